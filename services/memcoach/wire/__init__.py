@@ -1,0 +1,1 @@
+"""What travels on the bus: messages, subjects and their limits."""

@@ -1,0 +1,20 @@
+"""Limits of the protocol. `docs/protocol.md` lists them, and a test keeps the two in step."""
+
+# Half of the NATS default, so that headers can never push a message over and close the connection.
+MESSAGE_BYTES = 512 * 1024
+NESTING = 64
+# Percent-encoding triples a name at worst, and a NATS control line holds 4 KB.
+SESSION_BYTES = 512
+TENANT_BYTES = 128
+NAME_CHARS = 256
+CALLS = 128
+TOOLS = 512
+SHOWN = 256
+
+# The SDK clips texts to these lengths.
+TEXT_CHARS = 16_000
+TASK_CHARS = 100_000
+DESCRIPTION_CHARS = 300
+
+# How many of a session's latest writers and idempotency keys are remembered.
+IDENTITIES = 1_000

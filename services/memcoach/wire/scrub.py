@@ -1,0 +1,94 @@
+"""Makes a message fit to send and to store: valid text, no secrets, within every limit."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from memcoach.wire import limits
+from memcoach.wire.messages import Call, Sent, Start, Step, Tool
+from memcoach.wire.secrets import Masker
+from memcoach.wire.text import as_json, as_text, clip, cut_mark
+
+M = TypeVar("M", bound=Sent)
+
+# Masking looks this far past a cut, so that the cut cannot hide the start of a secret.
+_MARGIN = 4_096
+# Left free for the identity that the sender adds.
+_ENVELOPE_BYTES = 1_024
+
+
+def scrub(message: M, masker: Masker) -> tuple[M, int]:
+    """Returns the clean message and its size. Its texts and arguments may be any values."""
+    share = 1.0
+    while True:
+        clean = _Scrubber(masker, share).message(message)
+        size = len(msgspec.json.encode(clean))
+        if size <= limits.MESSAGE_BYTES - _ENVELOPE_BYTES or share < 1e-3:
+            return clean, size
+        share /= 2
+
+
+class _Scrubber:
+    def __init__(self, masker: Masker, share: float) -> None:
+        self._masker = masker
+        self._share = share
+
+    def message(self, message: M) -> M:
+        if isinstance(message, Start):
+            return replace(
+                message,
+                task=self.text(message.task, limits.TASK_CHARS),
+                instructions=self.text(message.instructions, limits.TASK_CHARS),
+                tools=tuple(self.tool(tool) for tool in message.tools[: limits.TOOLS]),
+            )
+        if isinstance(message, Step):
+            extra = len(message.calls) - limits.CALLS
+            note = f"\n[… {extra} more calls cut …]" if extra > 0 else ""
+            return replace(
+                message,
+                agent=self.text(message.agent),
+                calls=tuple(self.call(call) for call in message.calls[: limits.CALLS]),
+                observation=self.text(as_text(message.observation) + note),
+                user=self.text(message.user),
+            )
+        return message
+
+    def tool(self, tool: Tool) -> Tool:
+        description = self.text(tool.description, limits.DESCRIPTION_CHARS)
+        return Tool(name(tool.name), description, _flag(tool.writes))
+
+    def call(self, call: Call) -> Call:
+        return Call(
+            name(call.tool),
+            self.arguments(call.arguments),
+            None if call.result is None else self.text(call.result),
+            _flag(call.failed),
+            None if call.id is None else name(call.id),
+            bool(call.held),
+        )
+
+    def arguments(self, arguments: object) -> Any:
+        plain = self._masker.mask_fields(as_json(arguments, self.text))
+        encoded = msgspec.json.encode(plain)
+        if len(encoded) > 4 * limits.TEXT_CHARS * self._share:
+            return self.text(encoded)
+        return plain
+
+    def text(self, value: object, limit: int = limits.TEXT_CHARS) -> str:
+        limit = max(int(limit * self._share), 50)
+        text = value if isinstance(value, str) else as_text(value)
+        if len(text) <= limit + 2 * _MARGIN:
+            return clip(self._masker.mask(as_text(text)), limit)
+        half = (limit - len(cut_mark(len(text)))) // 2
+        head = self._masker.mask(as_text(text[: half + _MARGIN]))[:half]
+        tail = self._masker.mask(as_text(text[-half - _MARGIN :]))[-half:]
+        return head + cut_mark(len(text) - 2 * half) + tail
+
+
+def name(value: object) -> str:
+    return as_text(value)[: limits.NAME_CHARS] or "unnamed"
+
+
+def _flag(value: object) -> bool | None:
+    return None if value is None else bool(value)
