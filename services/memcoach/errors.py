@@ -13,6 +13,10 @@ class ConnectError(MemcoachError, ConnectionError):
     """A server rejected the credential, or was required and could not be reached."""
 
 
+class StoreError(MemcoachError):
+    """Redis failed or refused. What was asked of it can safely be asked again."""
+
+
 def missing_extra(extra: str, need: str) -> ConfigError:
     return ConfigError(
         f"{need} needs the '{extra}' extra. From a checkout of memcoach: pip install '.[{extra}]'"

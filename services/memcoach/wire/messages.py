@@ -60,7 +60,7 @@ class Step(_Sent, frozen=True, kw_only=True, tag="step"):
 
     `failed` means that the host rejected the reply, `compacted` that it shortened the agent's
     context. `review` forces a review. `shown` lists the reminders and warnings that the agent saw
-    before it replied, and `dropped` counts the steps that the sender lost just before this one.
+    before it replied.
     """
 
     agent: str = ""
@@ -71,7 +71,6 @@ class Step(_Sent, frozen=True, kw_only=True, tag="step"):
     compacted: bool = False
     review: bool = False
     shown: Shown = ()
-    dropped: Counter = 0
 
     @property
     def acted(self) -> bool:
@@ -165,10 +164,10 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     Ignore a verdict whose `revision` is lower than one you hold. `writers` gives the last counter
     covered for each recent writer. Only the writer named in `holder` may show `reminder`.
     `degraded` is the cause for which the rules stood in for the model. `cost` is the session's
-    model spend so far, in US dollars.
+    model spend so far, in US dollars. `warns` is false under a policy that gives no warnings.
 
-    The answer to a query also names the writer that `asked`, the last step `ingested`, and which
-    tools were declared to write. There `through` is -1 if not even the task is answered yet.
+    The answer to a query also gives the last step `ingested`, which tools were declared to write,
+    and the writer that `asked` to take. There `through` is -1 if not even the task is answered.
     """
 
     revision: int
@@ -180,6 +179,7 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     holder: str = ""
     cues: tuple[Cue, ...] = ()
     failures: tuple[FailedCall, ...] = ()
+    warns: bool = True
     degraded: str | None = None
     recap: Recap | None = None
     cost: float = 0.0

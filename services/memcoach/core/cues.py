@@ -1,0 +1,66 @@
+"""The check made just before a call runs. Clients and reviews share it, so they cannot disagree."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from memcoach.core import output
+from memcoach.core.actions import Action
+from memcoach.core.attempts import Attempt
+from memcoach.wire.messages import Cue, FailedCall
+from memcoach.wire.secrets import MASK
+from memcoach.wire.text import CUT
+
+_MOST_FAILURES = 16
+
+
+def matches(cue: Cue, action: Action, arguments: Any) -> bool:
+    if cue.tool != action.tool:
+        return False
+    if cue.program:
+        # A line that first installs the program, or tests for it, has learned the lesson.
+        for command in action.commands:
+            if cue.program in command.arguments:
+                return False
+            if command.program == cue.program:
+                break
+        else:
+            return False
+    if not cue.contains:
+        return True
+    haystack = "\n".join([action.body, *_strings(arguments)]).casefold()
+    return all(literal.casefold() in haystack for literal in cue.contains)
+
+
+def track_failures(failures: dict[str, FailedCall], step: int, made: Iterable[Attempt]) -> None:
+    """Keeps the calls that failed and would fail again, as nothing has changed since."""
+    for attempt in made:
+        if attempt.changed:
+            failures.clear()
+        elif attempt.error and _would_fail_again(attempt):
+            failures.pop(attempt.action.id, None)
+            failures[attempt.action.id] = FailedCall(attempt.action.id, step, attempt.error)
+            if len(failures) > _MOST_FAILURES:
+                del failures[next(iter(failures))]
+        elif failures:
+            failures.pop(attempt.action.id, None)
+
+
+def repeat_warning(failure: FailedCall) -> str:
+    return (
+        f"This same call failed at step {failure.step}, and nothing that could change the result"
+        f' has happened since. The error was: "{failure.error}"'
+    )
+
+
+def _would_fail_again(attempt: Attempt) -> bool:
+    body = attempt.action.body
+    # Two calls that differ only in a masked or clipped part would look like one.
+    recognisable = bool(body) and MASK not in body and not CUT.search(body)
+    return recognisable and not output.TRANSIENT.search(attempt.error)
+
+
+def _strings(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _strings(item)]
+    return [value] if isinstance(value, str) else []

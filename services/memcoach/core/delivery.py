@@ -1,0 +1,82 @@
+"""What becomes of reminders and warnings, and the verdict that tells a client of them."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from memcoach.core.actions import declared_writes
+from memcoach.core.attempts import attempts
+from memcoach.core.cues import track_failures
+from memcoach.core.state import Arrival, State
+from memcoach.wire.messages import Receipt, Start, Step, Verdict
+
+
+def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
+    """Retires what the agent has seen. Returns the reminders and cues that this is news for."""
+    news = []
+    for shown in ids:
+        state.failures.pop(shown, None)
+        if state.waiting and state.waiting.id == shown:
+            state.waiting = None
+        for said in state.said:
+            if said.id == shown and said.fate != "shown":
+                said.fate = "shown"
+                news.append(shown)
+        if cue := next((cue for cue in state.cues if cue.id == shown), None):
+            state.cues.remove(cue)
+            state.spent = [*state.spent[-3:], cue.text]
+            news.append(shown)
+    return news
+
+
+def grow_older(state: State) -> list[str]:
+    """Counts an agent step. Returns the reminder that it made stale, if any."""
+    state.agent_steps += 1
+    waiting = state.waiting
+    if waiting is None:
+        return []
+    if waiting.fresh_for > 0:
+        state.waiting = replace(waiting, fresh_for=waiting.fresh_for - 1)
+        return []
+    state.waiting = None
+    for said in state.said:
+        if said.id == waiting.id:
+            said.fate = "expired"
+    return [waiting.id]
+
+
+def verdict(state: State, *, warns: bool) -> Verdict:
+    """All that an agent may know of its session. The bank, and so the status, is not in it.
+
+    The store adds `revision` and `holder`.
+    """
+    return Verdict(
+        revision=0,
+        decision=state.decision,
+        first=state.first,
+        through=state.answered,
+        writers=dict(state.writers),
+        reminder=state.waiting,
+        cues=tuple(state.cues),
+        failures=tuple(state.failures.values()) if warns else (),
+        warns=warns,
+        degraded=state.degraded,
+        recap=state.recap,
+        cost=state.cost,
+    )
+
+
+def answer_query(state: State, pending: Sequence[Arrival], *, warns: bool) -> Verdict:
+    """The latest verdict, less what messages still awaiting review have made untrue."""
+    ingested = state.answered
+    for arrival in pending:
+        message = arrival.message
+        ingested = max(ingested, arrival.number)
+        if isinstance(message, Start) and not state.started:
+            state.writes = declared_writes(message.tools)
+        if isinstance(message, Step | Receipt):
+            mark_shown(state, message.shown)
+        if isinstance(message, Step) and message.acted and not arrival.duplicate:
+            grow_older(state)
+            track_failures(state.failures, arrival.number, attempts(message, state.writes))
+    return replace(verdict(state, warns=warns), ingested=ingested, writes=state.writes)

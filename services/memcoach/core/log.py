@@ -1,0 +1,55 @@
+"""The review log: one record for each batch answered, on top of a snapshot of the bank."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+from msgspec import Struct
+
+from memcoach.core.bank import Bank, Edit, apply
+from memcoach.core.chat import Usage
+from memcoach.wire.messages import Cue, Decision, Reminder
+
+
+class Refused(Struct, frozen=True):
+    """A tool call of the coach that changed nothing."""
+
+    tool: str
+    arguments: str
+    reason: str
+
+
+class Withheld(Struct, frozen=True):
+    """A reminder that the model wrote and the agent never got."""
+
+    text: str
+    reason: str
+
+
+class Record(Struct, omit_defaults=True):
+    """`first` to `through` are the steps newly answered; the range is empty for a bare end."""
+
+    first: int
+    through: int
+    decision: Decision
+    triggers: list[str] = []
+    edits: list[Edit] = []
+    refused: list[Refused] = []
+    reminder: Reminder | None = None
+    withheld: list[Withheld] = []
+    armed: list[Cue] = []
+    withdrawn: list[str] = []
+    shown: list[str] = []
+    expired: list[str] = []
+    degraded: str | None = None
+    detail: str = ""
+    usage: list[Usage] = []
+    # Ranges of steps that no model review will see.
+    omitted: list[tuple[int, int]] = []
+    # Steps that came after their gap was given up on, and the count of messages that never came.
+    late: list[int] = []
+    missing: int = 0
+    recovered: bool = False
+
+
+def replay(snapshot: Bank, records: Iterable[Record]) -> Bank:
+    return reduce(apply, (edit for record in records for edit in record.edits), snapshot)

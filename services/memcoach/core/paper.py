@@ -1,0 +1,111 @@
+"""The published method (Wu et al., arXiv 2607.08716): one call edits the bank, a second decides."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from memcoach.core import backlog, prompts, ranking, transcript
+from memcoach.core.bank import Entry
+from memcoach.core.chat import Block, Conversation, Purpose, Request
+from memcoach.core.draft import Draft, Refusal
+from memcoach.core.restraint import whole_sentences
+from memcoach.core.state import Numbered
+from memcoach.core.tools import Delete, StaySilent, UpdateStatus, run_calls, specs
+from memcoach.wire.messages import Start
+
+# Past this many entries, the prompt shows only the best matches of each kind.
+_SHOW_ALL, _SHOW_OF_EACH = 50, 20
+
+
+class SaveKnowledge(Struct, tag="memory_save_knowledge"):
+    """Saves a stable fact: a requirement, a rule of the domain, a path, a verified value."""
+
+    content: str
+
+
+class SaveProcedural(Struct, tag="memory_save_procedural"):
+    """Saves an attempt and its outcome, a fix, a diagnosis, or a hypothesis ruled out."""
+
+    content: str
+
+
+class Remind(Struct, tag="remind"):
+    """Ends the review with a reminder, which the agent reads before its next reply."""
+
+    text: str
+
+
+EDITS: tuple[type[Struct], ...] = (UpdateStatus, SaveKnowledge, SaveProcedural, Delete)
+DECISIONS: tuple[type[Struct], ...] = (Remind, StaySilent)
+
+
+def consult(draft: Draft, start: Start, steps: Sequence[Numbered]) -> Conversation:
+    state, size = draft.state, draft.policy.window
+    window: Sequence[Numbered] = ()
+    for portion in backlog.portions(draft, steps, size, lambda _: 1):
+        through = portion[-1].number if portion else state.answered
+        window = [step for step in steps if step.number <= through][-size:]
+        reply = yield _request(draft, "edit", EDITS, start, window)
+        if not draft.charge(reply):
+            return
+        run_calls(draft, reply.calls, EDITS, lambda call: _edit(draft, call))
+        state.seen = through
+
+    reply = yield _request(draft, "decide", DECISIONS, start, window)
+    if draft.charge(reply) and not run_calls(
+        draft, reply.calls, DECISIONS, lambda call: _decide(draft, call)
+    ):
+        draft.degrade("model_invalid", "The model called neither remind nor stay_silent.")
+
+
+def _request(
+    draft: Draft,
+    purpose: Purpose,
+    tools: tuple[type[Struct], ...],
+    start: Start,
+    window: Sequence[Numbered],
+) -> Request:
+    bank = draft.state.bank
+    recent = transcript.steps(window)
+    entries = list(bank.entries)
+    if len(entries) > _SHOW_ALL:
+        query = recent or start.task
+        entries = [
+            entry
+            for kind in (bank.knowledge, bank.procedural)
+            for entry in ranking.top(kind, query, _SHOW_OF_EACH)
+        ]
+    crowded = purpose == "edit" and bank.size > draft.policy.bank_chars
+    parts = (
+        transcript.setting(start),
+        transcript.task(start),
+        transcript.bank(bank, entries),
+        recent or transcript.tag("now", "The agent has not taken a step yet."),
+        transcript.tag("now", "The bank is nearly full. Delete or merge entries.")
+        if crowded
+        else "",
+    )
+    system = prompts.text(f"paper_{purpose}", draft.policy)
+    return Request(purpose, system, tuple(Block(part) for part in parts if part), specs(tools))
+
+
+def _edit(draft: Draft, call: Struct) -> None:
+    match call:
+        case UpdateStatus(content):
+            draft.update_status(content)
+        case SaveKnowledge(content):
+            draft.save("knowledge", Entry("", content, step=draft.state.answered))
+        case SaveProcedural(content):
+            draft.save("procedural", Entry("", content, step=draft.state.answered))
+        case Delete(memory_id):
+            draft.delete(memory_id)
+
+
+def _decide(draft: Draft, call: Struct) -> None:
+    if not isinstance(call, Remind):
+        return
+    if draft.record.reminder:
+        raise Refusal("a review makes one reminder at most")
+    if not (text := whole_sentences(call.text, draft.policy.reminder_chars)).strip():
+        raise Refusal(f"it has no whole sentence within {draft.policy.reminder_chars} characters")
+    draft.remind(text)

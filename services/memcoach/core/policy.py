@@ -1,0 +1,59 @@
+"""Policies: named sets of choices. `docs/configuration.md` explains each field."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1, le=100_000)]
+Size = Annotated[int, Meta(ge=200, le=10_000_000)]
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    method: Literal["rules", "paper", "fleet"]
+
+    # When the model reviews.
+    interval: Count = 10
+    first_interval: Count = 3
+    steps_per_call: Count = 6
+
+    # What it reads.
+    window: Count = 8
+    window_chars: Size = 32_000
+    clip_chars: Size = 3_000
+    catch_up: Count = 4
+    prompts: dict[str, str] = {}
+
+    # What it may keep and say.
+    bank_chars: Size = 8_000
+    entry_chars: Size = 600
+    reminder_chars: Size = 600
+    fresh_for: Count = 3
+    cooldown: Count = 12
+
+    # What a session keeps in the store.
+    tail_bytes: Size = 256_000
+    log_bytes: Size = 48_000
+
+    @property
+    def uses_model(self) -> bool:
+        return self.method != "rules"
+
+    @property
+    def warns(self) -> bool:
+        return self.method != "paper"
+
+
+RULES = Policy(method="rules", clip_chars=600, tail_bytes=16_000)
+FLEET = Policy(method="fleet")
+PAPER = Policy(
+    method="paper",
+    interval=1,
+    clip_chars=16_000,
+    bank_chars=100_000,
+    entry_chars=8_000,
+    reminder_chars=8_000,
+    tail_bytes=1_000_000,
+    log_bytes=1_000_000,
+)
+
+BUILT_IN = {"rules": RULES, "paper": PAPER, "fleet": FLEET}

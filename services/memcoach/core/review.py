@@ -1,0 +1,162 @@
+"""One review of one batch: the whole coach, in order.
+
+    review = Review(state, batch, policy)         # the rules read every step
+    if review.triggers:                           # is a model review due?
+        drive(review.consult(start, tail))        # yields requests, is sent replies
+    outcome = review.conclude()                   # the rules stand in if need be
+
+A review takes over the state that it is given. The same input always gives the same outcome.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memcoach.core import delivery, fleet, paper, transcript, triggers
+from memcoach.core.actions import declared_writes
+from memcoach.core.attempts import attempts
+from memcoach.core.chat import Conversation
+from memcoach.core.cues import track_failures
+from memcoach.core.draft import Draft
+from memcoach.core.log import Record
+from memcoach.core.policy import Policy
+from memcoach.core.rules.coach import RuleCoach
+from memcoach.core.state import Arrival, Numbered, State
+from memcoach.wire.messages import Decision, End, Receipt, Start, Step, Verdict
+
+_MOST_WRITERS = 32
+
+
+class Outcome(NamedTuple):
+    """What to commit. A batch that changed nothing worth a log line has no record."""
+
+    state: State
+    record: Record | None
+    verdict: Verdict
+    # False for a batch of receipts, which nobody waits on.
+    answers: bool
+    # The start, if this batch brought it, and the steps to add to the tail.
+    start: Start | None
+    steps: list[Numbered]
+    # The tail's steps before this one are no longer needed.
+    keep_from: int
+
+
+class Review:
+    def __init__(self, state: State, batch: Sequence[Arrival], policy: Policy) -> None:
+        self._state, self._policy = state, policy
+        self._draft = Draft(state, policy)
+        self._record = self._draft.record
+        self._rules = RuleCoach(self._draft)
+        self._start: Start | None = None
+        self._steps: list[Numbered] = []
+        self._ending = self._consulted = False
+
+        self._answers = not all(isinstance(arrival.message, Receipt) for arrival in batch)
+        self._record.recovered = all(arrival.recovered for arrival in batch)
+        for arrival in batch:
+            self._take(arrival)
+        self._record.through = state.answered
+        for writer in list(state.writers)[: -max(_MOST_WRITERS, len(batch))]:
+            del state.writers[writer]
+
+        self._news = bool(self._start or self._steps or self._ending)
+        if self._news and policy.uses_model and self._record.recovered:
+            # A lost store must not cost a model call for every session that it held.
+            self._draft.degrade("recovered")
+        elif self._news:
+            self._record.triggers = triggers.due(state, policy, ending=self._ending)
+
+    @property
+    def triggers(self) -> list[str]:
+        """Why the model should review now. Empty if it should not."""
+        return self._record.triggers
+
+    def consult(self, start: Start | None, tail: Sequence[Numbered]) -> Conversation:
+        """The model's part. `start` and `tail` are what the store kept of earlier batches."""
+        start = self._start or start or Start()
+        steps = [*tail, *self._steps]
+        self._consulted = True
+        if self._policy.method == "paper":
+            yield from paper.consult(self._draft, start, steps)
+        else:
+            yield from fleet.consult(self._draft, start, steps, self._rules.hints, self._ending)
+        triggers.settle(self._state, self._policy, self._record)
+
+    def degrade(self, cause: str, detail: str = "") -> None:
+        """Lets the rules stand in, as the model cannot be asked."""
+        self._draft.degrade(cause, detail)
+
+    def conclude(self) -> Outcome:
+        state, record, policy = self._state, self._record, self._policy
+        if self._news:
+            if not self._consulted and policy.uses_model and not record.degraded:
+                # Until a model review succeeds, the rules cover the steps in between as well.
+                record.degraded = state.degraded if state.degraded != "recovered" else None
+            by_rules = not policy.uses_model or record.degraded is not None
+            if by_rules:
+                self._rules.stand_in()
+            if policy.warns:
+                self._rules.restate_requirements()
+            if self._ending:
+                state.waiting = record.reminder = None
+                state.recap = state.recap or self._rules.recap(record.degraded)
+            quiet: Decision = "silent" if by_rules or self._consulted else "skipped"
+            record.decision = "remind" if record.reminder else quiet
+            state.decision, state.first = record.decision, record.first
+            state.degraded = record.degraded
+        noted = record.shown or record.missing or record.usage
+        return Outcome(
+            state,
+            record if self._start or self._steps or noted else None,
+            delivery.verdict(state, warns=policy.warns),
+            self._answers,
+            self._start,
+            self._steps,
+            self._keep_from(),
+        )
+
+    def _take(self, arrival: Arrival) -> None:
+        state, record, message = self._state, self._record, arrival.message
+        if message.writer:
+            state.writers[message.writer] = max(state.writers.pop(message.writer, 0), message.seq)
+        record.missing += arrival.missing
+        if isinstance(message, Step | Receipt):
+            record.shown += delivery.mark_shown(state, message.shown)
+        if arrival.duplicate:
+            return
+        if isinstance(message, Start) and not state.started:
+            self._start, state.started = message, True
+            state.answered = max(state.answered, 0)
+            state.writes, state.budget = declared_writes(message.tools), message.budget
+            self._rules.read_task(message)
+            triggers.note_task(state, self._policy)
+        elif isinstance(message, Step):
+            self._take_step(arrival, message)
+        elif isinstance(message, End):
+            self._ending = self._ending or not state.finished
+            state.finished = True
+            state.score = state.score if message.score is None else message.score
+
+    def _take_step(self, arrival: Arrival, step: Step) -> None:
+        state, record, number = self._state, self._record, arrival.number
+        state.answered = number
+        # A step after the end, from a second handle say, takes the session up again.
+        state.finished, state.recap, self._ending = False, None, False
+        record.late += [number] if arrival.late else []
+
+        step = transcript.without_echoes(step, state)
+        if step.acted:
+            record.expired += delivery.grow_older(state)
+        made = attempts(step, state.writes)
+        track_failures(state.failures, number, made)
+        signals = self._rules.read_step(number, step, made, live=not arrival.recovered)
+        triggers.note_step(state, self._policy, step, signals)
+        self._steps.append(Numbered(number, transcript.shorten(step, self._policy)))
+
+    def _keep_from(self) -> int:
+        state = self._state
+        if self._policy.method == "paper":
+            return state.seen + 1 - self._policy.window
+        if self._policy.method == "fleet":
+            return 1 + (state.window.after if state.window else state.seen)
+        return 0

@@ -1,0 +1,73 @@
+"""Keeps track of work that never ran because the host rejected the reply that held it.
+
+The next reply is nearly always valid, so a rejection alone needs no reminder. The harm comes when
+the agent carries on as if the rejected commands had run.
+"""
+
+import re
+from collections.abc import Mapping
+
+from memcoach.core import output
+from memcoach.core.actions import action
+from memcoach.core.attempts import Attempt
+from memcoach.core.rules.digest import Advice, Digest, Mention, listed, put
+from memcoach.core.shell import Effect, basename
+from memcoach.wire.messages import Evidence, Step
+from memcoach.wire.text import one_line
+
+_MOST_FILES = 8
+_FORGET_AFTER = 15
+_HABIT = 3
+_FENCED_SHELL = re.compile(r"```\w*(?:sh|shell)\w*[ \t]*\n(.*?)\n```", re.S)
+
+
+def note_rejection(
+    digest: Digest, number: int, step: Step, writes: Mapping[str, bool]
+) -> Advice | None:
+    proposed = [action(call.tool, call.arguments, writes) for call in step.calls] or [
+        action("shell", script, {}) for script in _FENCED_SHELL.findall(step.agent)[:20]
+    ]
+    for act in proposed:
+        removed = {file for c in act.commands if c.program == "rm" for file in c.files}
+        for file in act.files if act.effect is Effect.WRITE else ():
+            if file not in removed:
+                put(digest.unwritten, basename(file)[:100], Mention(number, act.label), _MOST_FILES)
+
+    digest.rejections = [*digest.rejections[-_HABIT:], number]
+    if len(digest.rejections) != _HABIT:
+        return None
+    reason = one_line(step.observation.strip().partition("\n")[0], 200)
+    return Advice(
+        "rejected replies",
+        f"The replies at {listed(digest.rejections)} were all rejected, and nothing in them ran."
+        + (f' The host said: "{reason}"' if reason else ""),
+        (Evidence("tool", number, reason.removesuffix("…")),),
+    )
+
+
+def note_attempt(digest: Digest, number: int, attempt: Attempt) -> Advice | None:
+    """A reminder if the attempt failed for want of a file that a rejected reply never wrote."""
+    for name, lost in list(digest.unwritten.items()):
+        missed = output.MISSING_FILE.search(attempt.error) or output.MISSING_MODULE.search(
+            attempt.error
+        )
+        if missed and _names(attempt.error, name):
+            del digest.unwritten[name]
+            if attempt.action.commands and attempt.action.commands[0].program == "rm":
+                return None
+            return Advice(
+                f"unwritten {name}",
+                f"`{name}` was never written: the reply at step {lost.step} was rejected, so"
+                f" `{lost.text}` did not run, and nor did anything else in it.",
+                (Evidence("tool", number, attempt.error.removesuffix("…")),),
+                urgent=True,
+            )
+        rewritten = attempt.changed and (name in attempt.action.body)
+        if rewritten or number - lost.step > _FORGET_AFTER:
+            del digest.unwritten[name]
+    return None
+
+
+def _names(error: str, file: str) -> bool:
+    module = f"named '{file.removesuffix('.py')}'"
+    return module in error or bool(re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w-])", error))

@@ -1,0 +1,108 @@
+"""What is kept of a session between reviews. All of it is stored, so a field can only be added."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from memcoach.core.bank import Bank
+from memcoach.core.rules.digest import Digest
+from memcoach.wire.messages import Cue, Decision, FailedCall, Recap, Reminder, Sent, Step
+
+FORMAT = 1
+
+
+class Arrival(Struct, frozen=True):
+    """A message in its place. `number` is a step's own, and for the rest the last step's."""
+
+    message: Sent
+    number: int
+    # It has the idempotency key of an earlier message, and only moves its writer's counter.
+    duplicate: bool = False
+    late: bool = False
+    # It was ingested again from the stream, after the store lost it.
+    recovered: bool = False
+    # How many of its writer's messages just before it were given up on.
+    missing: int = 0
+
+
+class Numbered(Struct, frozen=True):
+    """A step as the tail keeps it: clipped for the policy, with our own words taken out."""
+
+    number: int
+    step: Step
+
+
+class Said(Struct, omit_defaults=True):
+    """A reminder that was made. `at` counts agent steps, and `keys` stand for its evidence."""
+
+    id: str
+    text: str
+    at: int
+    keys: tuple[str, ...] = ()
+    fate: Literal["waiting", "shown", "expired", "replaced"] = "waiting"
+
+
+class Pace(Struct, omit_defaults=True):
+    """When the model looks next. `credit`, `reviewed_at` and `look_at` count agent steps."""
+
+    credit: int = 0
+    reviewed_at: int = 0
+    triggers: list[str] = []
+    look_at: int | None = None
+    look_after: str | None = None
+    # Reviews in a row that failed because of what the prompt held.
+    choked: int = 0
+
+
+class Turn(Struct, frozen=True):
+    """One model review inside a window: the last step that it read, and what it did."""
+
+    through: int
+    notes: str
+
+
+class Window(Struct):
+    """The part of a `fleet` prompt that only grows: the bank as it was, and the reviews since."""
+
+    bank: str
+    after: int
+    turns: list[Turn] = []
+    chars: int = 0
+
+
+class State(Struct, omit_defaults=True):
+    format: int
+    policy: str = ""
+    started: bool = False
+    finished: bool = False
+    score: float | None = None
+    budget: float | None = None
+    writes: dict[str, bool] = {}
+
+    # Marks. Step 0 is the task, so -1 is nothing yet.
+    answered: int = -1
+    seen: int = -1
+    agent_steps: int = 0
+    writers: dict[str, int] = {}
+
+    bank: Bank = Bank()
+    digest: Digest = field(default_factory=Digest)
+    pace: Pace = field(default_factory=Pace)
+    window: Window | None = None
+
+    waiting: Reminder | None = None
+    said: list[Said] = []
+    cues: list[Cue] = []
+    cues_issued: int = 0
+    # The texts of the latest cues that fired, to know them if they come back in a step.
+    spent: list[str] = []
+    failures: dict[str, FailedCall] = {}
+
+    # The latest verdict.
+    decision: Decision = "skipped"
+    first: int = 0
+    degraded: str | None = None
+    recap: Recap | None = None
+
+    model_calls: int = 0
+    cost: float = 0.0
