@@ -1,0 +1,80 @@
+"""Budgets and back-off. Workers share theirs through Redis; an embedded coach keeps its own."""
+
+import time
+from collections import Counter
+from typing import Literal, NamedTuple, Protocol
+
+from memcoach.settings import Budget
+from memcoach.wire.subjects import Address
+
+Denial = Literal["session_budget", "tenant_budget", "tenant_calls"]
+
+
+class Reservation(NamedTuple):
+    """The worst case of one attempt, in millionths of a dollar. Unsettled, it stays spent."""
+
+    id: str
+    address: Address
+    amount: int
+    # Tenant budgets run by UTC day.
+    day: int
+    # When it stops counting as a call in flight.
+    seconds: float
+
+
+class Ledger(Protocol):
+    async def reserve(self, reservation: Reservation, budget: Budget) -> Denial | None: ...
+
+    async def settle(self, reservation: Reservation, spent: int) -> None: ...
+
+    async def pause(self, model: str, seconds: float) -> None:
+        """Asks everyone to leave the model alone for a while."""
+
+    async def paused_for(self, model: str) -> float: ...
+
+
+def micros(dollars: float) -> int:
+    return round(dollars * 1e6)
+
+
+def today() -> int:
+    return int(time.time() // 86_400)
+
+
+class LocalLedger:
+    def __init__(self) -> None:
+        self._sessions: Counter[Address] = Counter()
+        self._tenants: Counter[tuple[str, int]] = Counter()
+        self._calls: Counter[str] = Counter()
+        self._paused_until = 0.0
+
+    async def reserve(self, reservation: Reservation, budget: Budget) -> Denial | None:
+        address, amount = reservation.address, reservation.amount
+        session, tenant = budget.session_budget, budget.tenant_budget
+        if session is not None and self._sessions[address] + amount > micros(session):
+            return "session_budget"
+        if tenant is not None and self._tenants[address.tenant, reservation.day] + amount > micros(
+            tenant
+        ):
+            return "tenant_budget"
+        if budget.tenant_calls and self._calls[address.tenant] >= budget.tenant_calls:
+            return "tenant_calls"
+        self._book(reservation, amount, calls=1)
+        return None
+
+    async def settle(self, reservation: Reservation, spent: int) -> None:
+        self._book(reservation, spent - reservation.amount, calls=-1)
+
+    async def pause(self, model: str, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    async def paused_for(self, model: str) -> float:
+        return max(self._paused_until - time.monotonic(), 0.0)
+
+    def forget(self, address: Address) -> None:
+        self._sessions.pop(address, None)
+
+    def _book(self, reservation: Reservation, amount: int, calls: int) -> None:
+        self._sessions[reservation.address] += amount
+        self._tenants[reservation.address.tenant, reservation.day] += amount
+        self._calls[reservation.address.tenant] += calls

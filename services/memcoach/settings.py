@@ -1,0 +1,156 @@
+"""Settings: flags, then `MEMCOACH_*` variables, then a TOML file. See `docs/configuration.md`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from memcoach.core import prompts
+from memcoach.core.policy import BUILT_IN, Policy
+from memcoach.errors import ConfigError
+from memcoach.wire.secrets import Masker
+
+T = TypeVar("T")
+
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1)]
+
+_WEEK = 7 * 24 * 3600.0
+_TABLES = ("tenants", "prices", "policies", "secret_patterns")
+
+
+class Budget(Struct, frozen=True, forbid_unknown_fields=True):
+    session_budget: Dollars | None = None
+    tenant_budget: Dollars | None = None
+    tenant_calls: Count | None = None
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class Settings(Budget, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    nats_url: str = "nats://127.0.0.1:4222"
+    nats_credentials: str | None = None
+    nats_ca: str | None = None
+    nats_cert: str | None = None
+    nats_key: str | None = None
+    redis_url: str = "redis://127.0.0.1:6379"
+
+    model: str | None = None
+    policy: str | None = None
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    max_tokens: Count = 8_192
+    model_deadline: Seconds = 60.0
+    model_slots: Count = 200
+    slot_wait: Seconds = 10.0
+
+    claims: Count = 256
+    lease: Seconds = 10.0
+    gap_wait: Seconds = 1.0
+    drain: Seconds = 90.0
+    idle_expiry: Seconds = _WEEK
+
+    stream_replicas: Annotated[int, Meta(ge=1, le=5)] = 1
+    stream_retention: Seconds = _WEEK
+    stream_bytes: Count | None = None
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    tenants: dict[str, Budget] = {}
+    prices: dict[str, Price] = {}
+    policies: dict[str, Policy] = msgspec.field(default_factory=BUILT_IN.copy)
+    secret_patterns: tuple[str, ...] = ()
+
+    def budget(self, tenant: str) -> Budget:
+        own = self.tenants.get(tenant, Budget())
+        pairs = ((getattr(own, name), getattr(self, name)) for name in Budget.__struct_fields__)
+        return Budget(*(shared if value is None else value for value, shared in pairs))
+
+    def policy_name(self, asked: str | None, *, has_model: bool) -> str:
+        return asked or self.policy or ("fleet" if has_model else "rules")
+
+    def check_policy(self, name: str | None, *, has_model: bool) -> None:
+        name = self.policy_name(name, has_model=has_model)
+        if name not in self.policies:
+            raise ConfigError(
+                f"There is no policy {name!r}. Choose from: {', '.join(self.policies)}."
+            )
+        if self.policies[name].uses_model and not has_model:
+            raise ConfigError(
+                f"The policy {name!r} needs a model. Name one, such as anthropic:claude-opus-5-5,"
+                " with --model or MEMCOACH_MODEL."
+            )
+
+
+def load_settings(config: Path | None = None, **flags: object) -> Settings:
+    """A flag that is None was not given."""
+    named = config or os.environ.get("MEMCOACH_CONFIG")
+    values = _read_file(Path(named)) if named else {}
+    for name in Settings.__struct_fields__:
+        variable = f"MEMCOACH_{name.upper()}"
+        if flags.get(name) is not None:
+            values[name] = flags[name]
+        elif name not in _TABLES and (text := os.environ.get(variable, "").strip()):
+            values[name] = getattr(_convert({name: text}, Settings, variable), name)
+    settings = _convert(values, Settings, "The options")
+    Masker(settings.secret_patterns)
+    return settings
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}.") from None
+    tables = _convert(values.pop("policies", {}), dict[str, dict[str, Any]], f"{path}: [policies]")
+    _convert(values, Settings, str(path))
+    policies = dict(BUILT_IN)
+    for name, table in tables.items():
+        policies[name] = _policy(name, table, policies, path)
+    return values | {"policies": policies}
+
+
+def _policy(name: str, table: dict[str, Any], known: dict[str, Policy], path: Path) -> Policy:
+    where = f"{path}: [policies.{name}]"
+    base = table.pop("base", name)
+    if not isinstance(base, str) or base not in known:
+        raise ConfigError(f"{where} needs `base` to be one of: {', '.join(known)}.")
+    if "method" in table:
+        raise ConfigError(f"{where}: unknown field `method`. Set `base` instead.")
+    texts = dict(known[base].prompts)
+    for prompt, file in _convert(table.get("prompts", {}), dict[str, str], where).items():
+        if prompt not in prompts.NAMES:
+            raise ConfigError(
+                f"{where}: unknown prompt `{prompt}`. Choose from: {', '.join(prompts.NAMES)}."
+            )
+        texts[prompt] = read_text(path.parent / file).strip()
+        if not texts[prompt]:
+            raise ConfigError(f"{where}: the prompt file {file} is empty.")
+    fields = msgspec.structs.asdict(known[base]) | table | {"prompts": texts}
+    return _convert(fields, Policy, where)
+
+
+def _convert(value: object, kind: type[T], where: str) -> T:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"{where}: {error}.") from None
