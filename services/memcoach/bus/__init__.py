@@ -1,0 +1,1 @@
+"""NATS: a connection that outlasts outages, and the JetStream stream of steps."""

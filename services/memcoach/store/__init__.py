@@ -1,0 +1,1 @@
+"""Redis. Every change is one script in `lua/`; `lua/shard.lua` lists the keys."""

@@ -1,0 +1,40 @@
+"""Where a session lives, and how its messages and steps are framed in Redis."""
+
+import zlib
+
+import msgspec
+
+from memcoach.core.state import Arrival, Numbered
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Sent, Step
+from memcoach.wire.subjects import Address
+
+# Part of the stored format: another count would look for sessions in the wrong place.
+SHARDS = 16
+PREFIXES = tuple(f"memcoach:{{{shard:02}}}:" for shard in range(SHARDS))
+
+_SENT: msgspec.json.Decoder[Sent] = msgspec.json.Decoder(Sent)
+_STEP = msgspec.json.Decoder(Step)
+
+
+def shard_of(address: Address) -> int:
+    return zlib.crc32(str(address).encode()) % SHARDS
+
+
+def session_key(address: Address) -> str:
+    return f"{PREFIXES[shard_of(address)]}s:{address}"
+
+
+def read_arrival(entry: bytes) -> Arrival:
+    number, flags, missing, json = entry.split(b" ", 3)
+    duplicate, late, recovered = b"d" in flags, b"l" in flags, b"r" in flags
+    return Arrival(_SENT.decode(json), int(number), duplicate, late, recovered, int(missing))
+
+
+def write_step(step: Numbered) -> bytes:
+    return b"%d %s" % (step.number, encode(step.step))
+
+
+def read_step(entry: bytes) -> Numbered:
+    number, json = entry.split(b" ", 1)
+    return Numbered(int(number), _STEP.decode(json))

@@ -1,0 +1,60 @@
+-- Stores a review, if its lease and its mark still hold. Safe to run twice.
+-- Returns {revision, holder of the reminder, whether more is due}, or nothing if fenced off.
+
+local address, token, mark, consumed = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
+local state, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9] == '1'
+local snapshot, folded, folded_bytes = ARGV[10], tonumber(ARGV[11]), tonumber(ARGV[12])
+local keep_from, tail_wanted, tail_most = tonumber(ARGV[13]), tonumber(ARGV[14]), tonumber(ARGV[15])
+local FIRST_STEP = 16
+
+local session = shard .. 's:' .. address
+local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes')
+if held[3] == token then
+  return { tonumber(held[4]), held[5] or '', 1 }
+end
+if held[1] ~= token or (tonumber(held[2]) or 0) ~= mark then
+  return {}
+end
+
+-- Trimming first lets a commit through when Redis is out of memory: it is what empties the inbox.
+call('LTRIM', session .. ':inbox', consumed, -1)
+
+local tail, tail_bytes = session .. ':tail', tonumber(held[7]) or 0
+for index = FIRST_STEP, #ARGV do
+  call('RPUSH', tail, ARGV[index])
+  tail_bytes = tail_bytes + #ARGV[index]
+end
+while tail_bytes > tail_wanted do
+  local oldest = call('LINDEX', tail, 0)
+  if not oldest or (tail_bytes <= tail_most and tonumber(string.match(oldest, '^%d+')) >= keep_from) then
+    break
+  end
+  call('LTRIM', tail, 1, -1)
+  tail_bytes = tail_bytes - #oldest
+end
+
+if folded > 0 then
+  call('LTRIM', session .. ':log', folded, -1)
+  call('HSET', session, 'snapshot', snapshot)
+end
+if record ~= '' then
+  call('RPUSH', session .. ':log', record)
+end
+call('HINCRBY', session, 'log_bytes', #record - folded_bytes)
+if start ~= '' then
+  call('HSET', session, 'start', start)
+end
+
+-- A new reminder goes to the handle that last stepped or opened, and to no other.
+local revision, holder = next_revision(held[4]), (reminded and held[6] or held[5]) or ''
+call('HSET', session, 'state', state, 'mark', mark + consumed, 'committed', token,
+  'revision', revision, 'holder', holder, 'tail_bytes', tail_bytes)
+call('HDEL', session, 'token')
+call('ZREM', shard .. 'leases', address)
+
+local more = call('EXISTS', session .. ':inbox')
+if more == 1 then
+  make_due(address, now)
+end
+keep_alive(session)
+return { revision, holder, more }

@@ -1,0 +1,22 @@
+-- Replaces a session with a tombstone that has no content. ARGV[3] is the erasure's time in the
+-- stream: all before it stays refused. The writers from ARGV[4] on stay refused for good.
+
+local address, time = ARGV[2], ARGV[3]
+local session, tenant = shard .. 's:' .. address, tenant_of(address)
+if tonumber(time) <= (tonumber(call('HGET', session, 'floor')) or 0) then
+  return 0
+end
+
+for _, part in ipairs(PARTS) do
+  call('DEL', session .. part)
+end
+for _, set in ipairs({ 'due:' .. tenant, 'index:' .. tenant, 'leases', 'gaps' }) do
+  call('ZREM', shard .. set, address)
+end
+call('HSET', session, 'erased', 1, 'floor', time)
+for index = 4, #ARGV do
+  call('HSET', session, 'w:' .. ARGV[index], -1)
+  call('ZADD', session .. ':seen', time, ARGV[index])
+end
+keep_alive(session)
+return 1

@@ -1,0 +1,10 @@
+-- Sets a lease to lapse ARGV[4] milliseconds from now. Returns 0 if it is no longer this worker's.
+
+local address, token = ARGV[2], ARGV[3]
+if call('HGET', shard .. 's:' .. address, 'token') ~= token then
+  return 0
+end
+-- A removal comes first, so that a review can go on while Redis is out of memory.
+call('ZREM', shard .. 'leases', address)
+add(shard .. 'leases', now + ARGV[4], address)
+return 1

@@ -1,0 +1,52 @@
+-- Goes before every script that works on a shard. KEYS[1] is the shard's prefix, whose hash tag
+-- keeps all of these keys on one cluster node:
+--
+--   tenants            zset  tenants with due sessions, by when they were last served
+--   due:<tenant>       zset  sessions with unanswered messages and no lease, by since when
+--   leases             zset  claimed sessions, by when the lease lapses
+--   gaps               zset  sessions with parked messages, by when to repair them
+--   index:<tenant>     zset  all sessions, by their last message
+--   health             hash  see checkpoint.lua
+--   s:<address>        hash  marks, lease token, state, start, bank snapshot, writers' counters
+--   s:<address>:inbox  list  ingested and not yet answered: "number flags missing json"
+--   s:<address>:tail   list  answered steps: "number json"
+--   s:<address>:log    list  review records
+--   s:<address>:parked hash  messages that came before their turn
+--   s:<address>:seen   zset  writers and idempotency keys, by when last heard of
+--
+-- JSON is never parsed here. ARGV[1] is the idle expiry in milliseconds, which every key gets.
+
+local call = redis.call
+local shard, idle = KEYS[1], ARGV[1]
+local clock = call('TIME')
+local micros = clock[1] * 1000000 + clock[2]
+local now = math.floor(micros / 1000)
+
+local PARTS = { '', ':inbox', ':tail', ':log', ':parked', ':seen' }
+
+local function tenant_of(address)
+  return string.match(address, '^[^.]+')
+end
+
+local function add(key, ...)
+  local added = call('ZADD', key, ...)
+  call('PEXPIRE', key, idle)
+  return added
+end
+
+local function keep_alive(session)
+  for _, part in ipairs(PARTS) do
+    call('PEXPIRE', session .. part, idle)
+  end
+end
+
+local function make_due(address, since)
+  local tenant = tenant_of(address)
+  add(shard .. 'due:' .. tenant, 'NX', since, address)
+  add(shard .. 'tenants', 'NX', micros, tenant)
+end
+
+-- A revision follows the clock, so it still rises after Redis has lost the previous one.
+local function next_revision(previous)
+  return math.max((tonumber(previous) or 0) + 1, micros)
+end

@@ -1,0 +1,112 @@
+"""The store as an operator uses it: list sessions, look into one, erase one."""
+
+import time
+from typing import Any, NamedTuple
+
+import msgspec
+
+from memcoach.bus.stream import Stream
+from memcoach.core.bank import Bank
+from memcoach.core.log import Record
+from memcoach.core.state import Numbered, State
+from memcoach.reviewer import load_state
+from memcoach.store import keys
+from memcoach.store.ledger import session_spend_key
+from memcoach.store.scripts import store_errors
+from memcoach.store.sessions import Store, read_snapshot
+from memcoach.wire import limits
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Erasure, Start
+from memcoach.wire.subjects import ERASURES, STEPS, Address
+
+
+class Summary(NamedTuple):
+    address: Address
+    idle_seconds: float
+    ingested: int
+    state: State
+
+
+class Detail(NamedTuple):
+    """The snapshot plus the edits in `reviews` gives `state.bank`."""
+
+    start: Start
+    ingested: int
+    state: State
+    snapshot: Bank
+    reviews: list[Record]
+    tail: list[Numbered]
+
+
+async def list_sessions(store: Store, tenant: str, limit: int) -> list[Summary]:
+    """The most recently active first. `tenant` is the encoded token."""
+    latest: list[Any] = []
+    with store_errors():
+        for prefix in keys.PREFIXES:
+            latest += await store.client.zrevrange(
+                f"{prefix}index:{tenant}", 0, limit - 1, withscores=True
+            )
+    latest.sort(key=lambda pair: -pair[1])
+    found = []
+    for name, active_at in latest[:limit]:
+        address = Address.parse(name.decode())
+        (is_open, steps, state), _, _ = await store.read(address, "", "open", "steps", "state")
+        if is_open:
+            idle = max(time.time() - active_at / 1000, 0)
+            found.append(Summary(address, idle, int(steps or 0), load_state(state)))
+    return found
+
+
+async def show_session(store: Store, address: Address) -> Detail | None:
+    fields, (log, tail), _ = await store.read(
+        address, "log tail", "open", "start", "steps", "state", "snapshot"
+    )
+    is_open, start, steps, state, snapshot = fields
+    if not is_open:
+        return None
+    return Detail(
+        msgspec.json.decode(start, type=Start) if start else Start(),
+        int(steps or 0),
+        load_state(state),
+        read_snapshot(snapshot),
+        [msgspec.json.decode(entry, type=Record) for entry in log],
+        [keys.read_step(entry) for entry in tail],
+    )
+
+
+async def erase_session(store: Store, stream: Stream, address: Address) -> bool:
+    """Erases the session from Redis and from the stream. Says whether either knew of it.
+
+    The erasure is itself a message in the stream, so it holds even if Redis is rolled back.
+    """
+    with store_errors():
+        fields: list[Any] = await store.client.hkeys(keys.session_key(address))
+    if not fields and not await stream.last(address.subject(STEPS)):
+        return False
+    writers = [f[2:].decode() for f in fields if f.startswith(b"w:") and not f.startswith(b"w:#")]
+    # The first purge makes room in a full stream; the second takes what slipped in between.
+    await stream.purge(address)
+    erasure = Erasure(tuple(writers[: limits.IDENTITIES]))
+    marker = await stream.append(address.subject(ERASURES), encode(erasure))
+    await store.erase(address, marker.time, erasure.writers)
+    await stream.purge(address, before=marker.seq)
+    with store_errors():
+        await store.client.delete(session_spend_key(address))
+    return True
+
+
+async def durability_warnings(store: Store) -> list[str]:
+    """What is wrong with the server's configuration, as far as INFO tells."""
+    with store_errors():
+        info = await store.client.info()
+    nodes = [info] if "maxmemory_policy" in info else list(info.values())
+    found = []
+    if any(node.get("maxmemory_policy", "noeviction") != "noeviction" for node in nodes):
+        found.append(
+            "Redis may evict keys, and so leases and banks. Set maxmemory-policy noeviction."
+        )
+    if not all(node.get("aof_enabled", 1) for node in nodes):
+        found.append(
+            "Redis keeps no append-only file, so a restart loses banks. Set appendonly yes."
+        )
+    return found

@@ -1,0 +1,164 @@
+"""The worker's main loop: claim, review, commit, reply."""
+
+import asyncio
+import time
+
+import anyio
+import anyio.abc
+import structlog
+
+from memcoach.bus.connection import Connection
+from memcoach.core.review import Outcome
+from memcoach.core.state import Numbered
+from memcoach.errors import StoreError
+from memcoach.reviewer import Reviewer
+from memcoach.settings import Settings
+from memcoach.store.keys import SHARDS, shard_of
+from memcoach.store.sessions import Claim, Store
+from memcoach.telemetry import metrics
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Start, Verdict
+from memcoach.wire.subjects import REPLIES, Address
+
+log = structlog.get_logger(__name__)
+
+# Work that this worker ingested is claimed at once. This finds the rest, such as lapsed leases.
+_POLL = 0.25
+
+
+class Reviews:
+    def __init__(
+        self, bus: Connection, store: Store, reviewer: Reviewer, settings: Settings
+    ) -> None:
+        self._bus, self._store, self._reviewer, self._settings = bus, store, reviewer, settings
+        self._running: dict[tuple[Address, str], tuple[Claim, anyio.CancelScope]] = {}
+        # Shards that may hold due sessions, in the order in which to try them.
+        self._due: dict[int, None] = {}
+        self._polled = 0.0
+        self._changed = asyncio.Event()
+        self._claiming = anyio.Lock(fast_acquire=True)
+
+    @property
+    def active(self) -> int:
+        return len(self._running)
+
+    def wake(self, shard: int) -> None:
+        self._due[shard] = None
+        self._changed.set()
+
+    async def claim(self, tasks: anyio.abc.TaskGroup) -> None:
+        """Claims what there is room for. Reviews that are with the model take up none of it."""
+        if time.monotonic() >= self._polled + _POLL:
+            self._polled = time.monotonic()
+            self._due |= dict.fromkeys(range(SHARDS))
+        room = self._settings.claims - (self.active - self._reviewer.consulting)
+        if not self._due or room <= 0:
+            self._changed.clear()
+            timer = asyncio.get_running_loop().call_later(_POLL, self._changed.set)
+            await self._changed.wait()
+            timer.cancel()
+            return
+        shards = list(self._due)[:room]
+        for shard in shards:
+            del self._due[shard]
+        async with self._claiming:
+            claims, more = await self._store.claim(shards, room // len(shards))
+            for claim in claims:
+                scope = anyio.CancelScope()
+                self._running[claim.address, claim.token] = claim, scope
+                tasks.start_soon(self._run, claim, scope)
+        self._due |= dict.fromkeys(more)
+
+    async def _run(self, claim: Claim, scope: anyio.CancelScope) -> None:
+        try:
+            with scope:
+                await self._review(claim)
+        except Exception as error:
+            # The lease lapses, and the batch is claimed again.
+            expected = isinstance(error, StoreError)
+            log.warning(
+                "review put off",
+                address=str(claim.address),
+                error=repr(error),
+                exc_info=not expected,
+            )
+        finally:
+            del self._running[claim.address, claim.token]
+            if self._due:
+                self._changed.set()
+
+    async def _review(self, claim: Claim) -> None:
+        address = claim.address
+
+        async def history() -> tuple[Start | None, list[Numbered]]:
+            # This review now waits on the model, so its room is free for another.
+            self._changed.set()
+            return await self._store.history(address)
+
+        outcome = await self._reviewer.review(address, claim.state, claim.batch, history)
+        committed = await self._commit(claim, outcome)
+        if committed is None:
+            log.info("claim lost; review discarded", address=str(address))
+            return
+        verdict, more = committed
+        if outcome.answers:
+            await self._bus.publish(address.subject(REPLIES), encode(verdict))
+        if more:
+            self.wake(shard_of(address))
+        _report(address, outcome)
+
+    async def _commit(self, claim: Claim, outcome: Outcome) -> tuple[Verdict, bool] | None:
+        """Outlasts a short outage, as a review that the model was paid for is worth keeping."""
+        policy = self._reviewer.policy(outcome.state)
+        give_up = time.monotonic() + self._settings.lease
+        while True:
+            try:
+                return await self._store.commit(claim, outcome, policy)
+            except StoreError:
+                if time.monotonic() > give_up:
+                    raise
+                await anyio.sleep(_POLL)
+
+    async def renew_leases(self) -> None:
+        """Also stops a review that has lost its lease, as its commit would be refused."""
+        earlier = set(self._running)
+        await anyio.sleep(self._settings.lease / 4)
+        slow = [running for key, running in self._running.items() if key in earlier]
+        kept = await asyncio.gather(*(self._store.renew(claim) for claim, _ in slow))
+        for (_, scope), held in zip(slow, kept, strict=True):
+            # Not at once, so that a review which has just committed can still reply.
+            if not held:
+                scope.deadline = anyio.current_time() + _POLL
+
+    async def stop_claiming(self) -> None:
+        await self._claiming.acquire()
+
+    async def drain(self, seconds: float) -> None:
+        """Waits for the reviews under way, and hands back any that outlast the wait."""
+        with anyio.move_on_after(seconds):
+            while self._running:
+                await anyio.sleep(0.02)
+        left = list(self._running.values())
+        for _, scope in left:
+            scope.cancel()
+        with anyio.move_on_after(1):
+            await asyncio.gather(*(self._store.release(c) for c, _ in left), return_exceptions=True)
+
+
+def _report(address: Address, outcome: Outcome) -> None:
+    if (record := outcome.record) is None:
+        return
+    metrics.steps.add(len(outcome.steps))
+    metrics.verdicts.add(1, {"decision": record.decision, "degraded": record.degraded or ""})
+    if record.missing:
+        metrics.missing.add(record.missing)
+    # A failed model call is worth a line; each step that the rules cover after it is not.
+    level = log.warning if record.detail and record.usage else log.debug
+    level(
+        "reviewed",
+        address=str(address),
+        through=record.through,
+        decision=record.decision,
+        degraded=record.degraded,
+        detail=record.detail,
+    )

@@ -1,0 +1,146 @@
+"""One worker process: its jobs, and how it starts and stops."""
+
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+
+import anyio
+import anyio.abc
+import structlog
+
+from memcoach.bus.connection import BUS_ERRORS, Connection
+from memcoach.bus.stream import Stream
+from memcoach.errors import StoreError
+from memcoach.models import open_model
+from memcoach.models.base import Model
+from memcoach.reviewer import Reviewer
+from memcoach.settings import Settings
+from memcoach.store.ledger import RedisLedger
+from memcoach.store.operator import durability_warnings
+from memcoach.store.sessions import Store
+from memcoach.wire.secrets import Masker
+from memcoach.worker import health
+from memcoach.worker.gaps import Gaps
+from memcoach.worker.ingest import Ingest
+from memcoach.worker.queries import Queries
+from memcoach.worker.recovery import Recovery
+from memcoach.worker.reviews import Reviews
+
+log = structlog.get_logger(__name__)
+
+_RETRY_SECONDS = 0.25
+
+
+class Worker:
+    def __init__(self, settings: Settings, model: Model | None) -> None:
+        self._settings = settings
+        self._bus = Connection(settings, inbox="worker")
+        self._stream = Stream(self._bus, settings)
+        self._store = Store(settings)
+        reviewer = Reviewer(settings, model, RedisLedger(self._store.scripts, settings))
+        self._reviews = Reviews(self._bus, self._store, reviewer, settings)
+        masker = Masker(settings.secret_patterns)
+        self._ingest = Ingest(self._bus, self._stream, self._store, masker, self._reviews.wake)
+        self._gaps = Gaps(self._stream, self._store, self._ingest)
+        self._queries = Queries(self._bus, self._store, self._gaps, reviewer)
+        self._recovery = Recovery(self._bus, self._stream, self._store, self._ingest, settings)
+        self._failing: dict[str, str] = {}
+        self._running = False
+        self._stopping = anyio.Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def obstacle(self) -> str | None:
+        """Why the worker is not ready, if it is not. The model provider never counts."""
+        if self._stopping.is_set():
+            return "draining"
+        if not self._bus.up:
+            return "NATS is unreachable"
+        return next(iter(self._failing.values()), None if self._running else "starting")
+
+    async def run(self) -> None:
+        """Serves until `stop`, then finishes the reviews under way."""
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._store.aclose)
+            await self._bus.open(required=False)
+            stack.push_async_callback(self._bus.close)
+            jobs = await stack.enter_async_context(anyio.create_task_group())
+            # Leases are renewed until the last review has drained.
+            jobs.start_soon(self._repeat, "renew", self._reviews.renew_leases)
+            async with anyio.create_task_group() as intake:
+                intake.start_soon(self._serve, jobs)
+                await self._stopping.wait()
+                log.info("draining", reviews=self._reviews.active)
+                await self._queries.close()
+                with anyio.move_on_after(min(self._settings.drain, 2)):
+                    await self._ingest.close()
+                    await self._reviews.stop_claiming()
+                intake.cancel_scope.cancel()
+            await self._reviews.drain(self._settings.drain)
+            jobs.cancel_scope.cancel()
+        log.info("stopped")
+
+    async def _serve(self, reviews: anyio.abc.TaskGroup) -> None:
+        await self._until_done("set-up", self._set_up)
+        async with anyio.create_task_group() as jobs:
+            await self._ingest.open()
+            await self._queries.open(jobs)
+            jobs.start_soon(self._repeat, "ingest", self._ingest.take_batch)
+            jobs.start_soon(self._repeat, "claim", lambda: self._reviews.claim(reviews))
+            jobs.start_soon(self._repeat, "gaps", self._gaps.repair)
+            jobs.start_soon(self._repeat, "recovery", self._recovery.watch)
+            self._running = True
+            log.info("ready", nats=self._bus.url, model=self._settings.model)
+
+    async def _set_up(self) -> None:
+        await self._bus.wait_until_up()
+        await self._stream.set_up()
+        for warning in await durability_warnings(self._store):
+            log.warning(warning)
+        await self._recovery.first_check()
+
+    async def _repeat(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            await self._until_done(name, job)
+
+    async def _until_done(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
+        """An outage is logged once, shows in `/readyz`, and is waited out."""
+        while True:
+            try:
+                await job()
+            except Exception as error:
+                if name not in self._failing:
+                    expected = isinstance(error, (StoreError, *BUS_ERRORS))
+                    log.warning("job failing", job=name, error=repr(error), exc_info=not expected)
+                self._failing[name] = f"{name}: {error!r}"
+                await anyio.sleep(_RETRY_SECONDS)
+            else:
+                if self._failing.pop(name, None):
+                    log.info("job working again", job=name)
+                return
+
+
+async def serve(settings: Settings, host: str, port: int) -> None:
+    """Runs a worker with its health routes. SIGTERM or Ctrl-C drains it."""
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        listener = health.listen(host, port)
+        log.info("listening", host=host, port=listener.getsockname()[1])
+        model = open_model(settings)
+        worker = Worker(settings, model)
+
+        async def stop_on_signal() -> None:
+            async for _ in signals:
+                worker.stop()
+
+        try:
+            async with (
+                health.serving(listener, worker.obstacle),
+                anyio.create_task_group() as tasks,
+            ):
+                tasks.start_soon(stop_on_signal)
+                await worker.run()
+                tasks.cancel_scope.cancel()
+        finally:
+            if model:
+                await model.aclose()
