@@ -1,0 +1,141 @@
+"""The coach in the caller's own process: the same reviewer, with a dict in place of the servers."""
+
+import asyncio
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import islice
+
+from msgspec.structs import replace
+
+from memcoach.client.link import Listener
+from memcoach.core.review import Outcome
+from memcoach.core.state import Arrival, Numbered
+from memcoach.models.base import Model
+from memcoach.models.ledger import LocalLedger
+from memcoach.reviewer import Reviewer
+from memcoach.settings import Settings
+from memcoach.wire import limits
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Query, Sent, Start, Step, Verdict
+from memcoach.wire.subjects import Address
+
+_BATCH = 256
+# Sessions that no handle has open are kept until the idle expiry, up to this many.
+MOST_DETACHED = 1_000
+
+
+@dataclass
+class _Session:
+    state: bytes | None = None
+    start: Start | None = None
+    inbox: deque[Arrival] = field(default_factory=deque)
+    tail: deque[tuple[Numbered, int]] = field(default_factory=deque)
+    keys: dict[str, None] = field(default_factory=dict)
+    steps: int = 0
+    active: str = ""
+    holder: str = ""
+    listeners: list[Listener] = field(default_factory=list)
+    task: asyncio.Task[None] | None = None
+
+    async def history(self) -> tuple[Start | None, list[Numbered]]:
+        return self.start, [step for step, _ in self.tail]
+
+
+class Embedded:
+    up = True
+    dropped = 0
+
+    def __init__(self, settings: Settings, model: Model | None) -> None:
+        self._settings, self._model = settings, model
+        self._ledger = LocalLedger()
+        self._reviewer = Reviewer(settings, model, self._ledger)
+        self._sessions: dict[Address, _Session] = {}
+        self._detached_at: dict[Address, float] = {}
+        self._revision = 0
+
+    def check_policy(self, name: str | None) -> None:
+        self._settings.check_policy(name, has_model=self._model is not None)
+
+    async def attach(self, address: Address, listener: Listener) -> None:
+        self._expire()
+        self._detached_at.pop(address, None)
+        self._sessions.setdefault(address, _Session()).listeners.append(listener)
+
+    async def detach(self, address: Address, listener: Listener) -> None:
+        listeners = self._sessions[address].listeners
+        listeners.remove(listener)
+        if not listeners:
+            self._detached_at[address] = time.monotonic()
+
+    def send(self, address: Address, message: Sent, size: int) -> None:
+        session = self._sessions.setdefault(address, _Session())
+        duplicate = message.key in session.keys
+        if message.key is not None:
+            session.keys[message.key] = None
+            if len(session.keys) > limits.IDENTITIES:
+                del session.keys[next(iter(session.keys))]
+        if isinstance(message, Start | Step) and not duplicate:
+            session.steps += isinstance(message, Step)
+            session.active = message.writer
+        session.inbox.append(Arrival(message, session.steps, duplicate))
+        if session.task is None:
+            session.task = asyncio.create_task(self._review_all(address, session))
+
+    async def query(self, address: Address, query: Query) -> None:
+        session = self._sessions[address]
+        if query.take:
+            session.active = session.holder = query.writer
+        verdict = self._reviewer.answer(session.state, list(session.inbox))
+        self._publish(session, replace(verdict, asked=query.writer if query.take else None))
+
+    async def flush(self, address: Address) -> None:
+        pass
+
+    async def aclose(self) -> None:
+        """The sessions end with the coach, so a review under way has nobody left to tell."""
+        if tasks := [session.task for session in self._sessions.values() if session.task]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        if self._model:
+            await self._model.aclose()
+
+    async def _review_all(self, address: Address, session: _Session) -> None:
+        try:
+            while batch := list(islice(session.inbox, _BATCH)):
+                outcome = await self._reviewer.review(
+                    address, session.state, batch, session.history
+                )
+                for _ in batch:
+                    session.inbox.popleft()
+                self._commit(session, outcome)
+        finally:
+            session.task = None
+
+    def _commit(self, session: _Session, outcome: Outcome) -> None:
+        session.state = encode(outcome.state)
+        session.start = outcome.start or session.start
+        tail = session.tail
+        tail += [(step, len(encode(step))) for step in outcome.steps]
+        excess = sum(size for _, size in tail) - self._reviewer.policy(outcome.state).tail_bytes
+        while tail and (excess > 0 or tail[0][0].number < outcome.keep_from):
+            excess -= tail.popleft()[1]
+        if outcome.record and outcome.record.reminder:
+            session.holder = session.active
+        if outcome.answers:
+            self._publish(session, outcome.verdict)
+
+    def _publish(self, session: _Session, verdict: Verdict) -> None:
+        self._revision += 1
+        for listener in list(session.listeners):
+            listener(replace(verdict, revision=self._revision, holder=session.holder))
+
+    def _expire(self) -> None:
+        oldest_kept = time.monotonic() - self._settings.idle_expiry
+        while self._detached_at:
+            address, detached_at = next(iter(self._detached_at.items()))
+            if detached_at > oldest_kept and len(self._detached_at) <= MOST_DETACHED:
+                return
+            del self._detached_at[address], self._sessions[address]
+            self._ledger.forget(address)

@@ -1,0 +1,57 @@
+"""Feeds a recorded run to a coach as its agent would have, waiting for each verdict."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from memcoach.client.coach import Coach
+from memcoach.client.session import Session
+from memcoach.errors import MemcoachError
+from memcoach.wire.messages import Recap, Reminder, Start, Step, Verdict
+
+
+class Answered(NamedTuple):
+    """`step` is None for the task."""
+
+    number: int
+    step: Step | None
+    warnings: list[str]
+    verdict: Verdict
+    reminder: Reminder | None
+
+
+async def await_verdict(
+    session: Session, number: int, seconds: float
+) -> tuple[Reminder | None, Verdict]:
+    # A first short wait is enough to learn that no worker is there at all.
+    reminder = await session.reminder(wait=min(seconds, 10))
+    if not session._handle.answered and not session._down() and seconds > 10:
+        reminder = await session.reminder(wait=seconds - 10) or reminder
+    if not session._handle.answered or session.verdict is None:
+        raise MemcoachError(
+            f"No verdict came for step {number} of {session.id}. Is a worker running, with its"
+            " Redis? `memcoach up` starts both."
+        )
+    return reminder, session.verdict
+
+
+async def feed(
+    coach: Coach,
+    name: str,
+    start: Start,
+    steps: Iterable[Step],
+    score: float | None,
+    seconds: float,
+    report: Callable[[Answered], None],
+) -> tuple[Recap, float]:
+    """Returns the recap, and what the run cost."""
+    async with coach._open(name, start) as session:
+        reminder, verdict = await await_verdict(session, 0, seconds)
+        report(Answered(0, None, [], verdict, reminder))
+        for number, step in enumerate(steps, 1):
+            checked = (session.check(call.tool, call.arguments) for call in step.calls)
+            warnings = [warning.text for warning in checked if warning]
+            session._handle.step(step)
+            reminder, verdict = await await_verdict(session, number, seconds)
+            report(Answered(number, step, warnings, verdict, reminder))
+        recap = await session.finish(score, wait=seconds)
+        return recap, (session.verdict or verdict).cost

@@ -1,0 +1,215 @@
+"""One open handle on a session: all that the SDK knows and decides locally. It does no I/O.
+
+Safe to use from several threads. Messages go to `send` under the lock, and so in order.
+"""
+
+import logging
+import secrets
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from memcoach.client.values import CallWarning
+from memcoach.core import cues
+from memcoach.core.actions import action, declared_writes
+from memcoach.core.attempts import attempts
+from memcoach.core.recap import tally, write_recap
+from memcoach.core.shell import Effect
+from memcoach.wire import limits
+from memcoach.wire.messages import (
+    Answer,
+    Cue,
+    End,
+    Evidence,
+    FailedCall,
+    Problem,
+    Recap,
+    Receipt,
+    Reminder,
+    Sent,
+    Start,
+    Step,
+    Verdict,
+)
+from memcoach.wire.scrub import name, scrub
+from memcoach.wire.secrets import Masker
+from memcoach.wire.subjects import Address
+from memcoach.wire.text import as_json
+
+log = logging.getLogger(__name__)
+
+_SMALL_MESSAGE = 200
+
+
+class Handle:
+    def __init__(self, address: Address, masker: Masker, send: Callable[[Sent, int], None]) -> None:
+        self.address = address
+        self.writer = secrets.token_hex(8)
+        self.verdict: Verdict | None = None
+        # Whether the session's state has come, and whether the coach last said it cannot answer.
+        self.restored = self.unavailable = False
+        self._masker, self._send = masker, send
+        self._lock = threading.Lock()
+
+        self._seq = self._awaited = self._covered = 0
+        self._erased = False
+        self._number = self._backlog = 0
+        self._agent_steps: deque[int] = deque(maxlen=128)
+        self._unreported: list[str] = []
+
+        self._reminder: Reminder | None = None
+        # Reminders made up to this step were shown already, here or by an earlier handle.
+        self._shown_through = -1
+        self._cues: list[Cue] = []
+        self._fired: set[str] = set()
+        self._failures: dict[str, FailedCall] = {}
+        self._writes: dict[str, bool] = {}
+        self._write_proposed = False
+
+        self._step_count = self._call_count = 0
+        self._errors: deque[str] = deque(maxlen=8)
+
+    @property
+    def answered(self) -> bool:
+        """Whether a verdict covers all that this handle sent, and all that it found on opening."""
+        through = self.verdict.through if self.verdict else -1
+        if self._erased:
+            return True
+        return self._covered >= self._awaited and (self._awaited > 0 or through >= self._backlog)
+
+    def start(self, start: Start) -> None:
+        start, size = scrub(start, self._masker)
+        with self._lock:
+            self._writes = self._writes or declared_writes(start.tools)
+            self._awaited = self._post(start, size)
+
+    def step(self, step: Step) -> None:
+        step, size = scrub(step, self._masker)
+        made = attempts(step, self._writes)
+        with self._lock:
+            self._awaited = self._post(replace(step, shown=self._report()), size)
+            self._number += 1
+            if step.acted:
+                self._agent_steps.append(self._seq)
+                self._step_count += 1
+                self._write_proposed = False
+            cues.track_failures(self._failures, self._number, made)
+            self._call_count += len(made)
+            self._errors.extend(f'`{a.action.label}`: "{a.error}"' for a in made if a.error)
+
+    def end(self, score: float | None) -> None:
+        with self._lock:
+            self._post_receipt()
+            self._awaited = self._post(End(score=score), _SMALL_MESSAGE)
+
+    def close(self) -> None:
+        with self._lock:
+            self._post_receipt()
+
+    def take_reminder(self) -> Reminder | None:
+        with self._lock:
+            reminder, self._reminder = self._reminder, None
+            if reminder is None:
+                return None
+            if sum(seq > self._covered for seq in self._agent_steps) > reminder.fresh_for:
+                return None
+            self._shown_through = reminder.step
+            # At once, so that a crash before the next step cannot have it shown again.
+            self._post(Receipt(shown=(reminder.id,)), _SMALL_MESSAGE)
+            self._unreported.append(reminder.id)
+            return reminder
+
+    def check(self, tool: str, arguments: object) -> CallWarning | None:
+        plain = as_json(arguments)
+        proposed = action(name(tool), plain, self._writes)
+        with self._lock:
+            if self.verdict and not self.verdict.warns:
+                return None
+            matched = [cue for cue in self._cues if cues.matches(cue, proposed, plain)]
+            texts = [cue.text for cue in matched]
+            evidence = [item for cue in matched for item in cue.evidence]
+            for cue in matched:
+                self._cues.remove(cue)
+                self._fired.add(cue.id)
+                self._unreported.append(cue.id)
+            may_repeat = self._failures and not self._write_proposed
+            if may_repeat and (failure := self._failures.pop(proposed.id, None)):
+                self._unreported.append(failure.id)
+                # The cue on a missing program has said the same already.
+                if not any(cue.program for cue in matched):
+                    texts.append(cues.repeat_warning(failure))
+                    evidence.append(Evidence("tool", failure.step, failure.error))
+            if texts:
+                return CallWarning("\n".join(texts), tuple(evidence))
+            # Calls come in parallel, so this one may run before the next one checked.
+            self._write_proposed |= proposed.effect is not Effect.READ
+            return None
+
+    def recap(self) -> Recap:
+        """The coach's recap, or else what this handle saw for itself."""
+        with self._lock:
+            if self.answered and self.verdict and self.verdict.recap and not self._erased:
+                return self.verdict.recap
+            done = tally(self._step_count, self._call_count)
+            unfinished = [
+                f'Still failing: "{failure.error}"' for failure in self._failures.values()
+            ]
+            return write_recap([done], list(self._errors), unfinished, degraded="unreachable")
+
+    def receive(self, answer: Answer) -> None:
+        with self._lock:
+            if isinstance(answer, Problem):
+                self._receive_problem(answer)
+            elif self.verdict is None or answer.revision >= self.verdict.revision:
+                self._receive_verdict(answer)
+            elif answer.asked == self.writer:
+                self.restored, self._writes = True, answer.writes or self._writes
+
+    def _receive_problem(self, problem: Problem) -> None:
+        if problem.code == "unavailable":
+            self.unavailable = True
+        elif problem.writer == self.writer:
+            log.warning(
+                "The coach refused a message of session %s: %r", self.address, problem.message
+            )
+            self._covered = max(self._covered, problem.seq)
+            self._erased |= problem.code == "erased"
+
+    def _receive_verdict(self, verdict: Verdict) -> None:
+        self.verdict, self.unavailable = verdict, False
+        self._covered = max(self._covered, verdict.writers.get(self.writer, 0))
+        self._writes = verdict.writes or self._writes
+        reminder = verdict.reminder
+        if verdict.asked == self.writer and not self.restored:
+            self.restored = True
+            self._backlog = -1 if verdict.ingested is None else verdict.ingested
+            self._number = max(self._number, self._backlog)
+            self._shown_through = max(
+                self._shown_through, reminder.step - 1 if reminder else verdict.through
+            )
+        mine = reminder and verdict.holder == self.writer and reminder.step > self._shown_through
+        self._reminder = reminder if mine else None
+
+        self._fired &= {cue.id for cue in verdict.cues}
+        self._cues = [cue for cue in verdict.cues if cue.id not in self._fired]
+        # While steps are in flight this handle knows more than the verdict; after, no more.
+        latest = self._agent_steps[-1] if self._agent_steps else 0
+        if self._covered >= latest and (verdict.ingested or verdict.through) >= self._backlog:
+            self._failures = {f.id: f for f in verdict.failures if f.id not in self._unreported}
+        if self._covered >= self._awaited:
+            self._number = max(verdict.ingested or 0, verdict.through, self._backlog)
+
+    def _post(self, message: Sent, size: int) -> int:
+        self._seq += 1
+        self._send(replace(message, writer=self.writer, seq=self._seq), size)
+        return self._seq
+
+    def _post_receipt(self) -> None:
+        if shown := self._report():
+            self._post(Receipt(shown=shown), _SMALL_MESSAGE)
+
+    def _report(self) -> tuple[str, ...]:
+        shown, self._unreported = tuple(self._unreported[-limits.SHOWN :]), []
+        return shown

@@ -1,0 +1,39 @@
+"""How handles reach a coach: over the bus, or in this process."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from memcoach.wire.messages import Answer, Query, Sent
+from memcoach.wire.subjects import Address
+
+# Told of each answer on a session, and of None when answers may have been missed.
+Listener = Callable[[Answer | None], None]
+
+
+class Link(Protocol):
+    """Used on one event loop. No method raises for an outage, and only `flush` waits on one."""
+
+    @property
+    def dropped(self) -> int: ...
+
+    @property
+    def up(self) -> bool: ...
+
+    def check_policy(self, name: str | None) -> None:
+        """Raises if the policy is known not to work."""
+
+    async def attach(self, address: Address, listener: Listener) -> None: ...
+
+    async def detach(self, address: Address, listener: Listener) -> None: ...
+
+    def send(self, address: Address, message: Sent, size: int) -> None: ...
+
+    async def query(self, address: Address, query: Query) -> None: ...
+
+    async def flush(self, address: Address) -> None:
+        """Returns when the coach has all that was sent on this session."""
+
+    async def aclose(self) -> None: ...
+
+
+FLUSH_SECONDS = 2.0

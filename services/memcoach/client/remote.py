@@ -1,0 +1,130 @@
+"""The link to a coach over NATS."""
+
+import asyncio
+import logging
+import random
+
+import anyio
+import nats.errors
+from nats.aio.msg import Msg
+from nats.js.errors import APIError
+
+from memcoach.bus.connection import BUS_ERRORS, Connection
+from memcoach.client.link import FLUSH_SECONDS, Listener
+from memcoach.client.outbox import Outbox
+from memcoach.settings import Settings
+from memcoach.wire.codec import decode_answer, encode
+from memcoach.wire.messages import Problem, Query, Sent
+from memcoach.wire.subjects import QUERIES, REPLIES, STEPS, Address
+
+log = logging.getLogger(__name__)
+
+_NO_WORKER = Problem("unavailable", "No worker is listening.")
+_ACK_SECONDS = 2.0
+_TOO_LARGE = 10054
+
+
+class Remote:
+    def __init__(self, settings: Settings, tenant: str) -> None:
+        self._bus = Connection(settings, inbox=f"tenant.{tenant}")
+        self._bus.on_connect = self._on_connect
+        self._outbox = Outbox()
+        self._senders: dict[Address, asyncio.Task[None]] = {}
+        self._listeners: dict[Address, list[Listener]] = {}
+        # Whether the last attempt to publish failed, as when the stream is full or missing.
+        self._refused = False
+
+    @property
+    def up(self) -> bool:
+        return self._bus.up and not self._refused
+
+    @property
+    def dropped(self) -> int:
+        return self._outbox.dropped
+
+    async def open(self, *, required: bool) -> None:
+        await self._bus.open(required=required)
+
+    def check_policy(self, name: str | None) -> None:
+        """Only the workers know their policies; a verdict says if this one is unknown."""
+
+    async def attach(self, address: Address, listener: Listener) -> None:
+        listeners = self._listeners.setdefault(address, [])
+        listeners.append(listener)
+        if len(listeners) == 1:
+            await self._bus.listen(address.subject(REPLIES), self._receive)
+
+    async def detach(self, address: Address, listener: Listener) -> None:
+        self._listeners[address].remove(listener)
+        if not self._listeners[address]:
+            del self._listeners[address]
+            await self._bus.stop_listening(address.subject(REPLIES))
+
+    def send(self, address: Address, message: Sent, size: int) -> None:
+        self._outbox.add(address, message, size)
+        if address not in self._senders:
+            self._senders[address] = asyncio.create_task(self._send_all(address))
+
+    async def query(self, address: Address, query: Query) -> None:
+        # Naming a reply subject makes the server say at once if no worker is there.
+        await self._bus.publish(address.subject(QUERIES), encode(query), address.subject(REPLIES))
+
+    async def flush(self, address: Address) -> None:
+        if sender := self._senders.get(address):
+            await asyncio.wait([sender])
+
+    async def aclose(self) -> None:
+        with anyio.move_on_after(FLUSH_SECONDS, shield=True):
+            while self._senders:
+                await asyncio.wait(self._senders.values())
+        for sender in self._senders.values():
+            sender.cancel()
+        self._outbox.abandon()
+        await self._bus.close()
+
+    async def _send_all(self, address: Address) -> None:
+        """One message at a time, so that the stream holds a session's messages in order."""
+        delay = 0.05
+        try:
+            while message := self._outbox.first(address):
+                await self._bus.wait_until_up()
+                if await self._publish(address, message):
+                    delay = 0.05
+                else:
+                    await anyio.sleep(delay * (1 + random.random()))
+                    delay = min(delay * 2, 0.5)
+                # nats-py can swallow a cancellation.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    return
+        finally:
+            del self._senders[address]
+
+    async def _publish(self, address: Address, message: Sent) -> bool:
+        identity = {"Nats-Msg-Id": f"{message.writer}.{message.seq}"}
+        try:
+            stream = self._bus.client.jetstream()
+            await stream.publish(
+                address.subject(STEPS), encode(message), _ACK_SECONDS, headers=identity
+            )
+        except (*BUS_ERRORS, ValueError) as error:
+            too_large = isinstance(error, APIError) and error.err_code == _TOO_LARGE
+            if too_large or isinstance(error, nats.errors.MaxPayloadError):
+                self._outbox.give_up(address, "the server takes no message that large")
+                return True
+            if not self._refused:
+                log.warning("Steps are waiting, as the stream did not take one: %r", error)
+            self._refused = True
+            return False
+        self._refused = False
+        self._outbox.acknowledge(address)
+        return True
+
+    async def _receive(self, msg: Msg) -> None:
+        answer = decode_answer(msg.data) if msg.data else _NO_WORKER
+        for listener in list(self._listeners.get(Address.parse(msg.subject), ())):
+            listener(answer)
+
+    async def _on_connect(self) -> None:
+        for listeners in self._listeners.values():
+            for listener in listeners:
+                listener(None)

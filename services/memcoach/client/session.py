@@ -1,0 +1,163 @@
+"""A session as an agent uses it, with `await`."""
+
+import asyncio
+import hashlib
+import math
+from collections.abc import Callable, Iterable
+from typing import cast
+
+import anyio
+
+from memcoach.client.handle import Handle
+from memcoach.client.link import FLUSH_SECONDS, Link
+from memcoach.client.values import Call, CallWarning, wire_call
+from memcoach.wire.limits import NAME_CHARS
+from memcoach.wire.messages import Answer, Query, Recap, Reminder, Start, Step, Verdict
+from memcoach.wire.text import as_text
+
+# How long opening waits for a session's state, and `finish` by default for its recap.
+OPEN_SECONDS, FINISH_SECONDS = 1.0, 60.0
+_ASK_AGAIN_AFTER = 1.0
+
+
+def make_step(
+    agent: object,
+    calls: Iterable[Call],
+    observation: object,
+    user: object,
+    failed: bool,
+    compacted: bool,
+    review: bool,
+    key: str | None,
+) -> Step:
+    """Not yet fit to send: `scrub` turns its values into text."""
+    return Step(
+        agent=cast(str, agent),
+        calls=tuple(map(wire_call, calls)),
+        observation=cast(str, observation),
+        user=cast(str, user),
+        failed=bool(failed),
+        compacted=bool(compacted),
+        review=bool(review),
+        key=None if key is None else _key(as_text(key)),
+    )
+
+
+def _key(key: str) -> str:
+    """Long keys may differ only at the end, so they are hashed rather than cut."""
+    return key if 0 < len(key) <= NAME_CHARS else hashlib.sha256(key.encode()).hexdigest()
+
+
+class Session:
+    """Made by `Coach.session`. No method raises because the coach is down."""
+
+    def __init__(self, handle: Handle, link: Link) -> None:
+        self._handle, self._link = handle, link
+        self._news = asyncio.Event()
+        self._asking: asyncio.Task[None] | None = None
+        self._asked_at = -math.inf
+
+    @property
+    def id(self) -> str:
+        return self._handle.address.session_id
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The latest verdict. Its `decision` and `degraded` say why the coach was quiet."""
+        return self._handle.verdict
+
+    async def step(
+        self,
+        *,
+        agent: object = None,
+        calls: Iterable[Call] = (),
+        observation: object = None,
+        user: object = None,
+        failed: bool = False,
+        compacted: bool = False,
+        review: bool = False,
+        key: str | None = None,
+    ) -> None:
+        """Reports what happened since the agent's last model call, without waiting for the coach.
+
+        `failed`: the host rejected the reply. `compacted`: it shortened the agent's context.
+        `review` forces a review. A second step with the same `key` is ignored.
+        """
+        self._handle.step(
+            make_step(agent, calls, observation, user, failed, compacted, review, key)
+        )
+        # An agent that never awaits anything else would otherwise starve the sender.
+        await asyncio.sleep(0)
+
+    async def reminder(self, wait: float | None = 0) -> Reminder | None:
+        """Hands over the waiting reminder, once. With `wait`, first waits up to that many seconds
+        for the verdict on the last step sent."""
+        if wait:
+            await self._wait_for(lambda: self._handle.answered, wait)
+        return self._handle.take_reminder()
+
+    def check(self, tool: str, arguments: object = None) -> CallWarning | None:
+        """Looks at a call before it runs, locally. The same call is warned of only once."""
+        return self._handle.check(tool, arguments)
+
+    async def finish(self, score: float | None = None, *, wait: float | None = None) -> Recap:
+        """Ends the session and returns its recap, or a local one marked `degraded` in an outage.
+
+        By default it waits up to a minute, but not for a coach that is known to be down.
+        """
+        handle = self._handle
+        handle.end(float(score) if score is not None and math.isfinite(score) else None)
+        if wait is None:
+            handle.unavailable = False
+            await self._wait_for(lambda: handle.answered or self._down(), FINISH_SECONDS)
+        else:
+            await self._wait_for(lambda: handle.answered, wait)
+        return handle.recap()
+
+    async def _open(self, start: Start | None) -> None:
+        await self._link.attach(self._handle.address, self._hear)
+        await self._ask()
+        await self._wait_for(lambda: self._handle.restored or self._down(), OPEN_SECONDS)
+        if start:
+            self._handle.start(start)
+
+    async def _close(self) -> None:
+        """What cannot be flushed now stays in the coach's outbox, and is sent when it can be."""
+        self._handle.close()
+        if self._asking:
+            self._asking.cancel()
+        with anyio.move_on_after(FLUSH_SECONDS, shield=True):
+            await asyncio.sleep(0)
+            if self._link.up:
+                await self._link.flush(self._handle.address)
+        with anyio.move_on_after(FLUSH_SECONDS, shield=True):
+            await self._link.detach(self._handle.address, self._hear)
+
+    def _down(self) -> bool:
+        return self._handle.unavailable or not self._link.up
+
+    def _hear(self, answer: Answer | None) -> None:
+        if answer:
+            self._handle.receive(answer)
+        # A coach that was down at the opening is back, or a verdict may have gone by unheard.
+        back = isinstance(answer, Verdict) and not self._handle.restored and self._may_ask()
+        if back or (answer is None and not (self._handle.restored and self._handle.answered)):
+            self._asking = asyncio.create_task(self._ask())
+        self._news.set()
+        self._news = asyncio.Event()
+
+    def _may_ask(self) -> bool:
+        return anyio.current_time() >= self._asked_at + _ASK_AGAIN_AFTER
+
+    async def _ask(self) -> None:
+        self._asked_at = anyio.current_time()
+        handle = self._handle
+        await self._link.query(handle.address, Query(handle.writer, take=not handle.restored))
+
+    async def _wait_for(self, done: Callable[[], bool], seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            while not done():
+                with anyio.move_on_after(_ASK_AGAIN_AFTER) as silence:
+                    await self._news.wait()
+                if silence.cancelled_caught:
+                    await self._ask()
