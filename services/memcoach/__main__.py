@@ -1,0 +1,3 @@
+from memcoach.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""The `memcoach` command."""
+
+import sys
+
+import typer
+
+from memcoach.cli import demo, inspect, replay, up, worker
+from memcoach.cli.terminal import errors, plain
+from memcoach.errors import ConfigError, MemcoachError
+
+app = typer.Typer(
+    help="A memory coach for long-running LLM agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo, replay.replay, up.up, worker.worker, inspect.sessions, inspect.show, inspect.forget,
+):  # fmt: skip
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="memcoach")
+    except* MemcoachError as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        errors.print(plain("Error: ", "bold red") + plain(str(error)), soft_wrap=True)
+        sys.exit(2 if isinstance(error, ConfigError) else 1)

@@ -1,0 +1,217 @@
+"""`memcoach sessions`, `show` and `forget`: the operator's view."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import anyio
+from msgspec.structs import asdict
+from rich.table import Table
+from typer import Argument, Option
+
+from memcoach.cli import options
+from memcoach.cli.terminal import out, plain, print_json, row
+from memcoach.core.log import Record
+from memcoach.core.recap import counted
+from memcoach.errors import ConnectError, MemcoachError, StoreError
+from memcoach.settings import Settings, load_settings
+from memcoach.wire.subjects import DEFAULT_TENANT, Address, tenant_token
+from memcoach.wire.text import one_line
+
+if TYPE_CHECKING:
+    from memcoach.store.operator import Detail
+    from memcoach.store.sessions import Store
+
+T = TypeVar("T")
+Ids = Annotated[list[str], Argument(metavar="ID...", help="Session ids.")]
+
+
+def sessions(
+    tenant: options.Tenant = DEFAULT_TENANT,
+    limit: Annotated[int, Option(min=1, help="How many to list.")] = 1000,
+    json: options.Json = False,
+    redis_url: options.RedisUrl = None,
+    config: options.Config = None,
+) -> None:
+    """List sessions, the most recently active first."""
+    with options.server_extra("sessions"):
+        from memcoach.store.operator import list_sessions
+    settings, token = load_settings(config, redis_url=redis_url), tenant_token(tenant)
+    found = _with_store(settings, lambda store: list_sessions(store, token, limit))
+    table = Table(
+        "Session", "Policy", "State", "Steps", "Answered", "Entries", "Cost", "Idle", box=None
+    )
+    table.columns[0].overflow = "fold"
+    for address, idle, ingested, state in found:
+        fields = {
+            "session": address.session_id,
+            "policy": state.policy,
+            "state": "finished" if state.finished else "open",
+            "steps": ingested,
+            "answered": max(state.answered, 0),
+            "entries": len(state.bank.entries),
+        }
+        if json:
+            print_json(fields | {"cost": state.cost, "idle_seconds": round(idle, 1)})
+        else:
+            cells = (*fields.values(), f"${state.cost:.2f}", timedelta(seconds=round(idle)))
+            table.add_row(*(plain(str(cell)) for cell in cells))
+    if not json:
+        out.print(table if found else plain(f"The tenant {tenant!r} has no sessions."))
+
+
+def show(
+    ids: Ids,
+    tenant: options.Tenant = DEFAULT_TENANT,
+    json: options.Json = False,
+    redis_url: options.RedisUrl = None,
+    config: options.Config = None,
+) -> None:
+    """Show sessions: the bank, and what each review did."""
+    with options.server_extra("show"):
+        from memcoach.store.operator import show_session
+
+    async def show_one(store: "Store", address: Address) -> bool:
+        if detail := await show_session(store, address):
+            (_print_json if json else _print_detail)(address, detail)
+        return detail is not None
+
+    settings = load_settings(config, redis_url=redis_url)
+    _with_store(settings, lambda store: _each(store, tenant, ids, show_one))
+
+
+def forget(
+    ids: Ids,
+    tenant: options.Tenant = DEFAULT_TENANT,
+    nats_url: options.NatsUrl = None,
+    redis_url: options.RedisUrl = None,
+    config: options.Config = None,
+) -> None:
+    """Erase sessions from Redis and from the stream, for good."""
+    with options.server_extra("forget"):
+        from memcoach.bus.connection import BUS_ERRORS, Connection
+        from memcoach.bus.stream import Stream
+        from memcoach.store.operator import erase_session
+    settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
+    logging.getLogger("memcoach.bus").setLevel(logging.ERROR)
+
+    async def forget_all(store: "Store") -> None:
+        bus = Connection(settings, inbox="operator")
+
+        async def forget_one(store: "Store", address: Address) -> bool:
+            if known := await erase_session(store, Stream(bus, settings), address):
+                out.print(plain(f"Erased {address.session_id}"), soft_wrap=True)
+            return known
+
+        await bus.open(required=True)
+        try:
+            await _each(store, tenant, ids, forget_one)
+        except BUS_ERRORS as error:
+            raise ConnectError(f"NATS at {bus.url} failed: {error!r}. Run this again.") from None
+        finally:
+            await bus.close()
+
+    _with_store(settings, forget_all)
+
+
+def _with_store(settings: Settings, work: Callable[["Store"], Awaitable[T]]) -> T:
+    from memcoach.bus.connection import public_url
+    from memcoach.store.sessions import Store
+
+    async def run() -> T:
+        store = Store(settings)
+        try:
+            return await work(store)
+        except StoreError as error:
+            raise ConnectError(
+                f"Cannot use Redis at {public_url(settings.redis_url)}: {error}"
+                " Is it running, and is MEMCOACH_REDIS_URL set?"
+            ) from None
+        finally:
+            await store.aclose()
+
+    return anyio.run(run)
+
+
+async def _each(
+    store: "Store", tenant: str, ids: list[str], work: Callable[["Store", Address], Awaitable[bool]]
+) -> None:
+    unknown = [id for id in ids if not await work(store, Address.of(tenant, id))]
+    if unknown:
+        raise MemcoachError(
+            f"The tenant {tenant!r} has no session {', '.join(map(repr, unknown))}."
+            " `memcoach sessions` lists those it has."
+        )
+
+
+def _print_json(address: Address, detail: "Detail") -> None:
+    state = detail.state
+    print_json(
+        {
+            "session": address.session_id,
+            "tenant": address.tenant_name,
+            "policy": state.policy,
+            "task": detail.start.task,
+            "steps": detail.ingested,
+            "finished": state.finished,
+            "score": state.score,
+            "bank": state.bank,
+            "cues": state.cues,
+            "waiting": state.waiting,
+            "recap": state.recap,
+            "model_calls": state.model_calls,
+            "cost": state.cost,
+            "snapshot": detail.snapshot,
+            "reviews": [asdict(record) for record in detail.reviews],
+        }
+    )
+
+
+def _print_detail(address: Address, detail: "Detail") -> None:
+    state = detail.state
+    out.rule(plain(address.session_id, "bold"))
+    facts = [
+        state.policy,
+        counted(detail.ingested, "step"),
+        "finished" if state.finished else "open",
+    ]
+    facts += (
+        [f"{counted(state.model_calls, 'model call')}, ${state.cost:.4f}"]
+        if state.model_calls
+        else []
+    )
+    row("session", plain(", ".join(facts)))
+    row("task", plain(one_line(detail.start.task, 300)))
+    row("status", plain(state.bank.status))
+    for entry in state.bank.entries:
+        row(
+            entry.id,
+            plain(entry.content) + plain(f" ({entry.source}, step {entry.step})", "dim"),
+            "cyan",
+        )
+    for cue in state.cues:
+        row(cue.id, plain(f"before {cue.tool}: {cue.text}"), "magenta")
+    out.print()
+    for record in detail.reviews:
+        if record.decision != "skipped":
+            _print_review(record)
+    if state.recap:
+        row("recap", plain(state.recap.text))
+
+
+def _print_review(record: Record) -> None:
+    notes = [
+        record.decision,
+        counted(len(record.edits), "edit") if record.edits else "",
+        f"on {', '.join(record.triggers)}" if record.triggers else "",
+        f"degraded: {record.degraded} {record.detail}" if record.degraded else "",
+        *(f"refused {item.tool}: {item.reason}" for item in record.refused),
+        *(f"withheld a reminder: {item.reason}" for item in record.withheld),
+        *(f"left out steps {first} to {last}" for first, last in record.omitted),
+        f"{counted(record.missing, 'message')} never came" if record.missing else "",
+    ]
+    steps = f"{record.first}-{record.through}" if record.first < record.through else record.through
+    row("end" if record.first > record.through else steps, plain("; ".join(filter(None, notes))))
+    if record.reminder:
+        row("reminder", plain(record.reminder.text, "yellow"), "yellow")

@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from memcoach.errors import missing_extra
+
+Config = Annotated[Path | None, Option(help="A TOML settings file. Default: MEMCOACH_CONFIG.")]
+Model = Annotated[
+    str | None,
+    Option(help="anthropic:NAME or openai:NAME. Default: MEMCOACH_MODEL, or else no model."),
+]
+Policy = Annotated[
+    str | None,
+    Option(
+        help="rules, fleet, paper, or one of your own. Default: fleet with a model, else rules."
+    ),
+]
+Tenant = Annotated[str, Option(help="The tenant that the sessions belong to.")]
+Url = Annotated[
+    str | None, Option(help="Use the coach at this NATS URL, rather than one in this process.")
+]
+NatsUrl = Annotated[str | None, Option("--nats-url", "--url", help="Default: MEMCOACH_NATS_URL.")]
+RedisUrl = Annotated[str | None, Option(help="Default: MEMCOACH_REDIS_URL.")]
+Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
+
+
+@contextmanager
+def server_extra(command: str) -> Iterator[None]:
+    """Wraps the imports that a plain install cannot satisfy."""
+    try:
+        yield
+    except ImportError as error:
+        raise missing_extra("server", f"`memcoach {command}`") from error

@@ -1,0 +1,203 @@
+"""`memcoach replay`."""
+
+import logging
+import math
+import secrets
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import anyio
+from msgspec.structs import replace
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from typer import Argument, Option
+
+from memcoach.cli import options
+from memcoach.cli.estimate import estimate
+from memcoach.cli.terminal import errors, out, plain, print_json, row
+from memcoach.client.coach import open_coach
+from memcoach.client.feed import Answered, feed
+from memcoach.core.actions import action
+from memcoach.core.attempts import attempts
+from memcoach.core.recap import counted
+from memcoach.errors import ConfigError
+from memcoach.models import split_name
+from memcoach.models.prices import Prices
+from memcoach.settings import Settings, load_settings
+from memcoach.trajectories import read_runs, read_tools
+from memcoach.trajectories.run import Run
+from memcoach.wire.messages import Start, Step
+from memcoach.wire.scrub import name, scrub
+from memcoach.wire.secrets import Masker
+from memcoach.wire.subjects import DEFAULT_TENANT
+from memcoach.wire.text import as_text, one_line
+
+
+class _Job(NamedTuple):
+    file: Path
+    place: int
+    session: str
+    start: Start
+    run: Run
+
+
+def replay(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Recorded runs.")],
+    policy: options.Policy = None,
+    model: options.Model = None,
+    url: options.Url = None,
+    tools: Annotated[
+        Path | None, Option(help="A JSON list of the agent's tools: name, description, writes.")
+    ] = None,
+    max_cost: Annotated[
+        float | None,
+        Option(min=0, max=1e9, help="In US dollars, for all runs. Past it the rules take over."),
+    ] = None,
+    json: options.Json = False,
+    tenant: options.Tenant = DEFAULT_TENANT,
+    config: options.Config = None,
+) -> None:
+    """Feed recorded runs to the coach, and show what it would have said.
+
+    Reads ATIF, tau-bench, mini-swe-agent, and lists of OpenAI or Anthropic messages.
+    """
+    logging.getLogger("memcoach.bus").setLevel(logging.ERROR)
+    if max_cost is not None and math.isnan(max_cost):
+        raise ConfigError("--max-cost must be a number.")
+    settings = load_settings(config, nats_url=url, model=model, policy=policy)
+    if url is None:
+        settings.check_policy(None, has_model=bool(settings.model))
+    declared = read_tools(tools) if tools else None
+    # Every file is read first, so that a broken one stops the replay before it costs anything.
+    jobs = [
+        _Job(
+            file,
+            place,
+            f"{file.name}/{place}/{secrets.token_hex(3)}",
+            Start(
+                task=run.task,
+                instructions=run.instructions,
+                tools=declared or run.tools,
+                policy=name(settings.policy) if settings.policy else None,
+            ),
+            run,
+        )
+        for file in files
+        for place, run in enumerate(read_runs(file))
+    ]
+    anyio.run(_replay, jobs, settings, tenant, url is not None, max_cost, json)
+
+
+async def _replay(
+    jobs: list[_Job],
+    settings: Settings,
+    tenant: str,
+    remote: bool,
+    max_cost: float | None,
+    json: bool,
+) -> None:
+    await _show_estimate(jobs, settings, remote, max_cost)
+    masker, counts, spent = Masker(settings.secret_patterns), Counter[str](), 0.0
+    # A review is at most a few calls in a row, each after a wait for a slot.
+    patience = 6 * (settings.model_deadline + settings.slot_wait)
+    progress = Progress(
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=errors if json else out,
+        transient=True,
+        redirect_stdout=False,
+        disable=not errors.is_terminal or json == out.is_terminal,
+    )
+    bar = progress.add_task("", total=sum(len(job.run.steps) + 1 for job in jobs))
+
+    def report(job: _Job, answered: Answered) -> None:
+        progress.advance(bar)
+        counts.update(
+            step=answered.number > 0,
+            reminder=answered.reminder is not None,
+            warning=len(answered.warnings),
+        )
+        if answered.verdict.degraded:
+            counts[f"degraded ({answered.verdict.degraded})"] += 1
+        if json:
+            _print_json(job, answered)
+        else:
+            _print_timeline(job, answered, masker)
+
+    async with open_coach(settings, tenant, remote=remote) as coach:
+        with progress:
+            for job in jobs:
+                left = None if max_cost is None else max(max_cost - spent, 0)
+                start, run = replace(job.start, budget=left), job.run
+                recap, cost = await feed(
+                    coach, job.session, start, run.steps, run.score, patience, partial(report, job)
+                )
+                spent += cost
+                if not json:
+                    row("recap", plain(recap.text))
+
+    parts = [counted(len(jobs), "run")]
+    parts += [counted(counts.pop(noun, 0), noun) for noun in ("step", "reminder", "warning")]
+    parts += [f"{count} {cause}" for cause, count in counts.items()]
+    parts += [f"${spent:.4f} spent"] if spent else []
+    (errors if json else out).print(plain(", ".join(parts) + ".", "bold"), soft_wrap=True)
+
+
+async def _show_estimate(
+    jobs: list[_Job], settings: Settings, remote: bool, max_cost: float | None
+) -> None:
+    chosen = settings.policies.get(settings.policy_name(None, has_model=True))
+    if not settings.model or not chosen or not chosen.uses_model:
+        return
+    split_name(settings.model)
+    prices = Prices(settings.model, settings)
+    if max_cost is not None:
+        prices.require("--max-cost")
+    text = await estimate(settings, prices, [(job.start, job.run) for job in jobs])
+    if remote:
+        text += " Over NATS, the workers use the model that they were given."
+    errors.print(plain(text), soft_wrap=True)
+
+
+def _print_json(job: _Job, answered: Answered) -> None:
+    reminder = answered.reminder
+    print_json(
+        {
+            "file": str(job.file),
+            "run": job.place,
+            "session": as_text(job.session),
+            "step": answered.number,
+            "decision": answered.verdict.decision,
+            "reminder": reminder.text if reminder else None,
+            "evidence": reminder.evidence if reminder else (),
+            "warnings": answered.warnings,
+            "degraded": answered.verdict.degraded,
+        }
+    )
+
+
+def _print_timeline(job: _Job, answered: Answered, masker: Masker) -> None:
+    width = max(out.width - 11, 30)
+    if answered.step is None:
+        out.rule(plain(job.session, "bold"))
+        row("task", plain(one_line(masker.mask(job.run.task), 2 * width - 20)))
+    else:
+        for warning in answered.warnings:
+            row("warning", plain(warning, "magenta"), "magenta")
+        _print_step(answered.number, scrub(answered.step, masker)[0], width)
+    if answered.verdict.degraded:
+        row("degraded", plain(answered.verdict.degraded, "dim"))
+    if answered.reminder:
+        row("reminder", plain(answered.reminder.text, "yellow"), "yellow")
+
+
+def _print_step(number: int, step: Step, width: int) -> None:
+    calls = "; ".join(action(call.tool, call.arguments, {}).label for call in step.calls)
+    row(number, plain(one_line(calls.strip("; ") or step.agent, width), "" if calls else "dim"))
+    error = next((attempt.error for attempt in attempts(step, {}) if attempt.error), "")
+    if error or step.failed:
+        row("", plain(one_line(error or "The host rejected this reply.", width), "red"))
+    if step.user:
+        row("user", plain(one_line(step.user, width), "cyan"))

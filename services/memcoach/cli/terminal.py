@@ -1,0 +1,33 @@
+"""Printing. Text from a step is never markup, and never an escape sequence."""
+
+import json
+import sys
+from collections.abc import Mapping
+
+import msgspec
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from memcoach.wire.text import printable
+
+out = Console(highlight=False)
+errors = Console(stderr=True, highlight=False)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def row(label: object, text: Text, style: str = "dim") -> None:
+    """A line of a timeline, whose text wraps clear of its label."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(width=9, justify="right", style=style)
+    grid.add_column(overflow="fold")
+    grid.add_row(plain(str(label)), text)
+    out.print(grid)
+
+
+def print_json(fields: Mapping[str, object]) -> None:
+    sys.stdout.write(json.dumps(msgspec.to_builtins(fields)) + "\n")
+    sys.stdout.flush()

@@ -1,0 +1,149 @@
+"""`memcoach up`: a private NATS, a private Redis and workers, on loopback."""
+
+import os
+import signal
+import sys
+import threading
+import urllib.request
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Annotated
+
+from typer import Option
+
+from memcoach.cli import options
+from memcoach.cli.processes import HOST, Child, choose_port, find_server, greets
+from memcoach.cli.terminal import errors, out, plain
+from memcoach.core.recap import counted
+from memcoach.errors import ConfigError, MemcoachError
+from memcoach.settings import load_settings
+
+_START_SECONDS = 120
+_PORT_HELP = "Default: {} if it is free, else any free port. 0 takes any free port."
+
+
+def up(
+    workers: Annotated[int, Option(min=1, max=64, help="How many worker processes.")] = 1,
+    data: Annotated[Path, Option(help="Where data and logs are kept.")] = Path(".memcoach"),
+    nats_port: Annotated[int | None, Option(min=0, max=65535, help=_PORT_HELP.format(4222))] = None,
+    redis_port: Annotated[
+        int | None, Option(min=0, max=65535, help=_PORT_HELP.format(6379))
+    ] = None,
+    model: options.Model = None,
+    policy: options.Policy = None,
+    config: options.Config = None,
+) -> None:
+    """Run NATS, Redis and workers on this machine, until Ctrl-C. Data survives a restart."""
+    with options.server_extra("up"):
+        import memcoach.worker.service  # noqa: F401
+    settings = load_settings(config, model=model, policy=policy)
+    settings.check_policy(None, has_model=bool(settings.model))
+    nats_server, redis_server = find_server("nats-server"), find_server("redis-server")
+
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stop.set())
+
+    with ExitStack() as stack:
+        stack.enter_context(_locked(data))
+        nats_port = choose_port(nats_port, usual=4222, flag="--nats-port")
+        redis_port = choose_port(redis_port, usual=6379, flag="--redis-port")
+        if nats_port == redis_port:
+            raise ConfigError("--nats-port and --redis-port must differ.")
+        urls = {
+            "MEMCOACH_NATS_URL": f"nats://{HOST}:{nats_port}",
+            "MEMCOACH_REDIS_URL": f"redis://{HOST}:{redis_port}",
+        }
+        servers = [
+            Child(
+                "nats-server",
+                [
+                    nats_server,
+                    "--jetstream",
+                    "--store_dir",
+                    data,
+                    "--addr",
+                    HOST,
+                    "--port",
+                    nats_port,
+                ],
+                data / "nats.log",
+                ready=lambda: greets(nats_port, b"", b"INFO"),
+            ),
+            Child(
+                "redis-server",
+                [
+                    redis_server,
+                    "--bind",
+                    HOST,
+                    "--port",
+                    redis_port,
+                    "--dir",
+                    data,
+                    "--appendonly",
+                    "yes",
+                    "--save",
+                    "",
+                ],
+                data / "redis.log",
+                ready=lambda: greets(redis_port, b"PING\r\n", b"+PONG"),
+            ),
+        ]
+        flags = {"--model": model, "--policy": policy, "--config": config}
+        given = [part for flag, value in flags.items() if value for part in (flag, value)]
+        # The private NATS has no TLS and no accounts, whatever the environment says of another.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("MEMCOACH_NATS_")}
+        crew = [_worker(n, given, data, inherited | urls) for n in range(1, workers + 1)]
+
+        for group in (servers, crew):
+            # Workers stop first, as they need the servers to drain.
+            stack.callback(Child.stop_all, group, settings.drain + 5)
+            for child in group:
+                child.start()
+            if not all(child.wait_until_ready(stop, _START_SECONDS) for child in group):
+                return
+
+        coach = settings.policy_name(None, has_model=bool(settings.model))
+        out.print(plain(f"memcoach is up: {counted(workers, 'worker')}, policy {coach}.", "bold"))
+        for name, url in urls.items():
+            out.print(plain(f"  export {name}={url}"), soft_wrap=True)
+        out.print(plain(f"Try: memcoach demo --url {urls['MEMCOACH_NATS_URL']}"), soft_wrap=True)
+        out.print(plain(f"Data and logs are in {data}. Ctrl-C stops everything."), soft_wrap=True)
+        while not stop.wait(1):
+            for child in (child for child in servers + crew if child.exited):
+                errors.print(plain(f"{child.name} exited, and is starting again. See {child.log}."))
+                child.start()
+
+
+def _worker(number: int, flags: Sequence[object], data: Path, environment: dict[str, str]) -> Child:
+    port = choose_port(0)
+
+    def ready() -> bool:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://{HOST}:{port}/readyz", timeout=1):
+            return True
+
+    command = [sys.executable, "-m", "memcoach", "worker", "--port", port, *flags]
+    return Child(f"worker {number}", command, data / f"worker-{number}.log", ready, environment)
+
+
+def _locked(data: Path) -> IO[str]:
+    """Two servers on one folder would corrupt it."""
+    import fcntl  # Not on Windows, where the other commands still work.
+
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (data / "up.lock").open("w")
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot keep data in {data}: {error.strerror}. Choose another --data."
+        ) from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise MemcoachError(
+            f"Another `memcoach up` is using {data}. Stop it, or choose another --data."
+        ) from None
+    return lock

@@ -1,0 +1,121 @@
+"""Plain OpenAI or Anthropic message lists: bare, or under `messages` as in a request."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from memcoach.trajectories.run import Run, Unreadable, convert
+from memcoach.trajectories.steps import RunBuilder, content_text, parse_arguments
+from memcoach.wire.messages import Call, Tool
+from memcoach.wire.text import as_text
+
+
+class _Function(Struct):
+    name: str
+    arguments: Any = None
+    description: str | None = None
+
+
+class _ToolCall(Struct):
+    function: _Function
+    id: str | None = None
+
+
+class Message(Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function", "exit"]
+    content: str | list[Any] | dict[str, Any] | None = None
+    tool_calls: list[_ToolCall] | None = None
+    function_call: _Function | None = None
+    tool_call_id: str | None = None
+
+
+class Definition(Struct):
+    """A tool as either API declares it."""
+
+    name: str | None = None
+    description: str | None = None
+    writes: bool | None = None
+    function: _Function | None = None
+    type: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.name or self.function or self.type):
+            raise ValueError("A tool needs a `name`")
+
+    def as_tool(self) -> Tool:
+        named = self.function or self
+        return Tool(named.name or self.type or "", named.description or "", self.writes)
+
+
+class _Choice(Struct):
+    message: Message
+
+
+class _Completion(Struct):
+    choices: list[_Choice] = []
+
+
+class _Request(Struct):
+    messages: list[Message]
+    system: str | list[Any] | None = None
+    tools: list[Definition] | None = None
+    # A completion log keeps the last reply outside `messages`.
+    response: _Completion | None = None
+
+
+def is_message(value: Any) -> bool:
+    return isinstance(value, dict) and "role" in value
+
+
+def recognises(document: Any) -> bool:
+    if isinstance(document, list):
+        return any(map(is_message, document))
+    return isinstance(document, dict) and "messages" in document
+
+
+def read(document: Any) -> list[Run]:
+    if isinstance(document, list):
+        request = _Request(convert(document, list[Message]))
+    else:
+        request = convert(document, _Request)
+    if not request.messages:
+        raise Unreadable("there are no messages - at `$.messages`")
+    last = [choice.message for choice in request.response.choices[:1]] if request.response else []
+    run = to_run([Message("system", request.system), *request.messages, *last])
+    run.declared = tuple(tool.as_tool() for tool in request.tools or ())
+    return [run]
+
+
+def to_run(messages: Iterable[Message]) -> Run:
+    builder = RunBuilder()
+    for message in messages:
+        text = content_text(message.content)
+        parts = message.content if isinstance(message.content, list) else []
+        blocks = [part for part in parts if isinstance(part, dict)]
+        if message.role == "assistant":
+            builder.reply(text, _calls(message, blocks))
+        for block in blocks:
+            if as_text(block.get("type")).endswith("tool_result"):
+                call_id, result = _id(block.get("tool_use_id")), content_text(block.get("content"))
+                builder.result(call_id, result, block.get("is_error"))
+        if message.role == "user":
+            builder.user(text)
+        elif message.role in ("tool", "function"):
+            builder.result(message.tool_call_id, text)
+        elif message.role != "assistant":
+            builder.system(text)
+    return builder.run
+
+
+def _calls(message: Message, blocks: list[dict[str, Any]]) -> Iterable[Call]:
+    for block in blocks:
+        if as_text(block.get("type")).endswith("tool_use"):
+            yield Call(as_text(block.get("name")), block.get("input"), id=_id(block.get("id")))
+    legacy = [_ToolCall(message.function_call)] if message.function_call else []
+    for call in message.tool_calls or legacy:
+        yield Call(call.function.name, parse_arguments(call.function.arguments), id=call.id or None)
+
+
+def _id(value: Any) -> str | None:
+    return as_text(value) or None

@@ -1,0 +1,38 @@
+"""A recorded run, whatever format it came in."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from memcoach.wire.messages import Step, Tool
+
+T = TypeVar("T")
+
+
+class Unreadable(Exception):
+    """What is wrong with a document, and where in it."""
+
+
+class Run(Struct):
+    """Step n, `steps[n - 1]`, is the agent's nth reply with all that followed it."""
+
+    task: str = ""
+    instructions: str = ""
+    declared: tuple[Tool, ...] = ()
+    steps: list[Step] = []
+    score: float | None = None
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """The tools that the file declares, or else those that it calls."""
+        called = dict.fromkeys(call.tool for step in self.steps for call in step.calls)
+        return self.declared or tuple(map(Tool, called))
+
+
+def convert(value: Any, kind: type[T]) -> T:
+    return msgspec.convert(value, kind, strict=False)
+
+
+def joined(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text)
