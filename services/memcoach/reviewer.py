@@ -106,7 +106,16 @@ class Reviewer:
             with suppress(StopIteration):
                 request = next(conversation)
                 while True:
-                    request = conversation.send(await self._caller.call(address, request, budget))
+                    reply = await self._caller.call(address, request, budget)
+                    # Once for each spell of failures, not for each step that it lasts.
+                    if reply.failure and reply.failure != state.degraded:
+                        log.warning(
+                            "The rules stand in for session %s (%s): %r",
+                            address,
+                            reply.failure,
+                            reply.detail,
+                        )
+                    request = conversation.send(reply)
         finally:
             self.consulting -= 1
             self._consulting -= Counter([address.tenant])

@@ -40,7 +40,7 @@ def choose_port(wanted: int | None, usual: int = 0, flag: str = "") -> int:
     raise ConfigError(f"Port {wanted} is in use or not allowed. Choose another {flag}.")
 
 
-def greets(port: int, request: bytes, answer: bytes) -> bool:
+def greets(port: int, request: bytes, answer: bytes | tuple[bytes, ...]) -> bool:
     with socket.create_connection((HOST, port), timeout=1) as connection:
         connection.sendall(request)
         return connection.recv(64).startswith(answer)

@@ -25,6 +25,9 @@ _WRITE_VERBS = words(
 )
 _WAIT_VERBS = words("poll sleep wait watch")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# A sum, but not a date or a phone number.
+_ARITHMETIC = re.compile(r"(?=.*(?:\d ?[*+] ?[\d(]|\d [-/] |\) ?[-+*/]))[\d\s.()+*/-]{3,300}")
+_PROSE = re.compile(r"[A-Z][a-z']* (?:\S+\s+){7}")
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
@@ -86,9 +89,23 @@ def action(tool: str, arguments: Any, writes: Mapping[str, bool]) -> Action:
         effect = effect_of_name(verb)
     else:
         effect = effect_of_name(tool)
+        if effect is Effect.UNKNOWN and _ARITHMETIC.fullmatch(_lone_text(fields)):
+            effect = Effect.READ
     paths = (v for k, v in fields.items() if isinstance(v, str) and k.endswith(("path", "file")))
     files = tuple(paths) if effect is Effect.WRITE else ()
     return Action(tool, _canonical(arguments).decode(), (), effect, files, is_shell=False)
+
+
+def is_note(act: Action) -> bool:
+    """Whether the call only hands over prose. If nothing comes back, it was a note to self."""
+    if act.is_shell or act.effect is not Effect.UNKNOWN:
+        return False
+    return bool(_PROSE.match(_lone_text(msgspec.json.decode(act.body))))
+
+
+def _lone_text(arguments: Any) -> str:
+    values = list(arguments.values()) if isinstance(arguments, dict) else []
+    return values[0] if len(values) == 1 and isinstance(values[0], str) else ""
 
 
 @lru_cache(maxsize=1024)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from memcoach.core import output
-from memcoach.core.actions import Action, action
+from memcoach.core.actions import Action, action, is_note
 from memcoach.core.shell import Effect, basename
 from memcoach.wire.messages import Step
 from memcoach.wire.text import one_line
@@ -21,6 +21,8 @@ class Attempt(NamedTuple):
     output: str | None
     error: str
     succeeded: bool
+    # The host said that it succeeded, rather than its output merely showing no error.
+    confirmed: bool
 
     @property
     def changed(self) -> bool:
@@ -76,7 +78,9 @@ def _share_out(screen: str, actions: list[Action], outputs: list[str | None]) ->
 def _judge(act: Action, text: str | None, failed: bool | None) -> Attempt:
     error = _error(act, text or "", failed)
     known = failed is False or (failed is None and text is not None)
-    return Attempt(act, text, error, succeeded=known and not error)
+    if text == "" and not error and is_note(act):
+        act = act._replace(effect=Effect.READ)
+    return Attempt(act, text, error, succeeded=known and not error, confirmed=failed is False)
 
 
 def _error(act: Action, text: str, failed: bool | None) -> str:

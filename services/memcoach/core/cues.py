@@ -48,7 +48,7 @@ def track_failures(failures: dict[str, FailedCall], step: int, made: Iterable[At
 def repeat_warning(failure: FailedCall) -> str:
     return (
         f"This same call failed at step {failure.step}, and nothing that could change the result"
-        f' has happened since. The error was: "{failure.error}"'
+        f" has happened since. The error was: {output.quoted(failure.error)}"
     )
 
 

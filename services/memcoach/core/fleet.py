@@ -106,12 +106,15 @@ def _request(
         read = transcript.steps(step for step in shown if after < step.number <= turn.through)
         history += [read, turn.notes]
         after = turn.through
-    *earlier, latest = [text for text in (*history, news) if text]
+    # No call follows the last one, so its news is not worth the price of a cache write.
+    final = draft.state.finished and shown[-1:] and shown[-1].number == draft.state.answered
+    *earlier, latest = [text for text in (*history, "" if final else news) if text]
     setting = transcript.setting(start)
     blocks = (
         *([Block(setting, cache=True)] if setting else []),
         *map(Block, earlier),
         Block(latest, cache=True),
+        *([Block(news)] if final and news else []),
         Block(now),
     )
     return Request(purpose, prompts.text("fleet", draft.policy), blocks, specs(TOOLS))

@@ -34,10 +34,10 @@ TRANSIENT = re.compile(
 _EXCEPTION = re.compile(r"(?:E\s+)?(?:\w+\.)*[A-Z]\w*(?:Error|Exception)(?::.*)?$")
 _DIAGNOSTIC = re.compile(
     r"(?i)(?:error|fatal|panic|npm err!)(?:\[\w+\])?(?::| in |$)|\S+:\d+(?::\d+)?: (?:fatal )?error"
-    r"|[\w./@-]+: .*(?:no such file|permission denied|connection refused|syntax error|cannot"
-    r"|can't|failed to)|make(?:\[\d+\])?: \*\*\*|segmentation fault"
+    r"|[\w./@-]+: (?:cannot|can't|failed to|.*(?:no such file|permission denied|connection refused"
+    r"|syntax error))|make(?:\[\d+\])?: \*\*\*|segmentation fault"
 )
-_TEST_FAILURE = re.compile(
+TEST_FAILURE = re.compile(
     r"(?:--- )?FAIL(?:ED|URE)?\b|.*\bFAILED$|.*\b[1-9]\d* (?:tests? )?failed\b"
 )
 _TOOL_ERROR = re.compile(r"(?i)\W{0,3}(?:error|exception|failed|fatal)\b(?!\W+(?:null|false|none))")
@@ -82,7 +82,7 @@ def is_error(line: str) -> bool:
     return bool(
         _EXCEPTION.match(line)
         or _DIAGNOSTIC.match(line)
-        or _TEST_FAILURE.match(line)
+        or TEST_FAILURE.match(line)
         or _says_missing(line)
     )
 
@@ -94,7 +94,7 @@ def error_line(text: str) -> str:
         (line for line in lines if _says_missing(line) and not _EXCEPTION.match(line)),
         filter(_EXCEPTION.match, reversed(lines)),
         filter(_DIAGNOSTIC.match, lines),
-        filter(_TEST_FAILURE.match, lines),
+        filter(TEST_FAILURE.match, lines),
     )
     return one_line(next((line for kind in candidates for line in kind), ""), 200)
 
@@ -107,6 +107,11 @@ def opening_error(text: str) -> str:
 def last_line(text: str) -> str:
     lines = reversed(denoise(text[-2_000:]).split("\n"))
     return one_line(next((ln for ln in lines if ln.strip() and not _TAG.fullmatch(ln)), ""), 200)
+
+
+def quoted(error: str) -> str:
+    """The error in quotation marks, as the end of a sentence."""
+    return f'"{error}"' if error.endswith((".", "!", "?")) else f'"{error}".'
 
 
 def condense(text: str, limit: int) -> str:

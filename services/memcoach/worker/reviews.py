@@ -152,9 +152,7 @@ def _report(address: Address, outcome: Outcome) -> None:
     metrics.verdicts.add(1, {"decision": record.decision, "degraded": record.degraded or ""})
     if record.missing:
         metrics.missing.add(record.missing)
-    # A failed model call is worth a line; each step that the rules cover after it is not.
-    level = log.warning if record.detail and record.usage else log.debug
-    level(
+    log.debug(
         "reviewed",
         address=str(address),
         through=record.through,

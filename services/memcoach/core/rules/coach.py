@@ -10,7 +10,7 @@ from memcoach.core.bank import Entry, Kind
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.recap import counted, tally, write_recap
 from memcoach.core.restraint import evidence_keys, whole_sentences
-from memcoach.core.rules import loops, rejections, requirements, troubles
+from memcoach.core.rules import loops, rejections, requirements, troubles, wording
 from memcoach.core.rules.digest import Advice, Mention, put
 from memcoach.core.shell import Effect
 from memcoach.wire.messages import Cue, Evidence, Recap, Start, Step
@@ -127,7 +127,7 @@ class RuleCoach:
             f"`{lost.text}` never ran, as the reply at step {lost.step} was rejected."
             for lost in digest.unwritten.values()
         ]
-        return write_recap(done, list(map(troubles.describe, newest_first)), unfinished, degraded)
+        return write_recap(done, list(map(wording.entry, newest_first)), unfinished, degraded)
 
     def _follow(self, number: int, attempt: Attempt) -> tuple[list[str], Advice | None]:
         """Returns the troubles that the attempt met or fixed, and advice on one that is back."""
@@ -139,11 +139,11 @@ class RuleCoach:
             return fixed, None
         # Looking for a file or a log that is not there is how an agent finds its way.
         probe = action.is_shell and action.effect is Effect.READ
-        if not attempt.error or (probe and not troubles.key_of(attempt)[1].name):
+        if not attempt.error or (probe and not troubles.identify(attempt, number)[1].name):
             return [], None
-        key, advice = troubles.note_failure(digest, number, attempt)
-        self._update_cues([key], attempt)
-        return [key], advice
+        touched, advice = troubles.note_failure(digest, number, attempt)
+        self._update_cues(touched, attempt)
+        return touched, advice
 
     def _update_cues(self, keys: list[str], attempt: Attempt) -> None:
         """Keeps a cue armed on each command that is known to be missing."""
@@ -164,7 +164,7 @@ class RuleCoach:
                 and attempt.action.tool
                 and not changes_path
             ):
-                text, evidence = troubles.missing_warning(trouble), (troubles.evidence(trouble),)
+                text, evidence = wording.missing_warning(trouble), (wording.evidence(trouble),)
                 self._draft.arm(Cue("", attempt.action.tool, text, (), trouble.name, evidence))
 
     def _note_change(self, number: int, attempt: Attempt) -> list[str]:
@@ -180,8 +180,8 @@ class RuleCoach:
 
     def _trouble_entry(self, key: str) -> Entry:
         trouble = self._digest.troubles[key]
-        found = troubles.evidence(trouble)
-        return Entry("", troubles.describe(trouble), key, "tool", found.step, found.quote[:80])
+        found = wording.evidence(trouble)
+        return Entry("", wording.entry(trouble), key, "tool", found.step, found.quote[:80])
 
     def _save(self, kind: Kind, entry: Entry) -> None:
         old = self._state.bank.about(entry.topic)

@@ -28,11 +28,15 @@ class Trouble(Struct, omit_defaults=True):
     call: str = ""
     goal: tuple[str, ...] = ()
     changes_before: int = 0
+    # Hashes of its arguments, to tell which of them a later call changed.
+    fields: dict[str, str] = {}
     # Where it showed since it was last fixed, and how many of those count toward a reminder.
     steps: list[int] = []
     strikes: int = 0
     tried: list[Mention] = []
     fix: Mention | None = None
+    # Whether the fix was to install what was missing.
+    installed: bool = False
     open: bool = True
 
 

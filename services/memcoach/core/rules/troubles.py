@@ -2,30 +2,34 @@
 
 import re
 
+import msgspec
+
 from memcoach.core import output
 from memcoach.core.actions import Action
 from memcoach.core.actions import digest as hashed
 from memcoach.core.attempts import Attempt
-from memcoach.core.rules.digest import Advice, Digest, Mention, Trouble, listed, put
+from memcoach.core.rules import wording
+from memcoach.core.rules.digest import Advice, Digest, Mention, Trouble, put
 from memcoach.core.shell import Effect, basename
-from memcoach.wire.messages import Evidence
+from memcoach.wire.text import as_text, one_line
 
 _MOST = 16
-# A call that works this long after an error is no longer taken for its fix.
-_FIX_WITHIN = 12
+# An error earns a reminder at this many strikes. It gets two each time that it shows, one if the
+# same call was rerun after an edit, and none if that call is a test.
+_STRIKES = 6
+# In steps. Past this, a call that works is not taken for an error's fix, nor one that fails for
+# the same spell of it.
+_NEAR = 12
 _VOLATILE = re.compile(r"0x[0-9a-f]+|(?<![A-Za-z_\d])\d+(?:\.\d+)?")
 # These say too little to be the same error when they come from another call.
-_VAGUE = re.compile(
-    r"SyntaxError|IndentationError|AssertionError$"
-    r"|^\W*(?:FAIL|ERROR|\d+ (?:failed|error))|no output$"
-)
-_TEST_RUNNER = re.compile(r"(?i)test|spec\b|\b(?:tox|nox|check|jest|mocha)\b|repro")
+_VAGUE = re.compile(r"SyntaxError|IndentationError|AssertionError$|no output$|\d{9}")
+_TEST_RUNNER = re.compile(r"(?i)test|spec\b|\b(?:tox|nox|check|jest|mocha)\b")
 
 
-def key_of(attempt: Attempt) -> tuple[str, Trouble]:
+def identify(attempt: Attempt, number: int) -> tuple[str, Trouble]:
     """Which trouble an error belongs to, and that trouble as it would be if new."""
     error, action = attempt.error, attempt.action
-    new = Trouble(error, Mention(0, action.label))
+    new = Trouble(error, Mention(number, action.label))
     if missing := output.MISSING_COMMAND.search(error):
         new.kind = "command"
     elif missing := output.MISSING_MODULE.search(error):
@@ -33,43 +37,45 @@ def key_of(attempt: Attempt) -> tuple[str, Trouble]:
     if missing:
         new.name = next(filter(None, missing.groups()))[:80]
         return f"missing {new.kind} {new.name}", new
-    telling = not action.is_shell or (output.is_error(error) and not _VAGUE.search(error))
-    scope = action.tool if telling else action.id
+    scope = action.tool if not action.is_shell or _is_telling(error) else action.id
     return f"error {hashed(scope + _VOLATILE.sub('#', error))[:6]}", new
 
 
-def note_failure(digest: Digest, number: int, attempt: Attempt) -> tuple[str, Advice | None]:
-    """Returns the trouble's key, and a reminder if it has come back."""
+def note_failure(digest: Digest, number: int, attempt: Attempt) -> tuple[list[str], Advice | None]:
+    """Returns the troubles touched, this one's key last, and a reminder if it has come back."""
     action = attempt.action
-    key, new = key_of(attempt)
-    new.first = Mention(number, action.label)
+    key, new = identify(attempt, number)
     trouble = digest.troubles.get(key, new)
     put(digest.troubles, key, trouble, _MOST)
     if number in trouble.steps:
-        return key, None
+        return [key], None
+    touched = [*_overtaken(digest, key, attempt), key]
 
     unchanged = digest.change_count == trouble.changes_before
     plain_retry = trouble.open and unchanged and trouble.call == action.id
-    retest = not unchanged and action.is_shell and _is_test(action)
+    retest = not unchanged and _is_test(attempt)
+    rerun = not unchanged and action.is_shell and trouble.call == action.id
     returned = not trouble.open
-    if returned:
+    if returned or (trouble.steps and number - trouble.steps[-1] > _NEAR):
         trouble.steps, trouble.strikes, trouble.tried, trouble.open = [], 0, [], True
-    elif trouble.steps and (tried := _change_since(digest, trouble)):
-        trouble.tried = [*trouble.tried[-1:], tried]
+    elif trouble.steps and (tried := _change_since(digest, trouble, before=number)):
+        trouble.tried = [*trouble.tried[-1:], tried] if "rm " not in tried.text else trouble.tried
     trouble.steps = [*trouble.steps[-4:], number]
-    trouble.strikes += 0 if retest and trouble.strikes else 1
+    trouble.strikes += 2 if not trouble.strikes else 0 if retest else 1 if rerun else 2
     trouble.call, trouble.goal, trouble.error = action.id, _goal(action), attempt.error
+    trouble.fields = {name: hashed(value)[:6] for name, value in _fields(action).items()}
     trouble.changes_before = digest.change_count + attempt.changed
 
+    text = ""
     if trouble is new or output.TRANSIENT.search(attempt.error):
-        return key, None
-    if trouble.kind == "command" or (trouble.kind == "module" and not (retest and trouble.tried)):
-        return key, _advice(key, trouble, _still_missing(trouble))
-    if returned and trouble.fix and not retest:
-        return key, _advice(key, trouble, _back_again(trouble, trouble.fix))
-    if plain_retry or (trouble.strikes >= 3 and not retest):
-        return key, _advice(key, trouble, _keeps_failing(trouble, plain_retry))
-    return key, None
+        pass
+    elif trouble.kind == "command" or (trouble.name and (trouble.fix or not trouble.tried)):
+        text = wording.still_missing(trouble)
+    elif returned and trouble.fix and not retest and not _VAGUE.search(trouble.error):
+        text = wording.back_again(trouble, trouble.fix)
+    elif plain_retry or (trouble.strikes >= _STRIKES and not retest):
+        text = wording.keeps_failing(trouble, plain_retry)
+    return touched, Advice(key, text, (wording.evidence(trouble),)) if text else None
 
 
 def note_success(digest: Digest, number: int, attempt: Attempt) -> list[str]:
@@ -78,88 +84,59 @@ def note_success(digest: Digest, number: int, attempt: Attempt) -> list[str]:
     for key, trouble in digest.troubles.items():
         if not trouble.open or (action.effect is Effect.READ and action.id != trouble.call):
             continue
-        this = Mention(number, action.label)
         if action.id == trouble.call:
-            trouble.fix = _change_since(digest, trouble) or trouble.fix
-        elif trouble.name and _provides(action, trouble.name):
-            trouble.fix = this
-        elif number - trouble.steps[-1] > _FIX_WITHIN or not _same_goal(trouble, action):
-            continue
-        elif trouble.kind == "command" and all(c.program != trouble.name for c in action.commands):
-            # A way around: the command is still missing.
-            trouble.fix = this
-            fixed.append(key)
-            continue
+            trouble.fix, trouble.open = _change_since(digest, trouble) or trouble.fix, False
+        elif trouble.name and _installs(action, trouble.name):
+            trouble.fix, trouble.open, trouble.installed = (
+                Mention(number, action.label),
+                False,
+                True,
+            )
+        elif number - trouble.steps[-1] <= _NEAR and _same_goal(trouble, attempt):
+            trouble.fix, trouble.installed = Mention(number, _difference(trouble, action)), False
+            # A way around a missing command leaves it missing.
+            programs = (command.program for command in action.commands)
+            trouble.open = trouble.kind == "command" and trouble.name not in programs
         else:
-            trouble.fix = this
-        trouble.open = False
+            continue
         fixed.append(key)
     return fixed
 
 
-def describe(trouble: Trouble) -> str:
-    """The trouble as a bank entry."""
-    text = f'{_call(trouble)} failed at step {trouble.first.step}: "{trouble.error}"'
-    if trouble.fix:
-        return f"{text} What worked, at step {trouble.fix.step}: `{trouble.fix.text}`."
-    return text if trouble.open else f"{text} It later passed."
+def _overtaken(digest: Digest, key: str, attempt: Attempt) -> list[str]:
+    """A command that now fails further on has got past its earlier error."""
+    if not attempt.action.commands or not _is_telling(attempt.error):
+        return []
+    found = []
+    for other, trouble in digest.troubles.items():
+        if other != key and trouble.open and trouble.call == attempt.action.id:
+            trouble.fix, trouble.open = _change_since(digest, trouble) or trouble.fix, False
+            found.append(other)
+    return found
 
 
-def missing_warning(trouble: Trouble) -> str:
-    return (
-        f"`{trouble.name}` was not found at step {trouble.steps[-1]}, and nothing seen since"
-        f" installs it.{_what_worked(trouble)}"
-    )
-
-
-def evidence(trouble: Trouble) -> Evidence:
-    return Evidence("tool", trouble.steps[-1], trouble.error.removesuffix("…"))
-
-
-def _advice(key: str, trouble: Trouble, text: str) -> Advice:
-    return Advice(key, text, (evidence(trouble),))
-
-
-def _still_missing(trouble: Trouble) -> str:
-    return (
-        f"The {trouble.kind} `{trouble.name}` was already missing at step {trouble.first.step}"
-        f' ({_call(trouble)}): "{trouble.error}"{_what_worked(trouble) or _what_was_tried(trouble)}'
-    )
-
-
-def _back_again(trouble: Trouble, fix: Mention) -> str:
-    return (
-        f'This error came before, at step {trouble.first.step}: "{trouble.error}"'
-        f" It went away after `{fix.text}` at step {fix.step}."
-    )
-
-
-def _keeps_failing(trouble: Trouble, plain_retry: bool) -> str:
-    text = f'The same error came at {listed(trouble.steps)}: "{trouble.error}"'
-    if plain_retry:
-        return f"{text} The last two calls were identical, and nothing changed in between."
-    return text + (_what_worked(trouble) or _what_was_tried(trouble))
-
-
-def _what_worked(trouble: Trouble) -> str:
-    return f" What worked, at step {trouble.fix.step}: `{trouble.fix.text}`." if trouble.fix else ""
-
-
-def _what_was_tried(trouble: Trouble) -> str:
-    tried = " and ".join(f"`{item.text}` (step {item.step})" for item in trouble.tried)
-    return f" It outlasted {tried}." if tried else ""
-
-
-def _call(trouble: Trouble) -> str:
-    return f"`{trouble.first.text}`" if trouble.first.text else "A command"
-
-
-def _change_since(digest: Digest, trouble: Trouble) -> Mention | None:
+def _change_since(digest: Digest, trouble: Trouble, before: int | None = None) -> Mention | None:
     """The latest change, if one came after the trouble last showed."""
     if digest.changes and digest.change_count > trouble.changes_before:
         latest = digest.changes[-1]
-        return latest if latest.step >= trouble.steps[-1] else None
+        return latest if trouble.steps[-1] <= latest.step != before else None
     return None
+
+
+def _is_telling(error: str) -> bool:
+    return output.is_error(error) and not (_VAGUE.search(error) or output.TEST_FAILURE.match(error))
+
+
+def _is_test(attempt: Attempt) -> bool:
+    action = attempt.action
+    names = [
+        basename(word)
+        for command in action.commands
+        if command.effect is Effect.UNKNOWN
+        for word in (command.program, *command.operands[:1])
+    ]
+    failed_test = output.TEST_FAILURE.match(attempt.error) or "AssertionError" in attempt.error
+    return bool(failed_test or any(map(_TEST_RUNNER.search, names or [action.tool])))
 
 
 def _goal(action: Action) -> tuple[str, ...]:
@@ -171,29 +148,37 @@ def _goal(action: Action) -> tuple[str, ...]:
     return tuple(basename(word)[:60] for word in words)
 
 
-def _same_goal(trouble: Trouble, action: Action) -> bool:
-    """The same tool, or the same operands by any program: `python3 x.py` after `python x.py`."""
+def _same_goal(trouble: Trouble, attempt: Attempt) -> bool:
+    """The same tool, or the same operand by any program: `python3 x.py` after `python x.py`."""
+    action = attempt.action
+    # With no exit code, a different command that shows no error proves too little.
+    if action.is_shell and not (attempt.confirmed or trouble.kind == "command"):
+        return False
     old, new = trouble.goal, _goal(action)
-    if len(old) > 1:
-        return (action.effect is not Effect.WRITE and old[-1] in new) or old == new
-    return bool(old) and old[0] in new
+    return bool(old) and (old == new or (action.effect is not Effect.WRITE and old[-1] in new))
 
 
-def _provides(action: Action, name: str) -> bool:
-    package = name.partition(".")[0].lower()
+def _fields(action: Action) -> dict[str, str]:
+    arguments = {} if action.is_shell else msgspec.json.decode(action.body)
+    pairs = list(arguments.items())[:16] if isinstance(arguments, dict) else []
+    return {name[:60]: as_text(value) for name, value in pairs}
+
+
+def _difference(trouble: Trouble, action: Action) -> str:
+    """The call that worked. Of one with many arguments, only those that changed."""
+    fields = _fields(action)
+    changed = [f"{k}: {v}" for k, v in fields.items() if trouble.fields.get(k) != hashed(v)[:6]]
+    if not changed or not action.label.endswith("…"):
+        return action.label
+    return one_line(f"{action.tool} with {', '.join(changed)}", 180)
+
+
+def _installs(action: Action, name: str) -> bool:
+    package = name.partition(".")[0].lower().replace("-", "_")
     return any(
-        {"install", "add"} & set(command.arguments)
-        and any(
-            package in word.lower().replace("-", "_") or package in word
-            for word in command.operands
-        )
+        package in word.lower().replace("-", "_")
         for command in action.commands
-    )
-
-
-def _is_test(action: Action) -> bool:
-    return any(
-        _TEST_RUNNER.search(" ".join(map(basename, (command.program, *command.operands[:1]))))
-        for command in action.commands
-        if command.effect is Effect.UNKNOWN
+        if {"install", "add"} & set(command.arguments)
+        for word in command.operands
+        if word not in ("install", "add")
     )

@@ -1,0 +1,1 @@
+"""Measurements on recorded runs. `docs/measurements.md` gives their commands and results."""

@@ -1,0 +1,170 @@
+"""NATS, Redis and workers as child processes that can be killed, paused and started again."""
+
+import os
+import random
+import signal
+import socket
+import sys
+import threading
+import urllib.request
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+import redis
+
+from memcoach.cli.processes import HOST, Child, find_server, greets
+
+P = TypeVar("P", bound="Process")
+
+_taken: set[int] = set()
+
+
+def free_port() -> int:
+    """Below the kernel's own range, so that no client socket takes it while its server restarts."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 22_000)
+        if port not in _taken:
+            with suppress(OSError), socket.create_server((HOST, port)):
+                _taken.add(port)
+                return port
+
+
+class Process(Child):
+    port: int
+
+    @property
+    def pid(self) -> int:
+        assert self.process
+        return self.process.pid
+
+    def wait(self) -> Self:
+        self.wait_until_ready(threading.Event(), 90)
+        return self
+
+    def restart(self) -> Self:
+        self.kill()
+        self.start()
+        return self.wait()
+
+    def send(self, number: signal.Signals) -> None:
+        if self.process:
+            self.process.send_signal(number)
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def stop(self) -> int:
+        """SIGTERM, and its exit code."""
+        assert self.process
+        self.process.terminate()
+        return self.process.wait(60)
+
+
+class Nats(Process):
+    def __init__(self, folder: Path, config: str = "") -> None:
+        port = self.port = free_port()
+        self.url = f"nats://{HOST}:{port}"
+        self.folder = folder / f"nats-{port}"
+        self.folder.mkdir(parents=True)
+        file = self.folder / "nats.conf"
+        file.write_text(
+            f'listen: "{HOST}:{port}"\nserver_name: n{port}\n'
+            f'jetstream {{ store_dir: "{self.folder}" }}\n{config}'
+        )
+        command = [find_server("nats-server"), "--config", file]
+        super().__init__("nats", command, self.folder / "log", lambda: greets(port, b"", b"INFO"))
+
+
+class Redis(Process):
+    def __init__(
+        self, folder: Path, config: str = "", *, program: str = "", sentinel: bool = False
+    ) -> None:
+        port = self.port = free_port()
+        self.url = f"redis://{HOST}:{port}"
+        self.folder = folder / f"redis-{port}"
+        self.folder.mkdir(parents=True)
+        file = self.folder / "redis.conf"
+        own = "" if sentinel else 'save ""\nappendonly yes\n'
+        file.write_text(f'bind {HOST}\nport {port}\ndir "{self.folder}"\n{own}{config}\n')
+        command = [program or find_server("redis-server"), file, *["--sentinel"] * sentinel]
+
+        def ready() -> bool:
+            return greets(port, b"PING\r\n", (b"+PONG", b"-NOAUTH"))
+
+        super().__init__("redis", command, self.folder / "log", ready)
+
+    def client(self) -> redis.Redis:
+        return redis.Redis.from_url(self.url, decode_responses=True)
+
+
+class Worker(Process):
+    def __init__(self, folder: Path, variables: Mapping[str, str]) -> None:
+        self.port = free_port()
+        command = [sys.executable, "-m", "memcoach", "worker", "--port", self.port]
+        log = folder / f"worker-{self.port}.log"
+        super().__init__(
+            "worker", command, log, lambda: bool(self.get("/readyz")), os.environ | variables
+        )
+
+    def get(self, path: str) -> str:
+        with urllib.request.urlopen(f"http://{HOST}:{self.port}{path}", timeout=5) as response:
+            return str(response.read().decode())
+
+
+class Lab(ExitStack):
+    """Owns processes, and kills each when it closes."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+
+    def launch(self, process: P) -> P:
+        """Starts it. `wait()` then waits until it is ready."""
+        self.callback(process.kill)
+        process.start()
+        return process
+
+
+class Deployment:
+    """One NATS, one Redis, and the workers that are added to them."""
+
+    def __init__(
+        self, lab: Lab, nats: Nats | None = None, store: Redis | None = None, **variables: str
+    ) -> None:
+        self.lab = lab
+        self.nats = nats or lab.launch(Nats(lab.folder)).wait()
+        self.redis = store or lab.launch(Redis(lab.folder)).wait()
+        self.variables = {
+            "MEMCOACH_NATS_URL": self.nats.url,
+            "MEMCOACH_REDIS_URL": self.redis.url,
+        } | variables
+        self.workers: list[Worker] = []
+
+    @property
+    def url(self) -> str:
+        return self.variables["MEMCOACH_NATS_URL"]
+
+    def add_workers(self, count: int = 1, **variables: str) -> list[Worker]:
+        """Starts them all at once."""
+        added = [
+            self.lab.launch(Worker(self.lab.folder, self.variables | variables))
+            for _ in range(count)
+        ]
+        self.workers += added
+        return [worker.wait() for worker in added]
+
+    def keys_without_expiry(self) -> list[str]:
+        with self.redis.client() as client:
+            return keys_without_expiry(client)
+
+
+def keys_without_expiry(client: redis.Redis) -> list[str]:
+    keys = list(client.scan_iter(count=1000))
+    pipeline = client.pipeline(transaction=False)
+    for key in keys:
+        pipeline.pttl(key)
+    return [key for key, ttl in zip(keys, pipeline.execute(), strict=True) if ttl == -1]

@@ -1,0 +1,1 @@
+"""Load and fault drivers. `docs/performance.md` and `docs/guarantees.md` give their results."""
