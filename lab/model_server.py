@@ -58,8 +58,8 @@ class ModelServer(ExitStack):
         self.requests: list[Asked] = []
         self.rejected: list[str] = []
         self.in_flight = self.most_in_flight = self.count = 0
-        self._port, self._keep = port or free_port(), keep
-        self.variables = model_variables(f"http://{HOST}:{self._port}")
+        self.port, self._keep = port or free_port(), keep
+        self.variables = model_variables(f"http://{HOST}:{self.port}")
 
     def __enter__(self) -> Self:
         portal = self.enter_context(start_blocking_portal())
@@ -74,7 +74,7 @@ class ModelServer(ExitStack):
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
         await runner.setup()
-        await web.TCPSite(runner, HOST, self._port, backlog=2048).start()
+        await web.TCPSite(runner, HOST, self.port, backlog=2048).start()
         return runner
 
     async def _messages(self, request: web.Request) -> web.Response:

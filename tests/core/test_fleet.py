@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -198,11 +199,7 @@ def test_each_prompt_extends_the_last_until_it_restarts_from_the_bank():
     )
     driver.finish()
     stable = [[block.text for block in request.blocks[:-1]] for request in driver.requests]
-    restarts = [
-        later
-        for earlier, later in zip(stable, stable[1:], strict=False)
-        if later[: len(earlier)] != earlier
-    ]
+    restarts = [later for earlier, later in pairwise(stable) if later[: len(earlier)] != earlier]
     assert 2 <= len(restarts) <= 4
     assert all("Fix the bug." in blocks[0] and ">Fact " in blocks[1] for blocks in restarts)
     seen = {int(n) for r in driver.requests for n in re.findall(r'<step n="(\d+)">', r.prompt)}

@@ -61,7 +61,8 @@ def test_an_error_that_returns_is_met_with_its_earlier_fix():
         bad("make", STALE), sh("rm -r build"), sh("make"), *idle(20), bad("make", STALE)
     )
     assert said == {
-        24: f'This error came before, at step 1: "{STALE}". It went away after `rm -r build` at step 2.'
+        24: f'This error came before, at step 1: "{STALE}".'
+        " It went away after `rm -r build` at step 2."
     }
 
 

@@ -199,7 +199,7 @@ class Handle:
         if self._covered >= latest and (verdict.ingested or verdict.through) >= self._backlog:
             self._failures = {f.id: f for f in verdict.failures if f.id not in self._unreported}
         if self._covered >= self._awaited:
-            self._number = max(verdict.ingested or 0, verdict.through, self._backlog)
+            self._number = max(verdict.ingested or 0, verdict.through, self._backlog, 0)
 
     def _post(self, message: Sent, size: int) -> int:
         self._seq += 1

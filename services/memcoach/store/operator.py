@@ -1,5 +1,6 @@
 """The store as an operator uses it: list sessions, look into one, erase one."""
 
+import asyncio
 import time
 from typing import Any, NamedTuple
 
@@ -36,6 +37,20 @@ class Detail(NamedTuple):
     snapshot: Bank
     reviews: list[Record]
     tail: list[Numbered]
+
+
+class Backlog(NamedTuple):
+    """Sessions that are owed a review. Workers should scale on `due` plus `leased`."""
+
+    due: int
+    leased: int
+    oldest_seconds: float
+
+
+async def backlog(store: Store) -> Backlog:
+    shards = await asyncio.gather(*(store.scripts.run("backlog", [p], 0) for p in keys.PREFIXES))
+    due, leased, oldest = zip(*shards, strict=True)
+    return Backlog(sum(due), sum(leased), max(oldest) / 1000)
 
 
 async def list_sessions(store: Store, tenant: str, limit: int) -> list[Summary]:

@@ -35,6 +35,11 @@ if tonumber(m.time) <= floor or (m.seq < next_seq and not was_missing()) then
   return 'duplicate'
 end
 
+-- A repair reads acked messages as lost ones. One that is parked here was not lost.
+if m.flags == 'r' then
+  m = peek(m.writer .. ' ' .. m.seq) or m
+end
+
 -- Out of memory, Redis refuses a script only at its first write, and only if that one can grow.
 if not open then
   call('HSET', session, 'format', format)

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo up test lint load chaos schemas pins servers
+
+demo: .venv/.plain
+	@$(BIN)/memcoach demo
+
+up: .venv/.server servers
+	@exec $(BIN)/memcoach up $(ARGS)
+
+test: .venv/.dev servers
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+load: .venv/.dev servers
+	$(BIN)/python -m loadtest.load $(ARGS)
+
+chaos: .venv/.dev servers
+	$(BIN)/python -m loadtest.chaos $(ARGS)
+
+schemas: .venv/.plain
+	$(BIN)/python -m memcoach.wire.schemas schemas/v1
+
+# Pins the newest versions that pyproject.toml allows.
+pins:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+servers:
+	@sh scripts/install-servers.sh
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memcoach needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.plain: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.server .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[$*]'
+	@touch $@ .venv/.plain .venv/.server

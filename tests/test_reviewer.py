@@ -1,0 +1,26 @@
+import pytest
+
+import memcoach
+from memcoach.core import review
+from memcoach.errors import MemcoachError
+from memcoach.reviewer import load_state
+from tests.waiting import LONG
+
+
+async def test_a_step_that_breaks_the_core_does_not_stop_its_session(monkeypatch):
+    real = review.attempts
+    monkeypatch.setattr(
+        review,
+        "attempts",
+        lambda step, writes: 1 / 0 if step.agent == "Boom." else real(step, writes),
+    )
+    async with memcoach.connect() as coach, coach.session("s", "Go.") as session:
+        for text, cause in (("Boom.", "internal_error"), ("Fine.", None)):
+            await session.step(agent=text)
+            await session.reminder(wait=LONG)
+            assert session.verdict.degraded == cause
+
+
+def test_state_from_a_newer_format_is_not_misread():
+    with pytest.raises(MemcoachError, match="Upgrade"):
+        load_state(b'{"format": 2}')

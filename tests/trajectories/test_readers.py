@@ -1,0 +1,115 @@
+import json
+
+import pytest
+
+from memcoach import ConfigError, trajectories
+from memcoach.trajectories import read_runs, read_tools
+from memcoach.wire.messages import Tool
+from tests.trajectories.samples import ALL, ANTHROPIC, ATIF, ERROR, MAKE, MINI_SWE, OPENAI, TAU
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        file = tmp_path / "run.json"
+        file.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        return read_runs(file)
+
+    return read
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_each_format_is_told_apart_and_gives_the_same_run(read, name):
+    (run,) = read(ALL[name])
+    assert (run.task, run.instructions) == ("Build it.", "Be careful.")
+    assert [step.agent for step in run.steps] == ["Building.", "It failed."]
+    (call,) = run.steps[0].calls
+    assert (call.tool, call.arguments, call.result) == ("bash", MAKE, ERROR)
+    assert call.failed is (None if name in ("openai", "atif") else True)
+    assert [tool.name for tool in run.tools] == ["bash"]
+
+
+def test_what_only_some_formats_record_is_kept(read):
+    assert read(ANTHROPIC)[0].tools == (Tool("bash", "Runs it."),)
+    assert read(MINI_SWE)[0].steps[1].failed
+    assert read(ATIF)[0].steps[1].compacted
+    assert [(run.score, run.steps[1].user) for run in read(TAU * 2)] == [(0.0, "Oh.")] * 2
+
+
+def test_results_pair_with_calls_by_id_and_by_place_where_ids_repeat(read):
+    def reply(*ids):
+        calls = [
+            {"id": id, "function": {"name": f"t{n}", "arguments": "{"}} for n, id in enumerate(ids)
+        ]
+        return {"role": "assistant", "tool_calls": calls}
+
+    def result(id, text):
+        return {"role": "tool", "tool_call_id": id, "content": text}
+
+    (run,) = read(
+        [
+            reply("a", "b"),
+            result("b", "2"),
+            result("a", "1"),
+            reply("a", "a"),
+            result("a", "3"),
+            result("a", "4"),
+            result("z", "stray"),
+        ]
+    )
+    assert [call.result for step in run.steps for call in step.calls] == ["1", "2", "3", "4"]
+    assert (run.steps[0].calls[0].arguments, run.steps[1].observation) == ("{", "stray")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"\xef\xbb\xbf" + json.dumps(OPENAI).encode(),
+        b"\r\n" + json.dumps(OPENAI, indent=2).replace("\n", "\r\n").encode() + b"\r\n\r\n",
+        "\r\n\r\n".join(map(json.dumps, OPENAI)).encode(),
+        json.dumps({"messages": OPENAI}).encode(),
+    ],
+    ids=["byte-order mark", "windows line ends", "a message a line", "under messages"],
+)
+def test_a_file_as_users_save_it_reads_the_same(read, saved):
+    assert read(saved) == read(OPENAI)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b" \n", "the file is empty"),
+        (b'[\n{"role": "user",\n oops}]', "line 3, column 2"),
+        (json.dumps(OPENAI).encode()[:-30], "ends in mid-value"),
+        (json.dumps(OPENAI).encode("utf-16"), "not UTF-8"),
+        (b"[" * 100_000, "too deep"),
+        ({"hello": 1}, "this is not ATIF"),
+        ([], "this is not ATIF"),
+        ([*OPENAI, {"role": "narrator"}], "`$[6].role`"),
+        ([*TAU, {"traj": 7}], "`$[1].traj`"),
+        (ATIF | {"steps": [{"message": "x"}]}, "`$.steps[0]`"),
+        (json.dumps(ATIF).encode() + b"\n\n[1]", "line 3: this is not"),
+    ],
+    ids=range(11),
+)
+def test_a_broken_files_error_names_the_file_and_the_place(read, content, said):
+    with pytest.raises(ConfigError, match=r"run\.json: ") as raised:
+        read(content)
+    assert said in str(raised.value)
+
+
+def test_a_file_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(trajectories, "FILE_BYTES", 10)
+    with pytest.raises(ConfigError, match="Split it"):
+        read(OPENAI)
+
+
+def test_a_tools_file_takes_our_form_and_the_providers(tmp_path):
+    file = tmp_path / "tools.json"
+    file.write_text(
+        '[{"name": "a", "writes": true}, {"type": "function", "function": {"name": "b"}}]'
+    )
+    assert read_tools(file) == (Tool("a", writes=True), Tool("b"))
+    file.write_text('[{"name": "a"}, {"writes": true}]')
+    with pytest.raises(ConfigError, match=r"tools\.json: .*`name`.*\$\[1\]"):
+        read_tools(file)
