@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 import redis
 
 from memcoach.cli.processes import HOST, Child, find_server, greets
+from memcoach.settings import Settings
 
 P = TypeVar("P", bound="Process")
 
@@ -130,19 +131,21 @@ class Lab(ExitStack):
 
 
 class Deployment:
-    """One NATS, one Redis, and the workers that are added to them."""
+    """Workers on a NATS and a Redis. A server that `variables` gives no URL for is started."""
 
-    def __init__(
-        self, lab: Lab, nats: Nats | None = None, store: Redis | None = None, **variables: str
-    ) -> None:
-        self.lab = lab
-        self.nats = nats or lab.launch(Nats(lab.folder)).wait()
-        self.redis = store or lab.launch(Redis(lab.folder)).wait()
-        self.variables = {
-            "MEMCOACH_NATS_URL": self.nats.url,
-            "MEMCOACH_REDIS_URL": self.redis.url,
-        } | variables
+    def __init__(self, lab: Lab, **variables: str) -> None:
+        self.lab, self.variables = lab, variables
         self.workers: list[Worker] = []
+        if "MEMCOACH_NATS_URL" not in variables:
+            self.nats = lab.launch(Nats(lab.folder)).wait()
+            variables["MEMCOACH_NATS_URL"] = self.nats.url
+        if "MEMCOACH_REDIS_URL" not in variables:
+            self.redis = lab.launch(Redis(lab.folder)).wait()
+            variables["MEMCOACH_REDIS_URL"] = self.redis.url
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(nats_url=self.url, redis_url=self.variables["MEMCOACH_REDIS_URL"])
 
     @property
     def url(self) -> str:

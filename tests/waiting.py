@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 import anyio
 import nats
 
-from memcoach.settings import Settings
 from memcoach.store.operator import show_session
 from memcoach.store.sessions import Store
 from memcoach.wire.subjects import Address
@@ -26,16 +25,9 @@ async def until(condition):
             await anyio.sleep(0.02)
 
 
-def settings_of(deployment, **more):
-    urls = deployment.variables
-    return Settings(
-        nats_url=urls["MEMCOACH_NATS_URL"], redis_url=urls["MEMCOACH_REDIS_URL"], **more
-    )
-
-
 @asynccontextmanager
-async def store_of(deployment, **more):
-    store = Store(settings_of(deployment, **more))
+async def store_of(deployment):
+    store = Store(deployment.settings)
     try:
         yield store
     finally:

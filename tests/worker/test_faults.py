@@ -20,7 +20,6 @@ from tests.waiting import (
     answered,
     covered,
     publisher,
-    settings_of,
     store_of,
     stored,
     until,
@@ -45,7 +44,7 @@ def refusal(worker):
 
 
 async def forget(deployment, name):
-    settings = settings_of(deployment)
+    settings = deployment.settings
     bus = Connection(settings, inbox="test")
     await bus.open(required=True)
     async with store_of(deployment) as store:

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import anyio
 from typer import Option
 
 from memcoach.cli import options
@@ -26,7 +25,9 @@ def worker(
         config, nats_url=nats_url, redis_url=redis_url, model=model, policy=policy
     )
     with options.server_extra("worker"):
+        import uvloop
+
         from memcoach.telemetry.service import configure
         from memcoach.worker.service import serve
     configure(settings.log_level)
-    anyio.run(serve, settings, host, port)
+    uvloop.run(serve(settings, host, port))

@@ -66,10 +66,9 @@ class Scripts:
             self._sender = asyncio.create_task(self._send_all())
         return result
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         if self._sender:
             self._sender.cancel()
-        await self._client.aclose()
 
     async def _send_all(self) -> None:
         while self._queued:

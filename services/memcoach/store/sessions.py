@@ -57,6 +57,8 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.client = open_client(settings.redis_url)
         self.scripts = Scripts(self.client)
+        # A lane of its own, so that the worker can review while Redis is busy ingesting.
+        self._intake = Scripts(self.client)
         self._idle = _ms(settings.idle_expiry)
         self._lease = _ms(settings.lease)
         self._gap_wait = _ms(settings.gap_wait)
@@ -143,7 +145,7 @@ class Store:
 
     def erase(self, address: Address, time: int, writers: Iterable[str]) -> asyncio.Future[int]:
         prefix = keys.PREFIXES[keys.shard_of(address)]
-        return self.scripts.run("erase", [prefix], self._tombstone, str(address), time, *writers)
+        return self._intake.run("erase", [prefix], self._tombstone, str(address), time, *writers)
 
     def checkpoint(
         self, shard: int, mode: str, token: str, consumer: str, position: int, last_written: int = 0
@@ -157,7 +159,9 @@ class Store:
         return self._on("read", address, lists, *fields)
 
     async def aclose(self) -> None:
-        await self.scripts.aclose()
+        self.scripts.close()
+        self._intake.close()
+        await self.client.aclose()
 
     async def _fold_log(self, claim: Claim, keep_bytes: int) -> tuple[bytes, int, int]:
         """Moves the oldest records' edits into the snapshot, so the two still give the bank."""
@@ -173,7 +177,8 @@ class Store:
         return self._in(script, keys.shard_of(address), str(address), *arguments)
 
     def _in(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
-        return self.scripts.run(script, [keys.PREFIXES[shard]], self._idle, *arguments)
+        lane = self._intake if script == "ingest" else self.scripts
+        return lane.run(script, [keys.PREFIXES[shard]], self._idle, *arguments)
 
 
 def read_snapshot(stored: bytes) -> Bank:

@@ -76,6 +76,8 @@ class _Scrubber:
         return plain
 
     def text(self, value: object, limit: int = limits.TEXT_CHARS) -> str:
+        if value is None or (type(value) is str and not value):
+            return ""
         limit = max(int(limit * self._share), 50)
         text = value if isinstance(value, str) else as_text(value)
         if len(text) <= limit + 2 * _MARGIN:

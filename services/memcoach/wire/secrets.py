@@ -37,24 +37,33 @@ _BUILT_IN: tuple[tuple[tuple[str, ...], str], ...] = (
         rf"(?i)authorization\\?[\"']?: ?\\?[\"']?(?:basic|bearer|token) {_VALUE}"
         r"(?P<secret>[\w.~+/=-]{6,})",
     ),
-    # A name that says "secret" and a quoted value. Prose such as `password: "see the wiki"` stays.
     (
-        ("pass", "secret", "key", "token"),
-        rf"(?i){_SECRET_NAME}\\?[\"']? ?[:=] ?\\?[\"']{_VALUE}(?P<secret>[^\s\"'\\]{{6,}})\\?[\"']",
-    ),
-    # Unquoted, code looks the same (`token = next_token()`), so these two ask for more: an
-    # environment variable or a flag, or else a value with a digit and no call or index after it.
-    (
-        ("pass", "secret", "key", "token"),
-        rf"(?:{_SECRET_NAME.upper()}=|--(?:password|api-key|token)[= ](?!-)){_VALUE}"
-        r"(?P<secret>[^\s\"'\\;&]{4,})",
-    ),
-    (
-        ("pass", "secret", "key", "token"),
-        rf"(?i){_SECRET_NAME} ?[:=] ?{_VALUE}"
-        r"(?P<secret>(?=[a-z_+/!@#-]{0,200}\d)[\w+/=!@#$%^*~.-]{7,}+)(?![(\[])",
+        ("--password", "--api-key", "--token"),
+        rf"--(?:password|api-key|token)[= ](?!-){_VALUE}(?P<secret>[^\s\"'\\;&]{{4,}})",
     ),
 )
+_HINTED = [(hint, re.compile(pattern)) for hints, pattern in _BUILT_IN for hint in hints]
+# A value given to a name that says "secret". Words such as "key" are everywhere in code, so these
+# run only where one of the gates, which search as fast as a literal, finds an assignment.
+_GATES = [
+    re.compile(rf"{name}\\?[\"']? ?[:=]")
+    for name in ("pass(?:word|wd|phrase)", "secret", "key(?<=[iste_-]key)", "token")
+]
+_ASSIGNED = [
+    re.compile(pattern)
+    for pattern in (
+        # Quoted, and one word: `password: "see the wiki"` stays.
+        rf"(?i){_SECRET_NAME}\\?[\"']? ?[:=] ?\\?[\"']{_VALUE}"
+        r"(?P<secret>[^\s\"'\\]{6,})\\?[\"']",
+        # Unquoted, code looks the same (`token = next_token()`), so these two ask for more: an
+        # environment variable, or else a value with a digit and no call or index after it.
+        rf"{_SECRET_NAME.upper()}={_VALUE}(?P<secret>[^\s\"'\\;&]{{4,}})",
+        rf"(?i){_SECRET_NAME} ?[:=] ?{_VALUE}"
+        r"(?P<secret>(?=[a-z_+/!@#-]{0,200}\d)[\w+/=!@#$%^*~.-]{7,}+)(?![(\[])",
+    )
+]
+# No built-in pattern matches anything shorter.
+_SHORTEST = 6
 _SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME}|authorization)$")
 # Cursors that APIs call tokens are no secrets, and the coach needs to tell them apart.
 _CURSOR_KEY = re.compile(r"(?i)page|next|continuation|cursor")
@@ -64,16 +73,15 @@ class Masker:
     """The built-in patterns, and the user's own."""
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
-        self._built_in = [(hints, re.compile(pattern)) for hints, pattern in _BUILT_IN]
         self._own = [_compile(pattern) for pattern in patterns]
 
     def mask(self, text: str) -> str:
-        lowered = text.lower()
-        for hints, pattern in self._built_in:
-            for hint in hints:
-                if hint in lowered:
-                    text = pattern.sub(_masked, text)
-                    break
+        if len(text) >= _SHORTEST:
+            lowered = text.lower()
+            for pattern in [pattern for hint, pattern in _HINTED if hint in lowered]:
+                text = pattern.sub(_masked, text)
+            if (":" in text or "=" in text) and _assigns_secret(lowered):
+                text = "\n".join(map(_mask_assignments, text.split("\n")))
         for pattern in self._own:
             text = pattern.sub(_masked, text)
         return text
@@ -88,6 +96,17 @@ class Masker:
                 for key, item in value.items()
             }
         return value
+
+
+def _assigns_secret(lowered: str) -> bool:
+    return any(gate.search(lowered) for gate in _GATES)
+
+
+def _mask_assignments(line: str) -> str:
+    if _assigns_secret(line.lower()):
+        for pattern in _ASSIGNED:
+            line = pattern.sub(_masked, line)
+    return line
 
 
 def _names_secret(key: str, value: object) -> bool:

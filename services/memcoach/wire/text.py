@@ -17,6 +17,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 def as_text(value: object) -> str:
     """Any value as valid Unicode. Structured values become JSON."""
+    if type(value) is str and value.isascii():
+        return value
     if value is None:
         return ""
     if isinstance(value, bytes | bytearray | memoryview):
@@ -43,7 +45,11 @@ def as_json(value: object, text: Callable[[object], str] = as_text) -> Any:
             return float(value) if math.isfinite(value) else str(value)
         if isinstance(value, str | bytes | bytearray | memoryview):
             return text(value)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        if (
+            type(value) is not dict
+            and dataclasses.is_dataclass(value)
+            and not isinstance(value, type)
+        ):
             value = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
         if not isinstance(value, Mapping | list | tuple | set | frozenset):
             return text(_describe(value))

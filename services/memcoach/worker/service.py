@@ -1,5 +1,6 @@
 """One worker process: its jobs, and how it starts and stops."""
 
+import gc
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -128,6 +129,9 @@ async def serve(settings: Settings, host: str, port: int) -> None:
         log.info("listening", host=host, port=listener.getsockname()[1])
         model = open_model(settings)
         worker = Worker(settings, model)
+        # The provider's SDK is hundreds of thousands of objects that a full collection would walk.
+        gc.freeze()
+        gc.set_threshold(20_000)
 
         async def stop_on_signal() -> None:
             async for _ in signals:

@@ -56,5 +56,5 @@ local more = call('EXISTS', session .. ':inbox')
 if more == 1 then
   make_due(address, now)
 end
-keep_alive(session)
+keep_alive(session, { '', ':tail', ':log' })
 return { revision, holder, more }

@@ -93,6 +93,8 @@ local function wrap_up()
   end
   if call('EXISTS', parked) == 0 then
     call('ZREM', shard .. 'gaps', address)
+  else
+    call('PEXPIRE', parked, idle)
   end
-  keep_alive(session)
+  keep_alive(session, { '', ':inbox', ':seen' })
 end

@@ -34,8 +34,8 @@ local function add(key, ...)
   return added
 end
 
-local function keep_alive(session)
-  for _, part in ipairs(PARTS) do
+local function keep_alive(session, parts)
+  for _, part in ipairs(parts or PARTS) do
     call('PEXPIRE', session .. part, idle)
   end
 end
