@@ -100,4 +100,4 @@ def _sees_all_slots(node: Redis) -> bool:
 
 def _ask(node: Redis, *command: object) -> Any:
     with node.client() as client:
-        return client.execute_command(*command)  # type: ignore[no-untyped-call]
+        return client.execute_command(*command)

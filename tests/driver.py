@@ -8,8 +8,7 @@ from memcoach.core.chat import Reply, ToolCall, Usage
 from memcoach.core.policy import BUILT_IN
 from memcoach.core.review import Review
 from memcoach.core.state import Arrival
-from memcoach.reviewer import load_state
-from memcoach.wire.codec import encode
+from memcoach.core.stored import Packed, pack, unpack
 from memcoach.wire.messages import Call, End, Start, Step
 
 SILENT = ("stay_silent", {})
@@ -37,13 +36,13 @@ class Driver:
     def __init__(self, policy="rules", task="Fix the bug.", script=None, start=None, **changes):
         self.policy = replace(BUILT_IN[policy], **changes)
         self.script = script or (lambda request: None)
-        self.stored, self.start, self.tail, self.number = None, None, [], 0
+        self.stored, self.start, self.tail, self.number = Packed(), None, [], 0
         self.records, self.requests = [], []
         self.send(start or Start(task=task))
 
     @property
     def state(self):
-        return load_state(self.stored)
+        return unpack(self.stored)
 
     @property
     def bank(self):
@@ -82,7 +81,7 @@ class Driver:
                 while True:
                     request = conversation.send(self._reply(request))
         outcome = review.conclude()
-        self.stored, self.verdict = encode(outcome.state), outcome.verdict
+        self.stored, self.verdict = pack(outcome.state), outcome.verdict
         self.start = outcome.start or self.start
         self.tail = [s for s in self.tail + outcome.steps if s.number >= outcome.keep_from]
         self.records += [outcome.record] if outcome.record else []

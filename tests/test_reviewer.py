@@ -2,8 +2,8 @@ import pytest
 
 import memcoach
 from memcoach.core import review
+from memcoach.core.stored import Packed, unpack
 from memcoach.errors import MemcoachError
-from memcoach.reviewer import load_state
 from tests.waiting import LONG
 
 
@@ -23,4 +23,4 @@ async def test_a_step_that_breaks_the_core_does_not_stop_its_session(monkeypatch
 
 def test_state_from_a_newer_format_is_not_misread():
     with pytest.raises(MemcoachError, match="Upgrade"):
-        load_state(b'{"format": 2}')
+        unpack(Packed(b'{"format": 2}'))

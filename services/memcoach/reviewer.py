@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-import msgspec
 from msgspec.structs import replace
 
 from memcoach.core import delivery
 from memcoach.core.policy import RULES, Policy
 from memcoach.core.review import Outcome, Review
-from memcoach.core.state import FORMAT, Arrival, Numbered, State
-from memcoach.errors import MemcoachError, StoreError
+from memcoach.core.state import Arrival, Numbered, State
+from memcoach.core.stored import Packed, unpack
+from memcoach.errors import StoreError
 from memcoach.models.base import Model
 from memcoach.models.caller import Caller
 from memcoach.models.ledger import Ledger
@@ -28,17 +28,6 @@ History = Callable[[], Awaitable[tuple[Start | None, Sequence[Numbered]]]]
 # Reviews that may wait for a slot. Past this, only a tenant with less than its share may join.
 _MOST_WAITING = 500
 
-_STATE = msgspec.json.Decoder(State)
-
-
-def load_state(stored: bytes | None) -> State:
-    state = _STATE.decode(stored) if stored else State(FORMAT)
-    if state.format > FORMAT:
-        raise MemcoachError(
-            f"A newer memcoach stored this session (format {state.format}). Upgrade."
-        )
-    return state
-
 
 class Reviewer:
     def __init__(self, settings: Settings, model: Model | None, ledger: Ledger) -> None:
@@ -52,7 +41,7 @@ class Reviewer:
         return self._settings.policies.get(state.policy, RULES)
 
     async def review(
-        self, address: Address, stored: bytes | None, batch: Sequence[Arrival], history: History
+        self, address: Address, stored: Packed, batch: Sequence[Arrival], history: History
     ) -> Outcome:
         state = self._load(stored, batch)
         try:
@@ -72,13 +61,13 @@ class Reviewer:
             review.degrade("internal_error")
             return review.conclude()
 
-    def answer(self, stored: bytes | None, pending: Sequence[Arrival]) -> Verdict:
+    def answer(self, stored: Packed, pending: Sequence[Arrival]) -> Verdict:
         state = self._load(stored, pending)
         return delivery.answer_query(state, pending, warns=self.policy(state).warns)
 
-    def _load(self, stored: bytes | None, batch: Sequence[Arrival]) -> State:
+    def _load(self, stored: Packed, batch: Sequence[Arrival]) -> State:
         """A session keeps the policy that it started with, whatever the default becomes."""
-        state = load_state(stored)
+        state = unpack(stored)
         if not state.started:
             asked = next((a.message.policy for a in batch if isinstance(a.message, Start)), None)
             state.policy = self._settings.policy_name(asked, has_model=self._caller is not None)

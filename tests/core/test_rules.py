@@ -199,7 +199,7 @@ def test_the_state_stops_growing_however_many_things_go_wrong():
     for n in range(900):
         word = "".join("abcdefghij"[int(digit)] for digit in str(n))
         driver.each(*[bad(f"./{word}", f"error: {word} is broken")] * 2)
-        sizes.append(len(driver.stored))
+        sizes.append(sum(map(len, driver.stored)))
     assert max(sizes[600:]) < 1.1 * max(sizes[300:600])
     assert driver.bank.size <= driver.policy.bank_chars
     assert driver.bank.knowledge[0].content == "Never push to main."

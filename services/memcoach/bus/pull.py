@@ -15,6 +15,8 @@ from memcoach.bus.stream import STREAM, Stored
 
 _BATCH, _BATCH_BYTES = 256, 8 * 1024 * 1024
 _EXPIRES = 1.0
+# Under load, a short wait lets more steps share each round trip to Redis. A lone step never waits.
+_LINGER, _WORTH_A_TRIP = 0.015, 16
 _REQUEST = json.dumps(
     {"batch": _BATCH, "max_bytes": _BATCH_BYTES, "expires": int(_EXPIRES * 1e9)}
 ).encode()
@@ -38,6 +40,7 @@ class Puller:
         self._news = asyncio.Event()
         self._owed = 0
         self._lapses = 0.0
+        self._busy = False
 
     async def open(self) -> None:
         await self._connection.listen(self._inbox, self._receive)
@@ -61,7 +64,10 @@ class Puller:
             timer = asyncio.get_running_loop().call_later(_EXPIRES + 0.6, self._news.set)
             await self._news.wait()
             timer.cancel()
+        if self._busy and len(self._ready) < _WORTH_A_TRIP:
+            await asyncio.sleep(_LINGER)
         ready, self._ready = self._ready, []
+        self._busy = len(ready) > 1
         return ready
 
     async def _receive(self, msg: Msg) -> None:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from memcoach.client.link import Listener
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered
+from memcoach.core.stored import Packed, pack
 from memcoach.models.base import Model
 from memcoach.models.ledger import LocalLedger
 from memcoach.reviewer import Reviewer
@@ -27,7 +28,7 @@ MOST_DETACHED = 1_000
 
 @dataclass
 class _Session:
-    state: bytes | None = None
+    state: Packed = field(default_factory=Packed)
     start: Start | None = None
     inbox: deque[Arrival] = field(default_factory=deque)
     tail: deque[tuple[Numbered, int]] = field(default_factory=deque)
@@ -114,7 +115,7 @@ class Embedded:
             session.task = None
 
     def _commit(self, session: _Session, outcome: Outcome) -> None:
-        session.state = encode(outcome.state)
+        session.state = pack(outcome.state)
         session.start = outcome.start or session.start
         tail = session.tail
         tail += [(step, len(encode(step))) for step in outcome.steps]

@@ -8,8 +8,6 @@ from memcoach.core.bank import Bank
 from memcoach.core.rules.digest import Digest
 from memcoach.wire.messages import Cue, Decision, FailedCall, Recap, Reminder, Sent, Step
 
-FORMAT = 1
-
 
 class Arrival(Struct, frozen=True):
     """A message in its place. `number` is a step's own, and for the rest the last step's."""

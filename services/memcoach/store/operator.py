@@ -10,7 +10,7 @@ from memcoach.bus.stream import Stream
 from memcoach.core.bank import Bank
 from memcoach.core.log import Record
 from memcoach.core.state import Numbered, State
-from memcoach.reviewer import load_state
+from memcoach.core.stored import Packed, unpack
 from memcoach.store import keys
 from memcoach.store.ledger import session_spend_key
 from memcoach.store.scripts import store_errors
@@ -65,24 +65,26 @@ async def list_sessions(store: Store, tenant: str, limit: int) -> list[Summary]:
     found = []
     for name, active_at in latest[:limit]:
         address = Address.parse(name.decode())
-        (is_open, steps, state), _, _ = await store.read(address, "", "open", "steps", "state")
+        (is_open, steps, *state), _, _ = await store.read(
+            address, "", "open", "steps", "state", "bulk"
+        )
         if is_open:
             idle = max(time.time() - active_at / 1000, 0)
-            found.append(Summary(address, idle, int(steps or 0), load_state(state)))
+            found.append(Summary(address, idle, int(steps or 0), unpack(Packed(*state))))
     return found
 
 
 async def show_session(store: Store, address: Address) -> Detail | None:
     fields, (log, tail), _ = await store.read(
-        address, "log tail", "open", "start", "steps", "state", "snapshot"
+        address, "log tail", "open", "start", "steps", "snapshot", "state", "bulk"
     )
-    is_open, start, steps, state, snapshot = fields
+    is_open, start, steps, snapshot, *state = fields
     if not is_open:
         return None
     return Detail(
         msgspec.json.decode(start, type=Start) if start else Start(),
         int(steps or 0),
-        load_state(state),
+        unpack(Packed(*state)),
         read_snapshot(snapshot),
         [msgspec.json.decode(entry, type=Record) for entry in log],
         [keys.read_step(entry) for entry in tail],

@@ -14,7 +14,8 @@ from memcoach.core.bank import Bank
 from memcoach.core.log import Record, replay
 from memcoach.core.policy import RULES, Policy
 from memcoach.core.review import Outcome
-from memcoach.core.state import FORMAT, Arrival, Numbered
+from memcoach.core.state import Arrival, Numbered
+from memcoach.core.stored import FORMAT, Packed, pack
 from memcoach.settings import Settings
 from memcoach.store import keys
 from memcoach.store.connect import open_client
@@ -35,7 +36,7 @@ class Claim(NamedTuple):
     token: str
     # How many of the session's messages were answered before this batch.
     mark: int
-    state: bytes
+    state: Packed
     log_bytes: int
     entries: list[bytes]
 
@@ -49,7 +50,7 @@ class Standing(NamedTuple):
 
     revision: int
     holder: str
-    state: bytes
+    state: Packed
     pending: list[Arrival]
 
 
@@ -99,9 +100,16 @@ class Store:
         if not answers:
             raise results[0]
         claims = [
-            Claim(Address.parse(address.decode()), token, *rest)
+            Claim(
+                Address.parse(address.decode()),
+                token,
+                mark,
+                Packed(marks, bulk),
+                log_bytes,
+                entries,
+            )
             for _, claimed in answers.values()
-            for address, *rest in claimed
+            for address, mark, marks, bulk, log_bytes, entries in claimed
         ]
         return claims, [shard for shard, (more, _) in answers.items() if more]
 
@@ -120,13 +128,13 @@ class Store:
         self, claim: Claim, outcome: Outcome, policy: Policy
     ) -> tuple[Verdict, bool] | None:
         """Returns the verdict and whether more is due, or None if the claim was lost."""
-        record = outcome.record
+        record, (marks, bulk) = outcome.record, pack(outcome.state)
         folding: tuple[Argument, ...] = (b"", 0, 0)
         if claim.log_bytes > policy.log_bytes:
             folding = await self._fold_log(claim, int(policy.log_bytes * _LOG_KEPT))
         result = await self._on(
             "commit", claim.address, claim.token, claim.mark, len(claim.entries),
-            encode(outcome.state),
+            marks, b"" if bulk == claim.state.bulk else bulk,
             encode(outcome.start) if outcome.start else b"",
             encode(record) if record else b"",
             int(bool(record and record.reminder)),
@@ -140,8 +148,10 @@ class Store:
         return replace(outcome.verdict, revision=revision, holder=holder.decode()), bool(more)
 
     async def standing(self, address: Address, taker: str) -> Standing:
-        revision, holder, state, pending = await self._on("query", address, taker)
-        return Standing(revision, holder.decode(), state, list(map(keys.read_arrival, pending)))
+        revision, holder, marks, bulk, pending = await self._on("query", address, taker)
+        return Standing(
+            revision, holder.decode(), Packed(marks, bulk), list(map(keys.read_arrival, pending))
+        )
 
     def erase(self, address: Address, time: int, writers: Iterable[str]) -> asyncio.Future[int]:
         prefix = keys.PREFIXES[keys.shard_of(address)]

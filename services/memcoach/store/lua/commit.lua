@@ -2,10 +2,10 @@
 -- Returns {revision, holder of the reminder, whether more is due}, or nothing if fenced off.
 
 local address, token, mark, consumed = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
-local state, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9] == '1'
-local snapshot, folded, folded_bytes = ARGV[10], tonumber(ARGV[11]), tonumber(ARGV[12])
-local keep_from, tail_wanted, tail_most = tonumber(ARGV[13]), tonumber(ARGV[14]), tonumber(ARGV[15])
-local FIRST_STEP = 16
+local state, bulk, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9], ARGV[10] == '1'
+local snapshot, folded, folded_bytes = ARGV[11], tonumber(ARGV[12]), tonumber(ARGV[13])
+local keep_from, tail_wanted, tail_most = tonumber(ARGV[14]), tonumber(ARGV[15]), tonumber(ARGV[16])
+local FIRST_STEP = 17
 
 local session = shard .. 's:' .. address
 local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes')
@@ -41,6 +41,9 @@ if record ~= '' then
   call('RPUSH', session .. ':log', record)
 end
 call('HINCRBY', session, 'log_bytes', #record - folded_bytes)
+if bulk ~= '' then
+  call('HSET', session, 'bulk', bulk)
+end
 if start ~= '' then
   call('HSET', session, 'start', start)
 end

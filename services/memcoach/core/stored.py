@@ -1,0 +1,61 @@
+"""A session's state as bytes, in two parts.
+
+Most steps move only the marks. Keeping the bulk apart lets the store skip writing it, which more
+than halves what Redis appends to its log and sends to its replicas.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from memcoach.core.bank import Bank
+from memcoach.core.rules.digest import Trouble
+from memcoach.core.state import State, Window
+from memcoach.errors import MemcoachError
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Evidence
+
+FORMAT = 1
+
+
+class Packed(NamedTuple):
+    """Both are empty for a session that has had no review."""
+
+    marks: bytes = b""
+    bulk: bytes = b""
+
+
+class _Bulk(Struct):
+    bank: Bank
+    window: Window | None
+    requirements: list[Evidence]
+    troubles: dict[str, Trouble]
+
+
+_STATE, _BULK = msgspec.json.Decoder(State), msgspec.json.Decoder(_Bulk)
+_NO_BANK = Bank()
+
+
+def pack(state: State) -> Packed:
+    digest = state.digest
+    rest = replace(digest, requirements=[], troubles={})
+    return Packed(
+        encode(replace(state, bank=_NO_BANK, window=None, digest=rest)),
+        encode(_Bulk(state.bank, state.window, digest.requirements, digest.troubles)),
+    )
+
+
+def unpack(packed: Packed) -> State:
+    if not packed.marks:
+        return State(FORMAT)
+    state = _STATE.decode(packed.marks)
+    if state.format > FORMAT:
+        raise MemcoachError(
+            f"A newer memcoach stored this session (format {state.format}). Upgrade."
+        )
+    bulk = _BULK.decode(packed.bulk)
+    state.bank, state.window = bulk.bank, bulk.window
+    state.digest.requirements, state.digest.troubles = bulk.requirements, bulk.troubles
+    return state
