@@ -1,0 +1,61 @@
+"""The inspector: the files beside this one, put together as a single HTML document.
+
+Its content security policy lets only its own script and style run, so a session's text cannot.
+"""
+
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
+from hashlib import sha256
+from importlib import resources
+from string import Template
+
+import msgspec
+
+__all__ = ["live_page", "saved_page"]
+
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.M)
+_EXPORT = re.compile(r"^export ", re.M)
+
+
+@cache
+def live_page() -> str:
+    """The page that a gateway serves. It holds no data, and asks the gateway's API for all."""
+    return _page(connect="'self'", saved="null")
+
+
+def saved_page(sessions: Sequence[object]) -> str:
+    """The same page with these session documents inside it. It makes no request."""
+    # Only "<" can end a script element early, and JSON has another way to write it.
+    saved = msgspec.json.encode(list(sessions)).decode().replace("<", r"\u003c")
+    return _page(connect="'none'", saved=saved)
+
+
+def _page(*, connect: str, saved: str) -> str:
+    style, script = _read("page.css"), _bundle("main.js", set())
+    policy = (
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
+        f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    )
+    page = Template(_read("page.html"))
+    return page.substitute(policy=policy, style=style, script=script, saved=saved)
+
+
+def _bundle(name: str, included: set[str]) -> str:
+    """A module after all that it imports. They then share a scope, so top-level names differ."""
+    if name in included:
+        return ""
+    included.add(name)
+    source = _read(f"scripts/{name}")
+    imported = "".join(_bundle(other, included) for other in _IMPORT.findall(source))
+    return imported + _EXPORT.sub("", _IMPORT.sub("", source))
+
+
+def _read(name: str) -> str:
+    return resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
