@@ -1,3 +1,96 @@
-const saved = JSON.parse(document.getElementById("saved").textContent);
-const listing = document.getElementById("app").appendChild(document.createElement("pre"));
-listing.textContent = JSON.stringify(saved ?? (await (await fetch("v1/sessions")).json()), null, 2);
+// The loop: read the route, load its data, draw it, and on a gateway do so again.
+
+import { patch, reveal } from "./dom.js";
+import { fleetPage } from "./fleet.js";
+import { isRefusal, placeholder, staleNotice, topBar } from "./frame.js";
+import { currentRoute } from "./route.js";
+import { sessionPage } from "./session.js";
+import { Gateway, SavedFile, parseJson } from "./sources.js";
+
+const POLL_MS = 2_000;
+const SLOWEST_POLL_MS = 16_000;
+const TYPING_MS = 150;
+
+const embedded = parseJson(document.getElementById("saved").textContent);
+const app = {
+  source: embedded ? new SavedFile(embedded) : new Gateway(),
+  route: currentRoute(),
+  data: null,
+  problem: null,
+  useToken(token) {
+    app.source.token = token;
+    app.data = null;
+    refresh();
+  },
+};
+let timer;
+let turn = 0;
+let pause = POLL_MS;
+
+function draw() {
+  const { data, route, problem } = app;
+  const page = data && (data.session ? sessionPage(data.session, route) : fleetPage(data, route));
+  document.title = data?.session ? `${data.session.session} · memcoach` : "memcoach";
+  patch(document.getElementById("app"), [
+    topBar(app),
+    data && problem && staleNotice(problem),
+    page ?? placeholder(app),
+  ]);
+}
+
+async function refresh() {
+  const mine = cancelRefresh();
+  const held = app.data;
+  const { data, problem } = await app.source.load(app.route, held).then(
+    (data) => ({ data }),
+    // What the reader may no longer see, or what was erased, leaves the page.
+    (problem) => ({ problem, data: isRefusal(problem) || problem.status === 404 ? null : held }),
+  );
+  if (mine !== turn) return;
+  pause = problem ? Math.min(2 * pause, SLOWEST_POLL_MS) : POLL_MS;
+  if (app.source.live && !isRefusal(problem) && !document.hidden) timer = setTimeout(refresh, pause);
+
+  if (!problem && !app.problem && JSON.stringify(data) === JSON.stringify(held)) return;
+  Object.assign(app, { data, problem });
+  draw();
+  if (data && !held) reveal(app.route.to);
+}
+
+/** Drops the next poll, and the answer to one that is under way. */
+function cancelRefresh() {
+  clearTimeout(timer);
+  return ++turn;
+}
+
+addEventListener("hashchange", () => {
+  const left = app.route;
+  app.route = currentRoute();
+  if (left.session !== app.route.session) {
+    app.data = app.problem = null;
+    refresh();
+  } else if (left.q !== app.route.q) {
+    cancelRefresh();
+    timer = setTimeout(refresh, TYPING_MS);
+  }
+  draw();
+  reveal(app.route.to);
+});
+
+// A link to the present route changes no hash, and must still lead there.
+addEventListener("click", ({ target }) => {
+  if (target.closest("a")?.href === location.href) reveal(app.route.to);
+});
+
+addEventListener("keydown", (event) => {
+  const search = document.getElementById("search");
+  if (event.key !== "/" || !search || event.target === search) return;
+  event.preventDefault();
+  search.focus();
+});
+
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && !isRefusal(app.problem)) refresh();
+});
+
+draw();
+refresh();

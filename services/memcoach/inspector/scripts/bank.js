@@ -1,0 +1,84 @@
+// The bank: now, or as it stood after one review, with what that review changed.
+
+import { h } from "./dom.js";
+import { bankAfter, removedBy } from "./history.js";
+import { reviewName } from "./review.js";
+import { amendRoute } from "./route.js";
+import { sourceLink } from "./saying.js";
+import { badge, prose } from "./text.js";
+
+export function bankPanel(view) {
+  const { session, reviews, route } = view;
+  const index = reviews.findIndex(({ key }) => key === route.at);
+  const review = reviews[index];
+  const before = review ? bankAfter(session.snapshot, reviews.slice(0, index)) : session.bank;
+  const bank = review ? bankAfter(before, [review]) : before;
+  const when = review ? `after the review ${reviewName(review)}` : "now";
+  return h(
+    "details.panel",
+    { id: "bank", open: view.wide },
+    h("summary", h("h2", "Bank"), h("span.faint", when)),
+    reviews.length > 0 && slider(view, review ? index : reviews.length, when),
+    route.at && !review && h("p.faint", "The log no longer has the review that this link names."),
+    h(
+      "section",
+      { "aria-label": "Status" },
+      h("h3", "Status", h("span.faint", "never sent to the agent")),
+      bank.status
+        ? h("p.entry.said", { "data-change": bank.status !== before.status && "updated" }, prose(bank.status))
+        : h("p.faint", "None."),
+    ),
+    [["Knowledge", "knowledge"], ["Procedural", "procedural"]].map(([title, kind]) => {
+      const entries = changedEntries(before, review?.edits ?? [], kind);
+      return h(
+        "section",
+        { "aria-label": title },
+        h("h3", title, h("span.faint", bank[kind].length)),
+        entries.length ? h("ul", entries.map((entry) => entryView(entry, view))) : h("p.faint", "None."),
+      );
+    }),
+  );
+}
+
+/** One notch for each review, and a last one for the present. */
+function slider({ reviews, route, link }, position, when) {
+  return h(
+    "div.slider",
+    h("input", {
+      type: "range",
+      max: reviews.length,
+      value: position,
+      "aria-label": "The review after which the bank is shown",
+      "aria-valuetext": when,
+      oninput: ({ target }) => amendRoute({ at: reviews[target.value]?.key }),
+    }),
+    route.at ? h("a", link({ at: "", to: "bank" }), "Now") : h("span.faint", "Now"),
+  );
+}
+
+/** The entries from before these edits and those that they saved, each with its `change`. */
+function changedEntries(before, edits, kind) {
+  const gone = edits.flatMap(removedBy);
+  const saved = edits.filter((edit) => edit.kind === kind).map((edit) => edit.entry);
+  return [...before[kind], ...saved].map((entry) => ({
+    ...entry,
+    change: gone.includes(entry.id) ? "removed" : saved.includes(entry) ? "added" : null,
+  }));
+}
+
+function entryView(entry, view) {
+  const { id, content, topic, requirement, change } = entry;
+  return h(
+    "li.entry",
+    { id: `entry-${id}`, "data-change": change },
+    h("span.id", id),
+    h("p.said", change === "removed" ? h("del", prose(content)) : prose(content)),
+    h(
+      "p.flags",
+      sourceLink(entry, id, view),
+      topic && h("span.topic", topic),
+      requirement && badge("requirement"),
+      change && badge(change),
+    ),
+  );
+}

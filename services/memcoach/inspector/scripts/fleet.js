@@ -1,0 +1,122 @@
+// The fleet page: a tenant's figures and its sessions. A saved file has only the sessions.
+
+import { h } from "./dom.js";
+import { amendRoute, href } from "./route.js";
+import { MOST_LISTED } from "./sources.js";
+import { badge } from "./text.js";
+import { counted, dollars, duration, numeral, percent, total } from "./words.js";
+
+export function fleetPage({ fleet, sessions }, route) {
+  return h(
+    "main.fleet",
+    fleet && figures(fleet),
+    h(
+      "header.title",
+      h("h1", "Sessions"),
+      h("input", {
+        id: "search",
+        type: "search",
+        value: route.q ?? "",
+        maxlength: 256,
+        placeholder: "Search by id",
+        "aria-label": "Search by id",
+        "aria-keyshortcuts": "/",
+        autocomplete: "off",
+        oninput: ({ target }) => amendRoute({ q: target.value }),
+      }),
+    ),
+    sessions.length ? sessionTable(sessions, Boolean(fleet)) : h("p.blank", whyNone(route, fleet)),
+    fleet && sessions.length === MOST_LISTED &&
+      h("p.faint", `These are the ${MOST_LISTED} most recently active. Search to find others.`),
+  );
+}
+
+function whyNone(route, fleet) {
+  if (route.q) return "No session's id contains that.";
+  if (!fleet) return "This file has no sessions.";
+  return ["No sessions yet. To make one, run ", h("code", "memcoach demo --url NATS_URL"), "."];
+}
+
+function figures({ sessions, live, due, leased, oldest_due_seconds: oldest, hours }) {
+  const [steps, verdicts, reminders, degraded, cost] = ["steps", "verdicts", "reminders", "degraded", "cost"]
+    .map((field) => total(hours, field));
+  const waited = due ? `oldest ${duration(oldest)}, ` : "";
+  const chart = (field, write) => hourlyBars(hours, field, write);
+  return h(
+    "div.figures",
+    h(
+      "section",
+      { "aria-label": "Now" },
+      h("h2", "Now"),
+      figure("Live sessions", numeral(live), `of ${numeral(sessions)} kept`),
+      figure("Backlog", numeral(due), `${waited}${numeral(leased)} in review`),
+    ),
+    h(
+      "section",
+      { "aria-label": "Last 24 hours" },
+      h("h2", "Last 24 hours"),
+      figure("Steps", numeral(steps), counted(verdicts, "verdict"), chart("steps", numeral)),
+      figure("Reminder rate", percent(reminders, steps), `${numeral(reminders)} in ${counted(steps, "step")}`, chart("reminders", numeral)),
+      figure("Degraded", percent(degraded, verdicts), `${numeral(degraded)} of ${counted(verdicts, "verdict")}`, chart("degraded", numeral)),
+      figure("Spend", dollars(cost), "on the model", chart("cost", dollars)),
+    ),
+  );
+}
+
+function figure(name, value, note, chart) {
+  return h("div.figure", { role: "group", "aria-label": name }, h("h3", name), h("strong", value), h("p.faint", note), chart);
+}
+
+function hourlyBars(hours, field, write) {
+  const peak = Math.max(0, ...hours.map((hour) => hour[field]));
+  const clock = (hour) => new Date(hour * 1000).toLocaleTimeString([], { timeStyle: "short" });
+  const bar = ({ hour, [field]: value }) =>
+    h("span", { title: `${clock(hour)}: ${write(value)}`, style: `--share: ${value / (peak || 1)}` });
+  const label = `By hour, at most ${write(peak)}`;
+  return h("div.bars", { role: "img", "aria-label": label, "data-field": field }, hours.map(bar));
+}
+
+function sessionTable(sessions, live) {
+  const heading = (cell, name) => h(cell, { scope: "col" }, name);
+  return h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        heading("th", "Session"),
+        heading("th", "State"),
+        heading("th.minor", "Policy"),
+        heading("th.amount", "Steps"),
+        heading("th.amount.minor", "Entries"),
+        heading("th.amount.minor", "Reminders"),
+        heading("th.amount.minor", "Cost"),
+        live && heading("th.amount", "Idle"),
+      ),
+    ),
+    h("tbody", sessions.map((session) => sessionRow(session, live))),
+  );
+}
+
+function sessionRow({ session, state, degraded, steps, answered, ...row }, live) {
+  return h(
+    "tr",
+    { key: session },
+    h("th", { scope: "row" }, h("a", { href: href({ session }) }, session)),
+    h(
+      "td",
+      h(
+        "p.flags",
+        badge(state),
+        degraded && badge(degraded, "failed"),
+        steps > answered && h("span.faint", `${numeral(steps - answered)} to review`),
+      ),
+    ),
+    h("td.minor", row.policy),
+    h("td.amount", numeral(steps)),
+    h("td.amount.minor", numeral(row.entries)),
+    h("td.amount.minor", numeral(row.reminders)),
+    h("td.amount.minor", dollars(row.cost)),
+    live && h("td.amount", duration(row.idle_seconds)),
+  );
+}

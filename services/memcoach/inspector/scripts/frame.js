@@ -1,0 +1,67 @@
+// What surrounds a page, or stands in for it: the top bar, the token prompt, and trouble.
+
+import { h } from "./dom.js";
+import { href } from "./route.js";
+
+export const isRefusal = (problem) => problem?.status === 401 || problem?.status === 403;
+
+export function topBar({ source, data, problem, useToken }) {
+  const tenant = (data?.session ?? data?.fleet)?.tenant;
+  const state = !source.live ? "Saved" : problem ? "Not updating" : data ? "Live" : "Loading";
+  return h(
+    "nav",
+    h(source.single ? "span.brand" : "a.brand", { href: !source.single && href({}) }, "memcoach"),
+    source.live && tenant && h("span.faint", `tenant ${tenant}`),
+    data?.session && !source.single && h("a", { href: href({}) }, "All sessions"),
+    h("span.pulse", { role: "status", "data-state": state }, state),
+    source.token && data && h("button", { onclick: () => useToken(null) }, "Forget token"),
+  );
+}
+
+/** Stands in for a page that has no data. */
+export function placeholder({ source, problem, useToken }) {
+  if (isRefusal(problem)) return tokenPrompt(problem, source.token, useToken);
+  if (!problem) return h("main.alone", h("p.blank", "Loading…"));
+  return h(
+    "main.alone",
+    h("div", { role: "alert" }, h("h1", problem.title), h("p", problem.message)),
+    h("a", { href: href({}) }, "All sessions"),
+  );
+}
+
+/** Sits over a page whose data is no longer fresh. */
+export function staleNotice({ title, message }) {
+  return h("p.stale", { role: "alert" }, h("strong", title), ` ${message} This is what it last said.`);
+}
+
+function tokenPrompt({ status, message }, tried, useToken) {
+  function onsubmit(event) {
+    event.preventDefault();
+    useToken(event.target.elements.token.value.trim());
+    event.target.reset();
+  }
+  const refusal =
+    status === 403 ? `An operator's token is needed. ${message}` : tried && "That token was not accepted.";
+  return h(
+    "main.alone",
+    h("h1", "Sign in"),
+    h(
+      "form",
+      { onsubmit },
+      h("label", { for: "token" }, "Operator's token"),
+      h("input", {
+        id: "token",
+        type: "password",
+        required: true,
+        // Anything else cannot be sent in a header.
+        pattern: "\\s*[!-~]+\\s*",
+        title: "A token is ASCII, with no spaces.",
+        autocomplete: "off",
+        autofocus: true,
+      }),
+      h("button", "Sign in"),
+    ),
+    refusal && h("p.refusal", { role: "alert" }, refusal),
+    h("p.faint", "The token stays in this tab, and goes only to this gateway."),
+  );
+}

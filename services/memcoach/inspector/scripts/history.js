@@ -1,0 +1,80 @@
+// What a session's review log implies: the bank at any review, and the fate of all that was said.
+
+/** The log's records, each with a `key` that stays the same when the log's head is dropped. */
+export function keyedReviews(session) {
+  let bare = 0;
+  return session.reviews.map((review) => {
+    bare = review.first > review.through ? bare + 1 : 0;
+    return { ...review, key: bare ? `${review.through}.${bare}` : `${review.through}` };
+  });
+}
+
+export const entriesOf = (bank) => [...bank.knowledge, ...bank.procedural];
+
+export const removedBy = (edit) => (edit.type === "delete" ? [edit.id] : (edit.replaces ?? []));
+
+/** The twin of `replay` in core/log.py. */
+export function bankAfter(snapshot, reviews) {
+  return reviews.flatMap((review) => review.edits ?? []).reduce(applyEdit, snapshot);
+}
+
+function applyEdit(bank, edit) {
+  if (edit.type === "update_status") return { ...bank, status: edit.content };
+  const gone = removedBy(edit);
+  const kept = (kind) => [
+    ...bank[kind].filter((entry) => !gone.includes(entry.id)),
+    ...(edit.kind === kind ? [edit.entry] : []),
+  ];
+  return { ...bank, knowledge: kept("knowledge"), procedural: kept("procedural") };
+}
+
+/** Every entry that the log knows of, by id. An id is never issued twice. */
+export function entriesEver(session) {
+  const saved = session.reviews.flatMap(({ edits = [] }) => edits.flatMap((e) => e.entry ?? []));
+  return new Map([...entriesOf(session.snapshot), ...saved].map((entry) => [entry.id, entry]));
+}
+
+export const isReminder = (saying) => saying.kind === "reminder" && saying.fate !== "withheld";
+
+/** Each reminder and cue, oldest first, with its `kind`, its `fate` and the key of its `review`. */
+export function sayings(session) {
+  const reviews = keyedReviews(session);
+  const noted = (field) => new Set(reviews.flatMap((review) => review[field] ?? []));
+  const [shown, expired, withdrawn] = ["shown", "expired", "withdrawn"].map(noted);
+  const latest = reviews.findLast((review) => review.reminder)?.reminder;
+
+  function reminder(made, review) {
+    let fate = made === latest ? "ended" : "replaced";
+    if (made.id === session.waiting?.id) fate = "waiting";
+    if (expired.has(made.id)) fate = "expired";
+    // An agent may report a reminder as shown after the coach has given up on it.
+    if (shown.has(made.id)) fate = "shown";
+    return { ...made, kind: "reminder", fate, review };
+  }
+
+  function cue(made, review) {
+    const fate = shown.has(made.id) ? "shown" : withdrawn.has(made.id) ? "withdrawn" : "armed";
+    return { ...made, kind: "cue", fate, review };
+  }
+
+  function withheld(made, review, index) {
+    return { ...made, id: `w${review}-${index}`, kind: "reminder", fate: "withheld", review };
+  }
+
+  const logged = reviews.flatMap(({ key, ...review }) => [
+    ...(review.armed ?? []).map((made) => cue(made, key)),
+    ...(review.withheld ?? []).map((made, index) => withheld(made, key, index)),
+    ...(review.reminder ? [reminder(review.reminder, key)] : []),
+  ]);
+  const olderThanLog = [
+    ...session.cues.map((made) => cue(made)),
+    ...(session.waiting ? [reminder(session.waiting)] : []),
+  ].filter(({ id }) => !logged.some((saying) => saying.id === id));
+  return [...olderThanLog, ...logged];
+}
+
+/** The evidence that a route cites: `k1` is an entry's, and `r8:0` the first of a reminder's. */
+export function citedEvidence(cite, entries, said) {
+  const [id, index] = cite.split(":");
+  return entries.get(id) ?? said.find((saying) => saying.id === id)?.evidence?.[index];
+}

@@ -1,0 +1,93 @@
+// One record of the review log: why the coach looked, what it changed and what that cost.
+
+import { h } from "./dom.js";
+import { removedBy } from "./history.js";
+import { sayingView } from "./saying.js";
+import { badge, passage, prose } from "./text.js";
+import { counted, dollars, numeral, stepRange, total } from "./words.js";
+
+const UNFOLDED_EDITS = 5;
+const WORTH_A_CARD = [
+  "triggers", "edits", "refused", "reminder", "withheld", "armed", "withdrawn",
+  "detail", "usage", "omitted", "late", "missing", "recovered",
+];
+
+export const isEventful = (review) =>
+  WORTH_A_CARD.some((field) => review[field]?.length ?? review[field]);
+
+export function reviewName({ first, through }) {
+  if (first > through) return `after step ${Math.max(through, 0)}`;
+  if (through === 0) return "of the task";
+  return first === 0 ? `of the task and ${stepRange(1, through)}` : `of ${stepRange(first, through)}`;
+}
+
+/** An uneventful review is one word beside its step. */
+export function quietOutcome(review, view) {
+  const { key, decision, degraded } = review;
+  const word = degraded ? "degraded" : decision === "skipped" ? "not due" : decision;
+  const title = `${degraded ?? "No edit"}. Show the bank as it stood.`;
+  return h("a.outcome", { ...view.link({ at: key, to: "bank" }), id: `review-${key}`, title }, word);
+}
+
+export function reviewView(review, view) {
+  const { key, triggers = [], usage = [], edits = [] } = review;
+  const said = view.said.filter((saying) => saying.review === key);
+  const notes = notesOn(review);
+  return h(
+    "li.review",
+    { id: `review-${key}`, "aria-current": view.route.at === key && "true" },
+    h(
+      "header",
+      h("h3", `Review ${reviewName(review)}`),
+      triggers.length > 0 && h("span.triggers", "on ", triggers.map((name) => badge(name, "trigger"))),
+      review.decision === "silent" && h("span.faint", "stayed silent"),
+      review.degraded && badge(`degraded: ${review.degraded}`, "failed"),
+      h("a.then", view.link({ at: key, to: "bank" }), "Bank then"),
+    ),
+    usage.length > 0 && h("p.usage", usageText(usage)),
+    editsView(edits.flatMap((edit) => editRows(edit, key, view)), edits.length),
+    notes.length > 0 && h("ul.notes", notes.map((note) => h("li", note))),
+    said.map((saying) => sayingView(saying, view)),
+  );
+}
+
+function usageText(usage) {
+  const [fresh, read, written, output, cost] = ["input", "cache_read", "cache_write", "output", "cost"]
+    .map((field) => total(usage, field));
+  const cached = read ? ` (${numeral(read)} cached)` : "";
+  const tokens = `${counted(fresh + read + written, "token")} in${cached}, ${numeral(output)} out`;
+  return `${dollars(cost)} · ${counted(usage.length, "model call")} · ${tokens}`;
+}
+
+function editsView(rows, count) {
+  if (!rows.length) return null;
+  const list = h("ul.edits", rows);
+  if (count <= UNFOLDED_EDITS) return list;
+  return h("details", h("summary", h("span.more", counted(count, "edit"))), list);
+}
+
+function editRows(edit, key, view) {
+  const row = (change, name, content) => h("li", { "data-change": change }, name, content);
+  const gist = (text = "") => h("span.gist", prose(text));
+  if (edit.type === "update_status") return row("updated", h("span.id", "status"), gist(edit.content));
+  const link = (id) => h("a.id", view.link({ at: key, to: `entry-${id}` }), id);
+  return [
+    removedBy(edit).map((id) => row("removed", link(id), h("del", gist(view.entries.get(id)?.content)))),
+    edit.entry && row("added", link(edit.entry.id), gist(edit.entry.content)),
+  ];
+}
+
+function notesOn({ detail, refused = [], withdrawn = [], omitted = [], late = [], missing, recovered }) {
+  return [
+    detail,
+    ...refused.map(({ tool, reason, arguments: given }) => [
+      tool ? ["Refused ", h("code", tool), `: ${reason}.`] : `Refused: ${reason}.`,
+      passage("output", given),
+    ]),
+    ...withdrawn.map((id) => `Withdrew cue ${id}.`),
+    ...omitted.map(([first, last]) => `No model review will see ${stepRange(first, last)}.`),
+    ...late.map((number) => `Step ${number} came late, out of its writer's order.`),
+    missing && `${counted(missing, "message")} never came.`,
+    recovered && "These steps were ingested again after the store lost them.",
+  ].filter(Boolean);
+}

@@ -1,0 +1,94 @@
+// What the coach said: reminders and cues, with their fates and their evidence.
+
+import { h } from "./dom.js";
+import { badge, prose, readable } from "./text.js";
+import { stepName } from "./words.js";
+
+const FATES = {
+  shown: "The agent reported that it saw this.",
+  waiting: "The agent has not reported it as shown yet.",
+  expired: "It went stale before the agent reported it as shown.",
+  replaced: "A newer reminder took its place.",
+  ended: "The session ended first.",
+  armed: "It will be shown before the first call that matches.",
+  withdrawn: "The coach took it back.",
+};
+
+export function sayingView(saying, view) {
+  const { id, kind, fate, text, evidence = [] } = saying;
+  const seenAt = view.session.timeline.find(({ step }) => step.shown?.includes(id))?.number;
+  const why = fate === "withheld" ? `Never sent: ${saying.reason}.` : FATES[fate];
+  return h(
+    "article.saying",
+    { id: `said-${id}`, "data-kind": kind, "data-fate": fate },
+    h(
+      "header",
+      h("strong", kind === "cue" ? "Cue" : "Reminder"),
+      fate !== "withheld" && h("span.id", id),
+      badge(fate),
+      seenAt
+        ? h("a.faint", view.link({ to: `step-${seenAt}` }), `at step ${seenAt}`)
+        : h("span.faint", why),
+    ),
+    kind === "cue" && h("p.faint", "Before ", matcher(saying)),
+    h("p.said", prose(text)),
+    evidence.length > 0 &&
+      h(
+        "ul.evidence",
+        { "aria-label": "Evidence" },
+        evidence.map((item, index) => evidenceView(item, `${id}:${index}`, saying.review, view)),
+      ),
+  );
+}
+
+function matcher({ tool, program, contains = [] }) {
+  return [
+    h("code", tool),
+    program && [" runs ", h("code", program)],
+    contains.map((literal, index) => [index ? " and " : " with ", h("code", literal)]),
+  ];
+}
+
+function evidenceView(evidence, cite, review, view) {
+  const { entry, quote } = evidence;
+  return h(
+    "li",
+    sourceLink(evidence, cite, view),
+    quote && h("q", readable(quote)),
+    entry && h("a.id", view.link({ at: review, to: `entry-${entry}` }), entry),
+  );
+}
+
+/** Leads to the step that an entry or a piece of evidence is known from. */
+export function sourceLink({ source = "inference", step = 0, quote }, cite, view) {
+  if (source === "inference" && !step && !quote) return h("span.source", source);
+  const label = source === "task" ? "the task" : `${source}, ${stepName(step)}`;
+  const held = step === 0 || view.steps.has(step);
+  return held
+    ? h("a.source", view.link({ cite, to: `step-${step}` }), label)
+    : h("span.source", { title: "This step is not on the page." }, label);
+}
+
+/** The side panel's list of them all, newest first. */
+export function sayingsPanel(view) {
+  const row = ({ id, fate, text }) =>
+    h(
+      "li",
+      { key: id },
+      h(
+        "a",
+        view.link({ to: `said-${id}` }),
+        h("span.id", fate === "withheld" ? "–" : id),
+        h("span.gist", prose(text)),
+        badge(fate),
+      ),
+    );
+  return h(
+    "details.panel",
+    { id: "sayings", open: view.wide },
+    h("summary", h("h2", "Reminders and cues"), h("span.faint", view.said.length)),
+    view.said.length
+      ? h("ul.index", view.said.toReversed().map(row))
+      : h("p.faint", "The coach has said nothing."),
+  );
+}

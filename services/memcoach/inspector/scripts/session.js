@@ -1,0 +1,80 @@
+// The session page.
+
+import { bankPanel } from "./bank.js";
+import { h } from "./dom.js";
+import { citedEvidence, entriesEver, isReminder, keyedReviews, sayings } from "./history.js";
+import { href } from "./route.js";
+import { sayingsPanel } from "./saying.js";
+import { badge } from "./text.js";
+import { timelineView } from "./timeline.js";
+import { dollars, numeral, stepRange } from "./words.js";
+
+const MOST_TICKS = 120;
+// The width from which page.css puts the panels beside the timeline, where they start open.
+const startsWide = matchMedia("(min-width: 900px)").matches;
+
+export function sessionPage(session, route) {
+  const [entries, said] = [entriesEver(session), sayings(session)];
+  /** What every part of the page reads. */
+  const view = {
+    session,
+    route,
+    entries,
+    said,
+    reviews: keyedReviews(session),
+    steps: new Map(session.timeline.map((item) => [item.number, item])),
+    cited: route.cite && citedEvidence(route.cite, entries, said),
+    wide: startsWide,
+    link: (changes) => ({ href: href({ ...route, ...changes }) }),
+  };
+  return h(
+    "main.session",
+    { key: session.session },
+    h("header.title", h("h1", session.session), badge(session.finished ? "finished" : "open"), facts(view)),
+    overview(view),
+    h("aside", sayingsPanel(view), bankPanel(view)),
+    timelineView(view),
+  );
+}
+
+function facts({ session, said }) {
+  const reminders = said.filter(isReminder);
+  const shown = reminders.filter(({ fate }) => fate === "shown").length;
+  const fact = (name, value) => h("div", h("dt", name), h("dd", value));
+  return h(
+    "dl.facts",
+    fact("Policy", session.policy || "–"),
+    fact("Steps", numeral(session.steps)),
+    fact("Reminders shown", `${shown} of ${reminders.length}`),
+    fact("Model calls", numeral(session.model_calls)),
+    fact("Cost", dollars(session.cost)),
+    session.score != null && fact("Score", session.score),
+  );
+}
+
+/** The whole run in one line. It is a short cut for a pointer: all in it is also further down. */
+function overview({ session, reviews, link }) {
+  if (session.timeline.length < 2) return null;
+  const reminded = new Set(reviews.filter((review) => review.reminder).map((r) => r.through));
+  const size = Math.ceil(session.timeline.length / MOST_TICKS);
+  const groups = Map.groupBy(session.timeline, (_, index) => Math.floor(index / size));
+  const failed = ({ step }) => step.failed || step.calls?.some((call) => call.failed);
+
+  function tick(group) {
+    const [first, last] = [group[0].number, group.at(-1).number];
+    return h("a", {
+      ...link({ to: `step-${first}` }),
+      tabindex: -1,
+      title: stepRange(first, last),
+      "data-failed": group.some(failed),
+      "data-reminded": group.some(({ number }) => reminded.has(number)),
+    });
+  }
+
+  return h(
+    "div.overview",
+    { "aria-hidden": "true" },
+    h("div.ticks", [...groups.values()].map(tick)),
+    h("p.legend", h("span", { "data-failed": true }, "failure"), h("span", { "data-reminded": true }, "reminder")),
+  );
+}

@@ -1,0 +1,62 @@
+// A session in order: its steps, each review after the last step that it covers, and the recap.
+
+import { h } from "./dom.js";
+import { isEventful, quietOutcome, reviewView } from "./review.js";
+import { sayingView } from "./saying.js";
+import { stepView, taskView } from "./step.js";
+import { badge, prose } from "./text.js";
+import { stepRange } from "./words.js";
+
+export function timelineView(view) {
+  const { session, reviews, steps } = view;
+  const ending = Map.groupBy(reviews, (review) => Math.max(review.through, 0));
+  const answered = reviews.at(-1)?.through ?? 0;
+  const rows = [taskView(session, view), logHead(view)];
+  let drawn = 0;
+
+  function skipTo(number) {
+    if (drawn < number) rows.push(notice(`gap-${drawn}`, `Not here: ${stepRange(drawn + 1, number)}.`));
+    drawn = number;
+  }
+
+  for (let number = 0; number <= session.steps; number++) {
+    const here = ending.get(number) ?? [];
+    if (steps.has(number)) {
+      const quiet = here.find((review) => review.first <= number && !isEventful(review));
+      const pending = number > answered && h("span.outcome", "awaits review");
+      skipTo(number - 1);
+      rows.push(stepView(steps.get(number), quiet ? quietOutcome(quiet, view) : pending, view));
+      drawn = number;
+    }
+    for (const review of here.filter(isEventful)) {
+      skipTo(number);
+      rows.push(reviewView(review, view));
+    }
+  }
+  skipTo(session.steps);
+  if (!session.steps) rows.push(notice("empty", "The agent has reported no step."));
+  return h("ol.timeline", { "aria-label": "Timeline" }, rows, recapView(session.recap));
+}
+
+/** Where the log is cut, says so, and shows what is still in force from before the cut. */
+function logHead(view) {
+  const first = view.reviews[0]?.first ?? 0;
+  const older = view.said.filter((saying) => !saying.review);
+  return [
+    first > 1 && notice("cut", `The log no longer has the reviews before step ${first}.`),
+    older.length > 0 && h("li.review", { key: "older" }, older.map((one) => sayingView(one, view))),
+  ];
+}
+
+const notice = (key, text) => h("li.notice", { key }, text);
+
+function recapView(recap) {
+  if (!recap) return null;
+  const degraded = recap.degraded && badge(`degraded: ${recap.degraded}`, "failed");
+  return h(
+    "li.review",
+    { id: "recap" },
+    h("header", h("h3", "Recap"), degraded),
+    h("p.said", prose(recap.text)),
+  );
+}

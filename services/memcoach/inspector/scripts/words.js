@@ -1,0 +1,31 @@
+// How numbers are written.
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+
+export const numeral = (value) => whole.format(value);
+
+export const counted = (count, noun) => `${numeral(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const total = (items, field) => items.reduce((sum, item) => sum + (item[field] ?? 0), 0);
+
+export const stepRange = (first, last) =>
+  first < last ? `steps ${first}–${last}` : `step ${last}`;
+
+export const stepName = (number) => (number > 0 ? `step ${number}` : "the task");
+
+export function dollars(amount) {
+  // One review can cost less than a cent.
+  return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
+}
+
+export function percent(part, all) {
+  if (!all) return "–";
+  const share = (100 * part) / all;
+  return share > 0 && share < 0.05 ? "<0.1%" : `${Number(share.toFixed(1))}%`;
+}
+
+export function duration(seconds) {
+  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const [size, unit] = units.find(([least]) => seconds >= least) ?? [1, "s"];
+  return `${Math.floor(Math.max(seconds, 0) / size)} ${unit}`;
+}
