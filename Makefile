@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo up test lint load chaos schemas pins servers
+.PHONY: demo up test test-platform lint load chaos schemas pins servers
 
 demo: .venv/.plain
 	@$(BIN)/memcoach demo
@@ -11,7 +11,10 @@ up: .venv/.server servers
 	@exec $(BIN)/memcoach up $(ARGS)
 
 test: .venv/.dev servers
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not platform" $(ARGS)
+
+test-platform: .venv/.dev servers
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m platform $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -25,8 +28,9 @@ load: .venv/.dev servers
 chaos: .venv/.dev servers
 	$(BIN)/python -m loadtest.chaos $(ARGS)
 
-schemas: .venv/.plain
+schemas: .venv/.server
 	$(BIN)/python -m memcoach.wire.schemas schemas/v1
+	$(BIN)/python -m memcoach.gateway.openapi > schemas/v1/openapi.json
 
 # Pins the newest versions that pyproject.toml allows.
 pins:

@@ -66,7 +66,7 @@ async def play(
             for call in step.calls:
                 if warning := session.check(call.tool, call.arguments):
                     warnings[number] = f"{call.tool}: {warning.text}"
-            session._handle.step(step)
+            await session._report(step)
     return warnings
 
 

@@ -53,7 +53,7 @@ async def check_all(name: str, *, airline_tools: bool = False) -> list[Checked]:
                         last_failed[key] = bool(call.failed) and not str(call.result).endswith(
                             "timed out"
                         )
-                    session._handle.step(step)
+                    await session._report(step)
     return found
 
 

@@ -103,17 +103,24 @@ class Redis(Process):
 
 
 class Worker(Process):
+    service = "worker"
+
     def __init__(self, folder: Path, variables: Mapping[str, str]) -> None:
         self.port = free_port()
-        command = [sys.executable, "-m", "memcoach", "worker", "--port", self.port]
-        log = folder / f"worker-{self.port}.log"
+        self.url = f"http://{HOST}:{self.port}"
+        command = [sys.executable, "-m", "memcoach", self.service, "--port", self.port]
+        log = folder / f"{self.service}-{self.port}.log"
         super().__init__(
-            "worker", command, log, lambda: bool(self.get("/readyz")), os.environ | variables
+            self.service, command, log, lambda: bool(self.get("/readyz")), os.environ | variables
         )
 
     def get(self, path: str) -> str:
-        with urllib.request.urlopen(f"http://{HOST}:{self.port}{path}", timeout=5) as response:
+        with urllib.request.urlopen(self.url + path, timeout=5) as response:
             return str(response.read().decode())
+
+
+class Gateway(Worker):
+    service = "gateway"
 
 
 class Lab(ExitStack):
@@ -159,6 +166,9 @@ class Deployment:
         ]
         self.workers += added
         return [worker.wait() for worker in added]
+
+    def add_gateway(self, **variables: str) -> Gateway:
+        return self.lab.launch(Gateway(self.lab.folder, self.variables | variables)).wait()
 
     def keys_without_expiry(self) -> list[str]:
         with self.redis.client() as client:

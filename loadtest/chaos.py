@@ -27,8 +27,9 @@ from loadtest.checker import Journal, check_session
 from loadtest.faults import TOPOLOGIES, Target
 from memcoach.errors import StoreError
 from memcoach.store.keys import session_key
-from memcoach.store.operator import Detail, show_session
+from memcoach.store.operator import show_session
 from memcoach.store.sessions import Store
+from memcoach.views import Detail
 from memcoach.wire.subjects import Address
 
 # Few enough that a session's whole tail is kept under every policy.

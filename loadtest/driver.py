@@ -38,6 +38,7 @@ class Agent:
         for call in step.calls:
             handle.check(call.tool, call.arguments)
         handle.step(step)
+        handle.pump()
         self._unanswered.append((handle._awaited, due))
         self._fleet.sent += 1
 

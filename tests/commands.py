@@ -31,10 +31,22 @@ def lines(*arguments, **variables):
 @contextmanager
 def up(data, *flags):
     """Yields the process, and the variables that it says to export."""
-    command = [*MEMCOACH, "up", "--data", data, "--nats-port", 0, "--redis-port", 0, *flags]
+    command = [
+        *MEMCOACH,
+        "up",
+        "--data",
+        data,
+        "--nats-port",
+        0,
+        "--redis-port",
+        0,
+        "--port",
+        0,
+        *flags,
+    ]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         try:
-            said = "".join(process.stdout.readline() for _ in range(5))
+            said = "".join(process.stdout.readline() for _ in range(6))
             yield process, dict(re.findall(r"export (\w+)=(\S+)", said))
         finally:
             process.send_signal(signal.SIGINT)

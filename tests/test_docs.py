@@ -51,7 +51,9 @@ def test_every_setting_is_documented_and_each_policy_default_is_right():
     text = TEXTS["configuration.md"]
     for name in {*Settings.__struct_fields__, *Policy.__struct_fields__} - {"method"}:
         assert f"`{name}`" in text
-    rows = re.findall(r"^\| `(\w+)` \| (\d*) ?\| (\d*) ?\| ", text.partition("## Policies")[2], re.M)
+    rows = re.findall(
+        r"^\| `(\w+)` \| (\d*) ?\| (\d*) ?\| ", text.partition("## Policies")[2], re.M
+    )
     assert len(rows) > 10
     for name, *defaults in rows:
         for policy, default in zip((FLEET, PAPER), defaults, strict=True):

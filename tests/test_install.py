@@ -50,7 +50,7 @@ def test_a_plain_install_of_the_wheel_runs_outside_the_checkout(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(OPENAI))
     assert "Solved" in run("demo", **installed).stdout
     assert "1 run, 2 steps" in run("replay", "run.json", **installed).stdout
-    for command in (["up"], ["worker"], ["sessions"], ["show", "s"], ["forget", "s"]):
+    for command in (["up"], ["worker"], ["gateway"], ["sessions"], ["show", "s"], ["forget", "s"]):
         assert "'server' extra" in run(*command, status=2, **installed).stderr
     assert (
         "'anthropic' extra"

@@ -159,5 +159,5 @@ async def test_a_cue_from_the_prompt_warns_before_the_unearned_compensation(data
         for number, step in enumerate(run.steps, 1):
             await session.reminder(wait=30)
             warned += [(number, c.tool) for c in step.calls if session.check(c.tool, c.arguments)]
-            session._handle.step(step)
+            await session._report(step)
     assert warned == [(9, "send_certificate")]

@@ -64,6 +64,9 @@ class Settings(Budget, frozen=True, kw_only=True, forbid_unknown_fields=True):
     stream_retention: Seconds = _WEEK
     stream_bytes: Count | None = None
 
+    tokens: str | None = None
+    gateway_rate: Annotated[float, Meta(gt=0, le=1e9)] = 1_000.0
+
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     tenants: dict[str, Budget] = {}

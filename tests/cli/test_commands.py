@@ -106,7 +106,7 @@ def test_up_keeps_its_data_and_leaves_no_process_however_it_ends(tmp_path):
     for ending in (signal.SIGINT, signal.SIGKILL):
         with up(tmp_path / "data") as (process, variables):
             children = psutil.Process(process.pid).children(recursive=True)
-            assert len(children) == 3
+            assert len(children) == 4
             if ending == signal.SIGINT:
                 assert "Solved" in run("demo", "--url", variables["MEMCOACH_NATS_URL"]).stdout
                 assert (

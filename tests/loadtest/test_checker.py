@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from loadtest.checker import Journal, check_session
 from memcoach.core.bank import Bank
-from memcoach.store.operator import Detail
+from memcoach.views import Detail
 from tests.commands import run
 from tests.driver import Driver, bad
 
@@ -32,10 +32,10 @@ def test_a_faithful_session_passes_however_its_writers_interleave():
         ("applied_twice", committed([*SENT, "a/2"])),
         ("never_sent", committed([*SENT, "a/3"])),
         ("out_of_order", committed(SENT[::-1])),
-        ("unanswered", committed(SENT)._replace(ingested=4)),
+        ("unanswered", replace(committed(SENT), ingested=4)),
         (
             "bank_differs_from_edits",
-            committed(SENT)._replace(state=replace(committed(SENT).state, bank=Bank())),
+            replace(committed(SENT), state=replace(committed(SENT).state, bank=Bank())),
         ),
     ],
 )

@@ -5,6 +5,7 @@ import jsonschema
 import msgspec
 import pytest
 
+from memcoach.gateway.openapi import document
 from memcoach.wire.schemas import EXAMPLES, generate
 
 FOLDER = Path(__file__).parents[2] / "schemas" / "v1"
@@ -12,7 +13,7 @@ FOLDER = Path(__file__).parents[2] / "schemas" / "v1"
 
 def test_the_committed_schemas_are_those_that_the_messages_generate():
     committed = {str(p.relative_to(FOLDER)): p.read_bytes() for p in FOLDER.rglob("*.json")}
-    assert committed == generate(), "run `make schemas`"
+    assert committed == generate() | {"openapi.json": document()}, "run `make schemas`"
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -27,12 +28,12 @@ def test_an_example_fits_its_schema_and_decodes_to_its_message(name):
 
 
 def test_every_reference_in_the_asyncapi_document_resolves():
-    document = json.loads((FOLDER / "asyncapi.json").read_text())
+    described = json.loads((FOLDER / "asyncapi.json").read_text())
     references = []
-    json.loads(json.dumps(document), object_hook=lambda node: references.append(node.get("$ref")))
+    json.loads(json.dumps(described), object_hook=lambda node: references.append(node.get("$ref")))
     assert len(set(references)) > 20
     for reference in filter(None, references):
-        node = document
+        node = described
         for part in reference.split("/")[1:]:
             node = node[part]
         assert node

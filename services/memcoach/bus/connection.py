@@ -20,6 +20,7 @@ from nats.aio.subscription import Subscription
 
 from memcoach.errors import ConfigError, ConnectError
 from memcoach.settings import Settings
+from memcoach.telemetry import tracing
 
 log = logging.getLogger(__name__)
 
@@ -110,11 +111,11 @@ class Connection:
             with suppress(*BUS_ERRORS):
                 await subscription.unsubscribe()
 
-    async def publish(self, subject: str, data: bytes, reply: str = "") -> None:
+    async def publish(self, subject: str, data: bytes, reply: str = "", trace: str = "") -> None:
         """Best effort. Whoever needs the message has a way to ask again."""
         if self.client.is_connected:
             with suppress(*BUS_ERRORS):
-                await self.client.publish(subject, data, reply)
+                await self.client.publish(subject, data, reply, tracing.headers(trace) or None)
 
     async def _keep_connected(self) -> None:
         """nats-py reconnects by itself, but a protocol error closes a client for good."""

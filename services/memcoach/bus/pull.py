@@ -12,6 +12,7 @@ from nats.aio.msg import Msg
 
 from memcoach.bus.connection import Connection
 from memcoach.bus.stream import STREAM, Stored
+from memcoach.telemetry import tracing
 
 _BATCH, _BATCH_BYTES = 256, 8 * 1024 * 1024
 _EXPIRES = 1.0
@@ -41,6 +42,8 @@ class Puller:
         self._owed = 0
         self._lapses = 0.0
         self._busy = False
+        # Whether more than a batch was still waiting when the latest message was delivered.
+        self.behind = False
 
     async def open(self) -> None:
         await self._connection.listen(self._inbox, self._receive)
@@ -58,6 +61,7 @@ class Puller:
         """What has come since the last call, waiting a second or two at most."""
         if not self._ready:
             self._news.clear()
+            self.behind = self.behind and self._busy
             if self._owed <= 0 or time.monotonic() > self._lapses:
                 self._owed, self._lapses = _BATCH, time.monotonic() + _EXPIRES + 0.5
                 await self._connection.publish(self._next, _REQUEST, self._inbox)
@@ -74,8 +78,15 @@ class Puller:
         if msg.reply:
             # $JS.ACK.[domain.account.]stream.consumer.deliveries.seq.consumer_seq.time.pending
             tokens = msg.reply.split(".")
-            seq, ordinal, nanos = tokens[5:8] if len(tokens) == 9 else tokens[7:10]
-            stored = Stored(msg.subject, msg.data, int(seq), int(nanos) // 1000)
+            seq, ordinal, nanos, left = tokens[5:9] if len(tokens) == 9 else tokens[7:11]
+            self.behind = int(left) > _BATCH
+            stored = Stored(
+                msg.subject,
+                msg.data,
+                int(seq),
+                int(nanos) // 1000,
+                tracing.from_headers(msg.headers),
+            )
             self._ready.append(Delivery(stored, msg.reply, int(ordinal)))
             self._owed -= 1
         elif _is_ordinary_end(msg.headers or {}):

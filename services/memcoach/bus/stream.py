@@ -10,6 +10,7 @@ from nats.js.errors import APIError, NotFoundError
 
 from memcoach.bus.connection import Connection
 from memcoach.settings import Settings
+from memcoach.telemetry import tracing
 from memcoach.wire.subjects import ERASURES, STEPS, Address
 
 STREAM = "MEMCOACH"
@@ -26,6 +27,7 @@ class Stored(NamedTuple):
     data: bytes
     seq: int
     time: int
+    trace: str = ""
 
 
 class Progress(NamedTuple):
@@ -112,8 +114,13 @@ class Stream:
             yield message
             after = message.seq
 
-    async def append(self, subject: str, data: bytes) -> Stored:
-        ack = await self._js.publish(subject, data)
+    async def at(self, seq: int) -> Stored | None:
+        with suppress(NotFoundError):
+            return _stored(await self._js.get_msg(STREAM, seq))
+        return None
+
+    async def append(self, subject: str, data: bytes, trace: str = "") -> Stored:
+        ack = await self._js.publish(subject, data, headers=tracing.headers(trace) or None)
         return _stored(await self._js.get_msg(STREAM, ack.seq))
 
     async def delete(self, seq: int) -> None:
@@ -126,4 +133,6 @@ class Stream:
 
 def _stored(raw: api.RawStreamMsg) -> Stored:
     time = ((raw.time or _EPOCH) - _EPOCH) // timedelta(microseconds=1)
-    return Stored(raw.subject or "", raw.data or b"", raw.seq or 0, time)
+    return Stored(
+        raw.subject or "", raw.data or b"", raw.seq or 0, time, tracing.from_headers(raw.headers)
+    )

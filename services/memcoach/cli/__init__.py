@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from memcoach.cli import demo, inspect, replay, up, worker
+from memcoach.cli import demo, inspect, replay, services, up
 from memcoach.cli.terminal import errors, plain
 from memcoach.errors import ConfigError, MemcoachError
 
@@ -15,7 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    demo.demo, replay.replay, up.up, worker.worker, inspect.sessions, inspect.show, inspect.forget,
+    demo.demo, replay.replay, up.up, services.worker, services.gateway,
+    inspect.sessions, inspect.show, inspect.forget,
 ):  # fmt: skip
     app.command()(command)
 

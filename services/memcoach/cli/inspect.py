@@ -16,11 +16,11 @@ from memcoach.core.log import Record
 from memcoach.core.recap import counted
 from memcoach.errors import ConnectError, MemcoachError, StoreError
 from memcoach.settings import Settings, load_settings
+from memcoach.views import Detail, view_of
 from memcoach.wire.subjects import DEFAULT_TENANT, Address, tenant_token
 from memcoach.wire.text import one_line
 
 if TYPE_CHECKING:
-    from memcoach.store.operator import Detail
     from memcoach.store.sessions import Store
 
 T = TypeVar("T")
@@ -43,20 +43,13 @@ def sessions(
         "Session", "Policy", "State", "Steps", "Answered", "Entries", "Cost", "Idle", box=None
     )
     table.columns[0].overflow = "fold"
-    for address, idle, ingested, state in found:
-        fields = {
-            "session": address.session_id,
-            "policy": state.policy,
-            "state": "finished" if state.finished else "open",
-            "steps": ingested,
-            "answered": max(state.answered, 0),
-            "entries": len(state.bank.entries),
-        }
+    for item in found:
         if json:
-            print_json(fields | {"cost": state.cost, "idle_seconds": round(idle, 1)})
+            print_json(asdict(item))
         else:
-            cells = (*fields.values(), f"${state.cost:.2f}", timedelta(seconds=round(idle)))
-            table.add_row(*(plain(str(cell)) for cell in cells))
+            cells = (item.session, item.policy, item.state, item.steps, item.answered, item.entries)
+            more = (f"${item.cost:.2f}", timedelta(seconds=round(item.idle_seconds)))
+            table.add_row(*(plain(str(cell)) for cell in (*cells, *more)))
     if not json:
         out.print(table if found else plain(f"The tenant {tenant!r} has no sessions."))
 
@@ -145,30 +138,13 @@ async def _each(
         )
 
 
-def _print_json(address: Address, detail: "Detail") -> None:
-    state = detail.state
-    print_json(
-        {
-            "session": address.session_id,
-            "tenant": address.tenant_name,
-            "policy": state.policy,
-            "task": detail.start.task,
-            "steps": detail.ingested,
-            "finished": state.finished,
-            "score": state.score,
-            "bank": state.bank,
-            "cues": state.cues,
-            "waiting": state.waiting,
-            "recap": state.recap,
-            "model_calls": state.model_calls,
-            "cost": state.cost,
-            "snapshot": detail.snapshot,
-            "reviews": [asdict(record) for record in detail.reviews],
-        }
-    )
+def _print_json(address: Address, detail: Detail) -> None:
+    # With every field of a review spelled out, which is kinder to `jq`.
+    reviews = [asdict(record) for record in detail.reviews]
+    print_json(asdict(view_of(address, detail, detail.tail)) | {"reviews": reviews})
 
 
-def _print_detail(address: Address, detail: "Detail") -> None:
+def _print_detail(address: Address, detail: Detail) -> None:
     state = detail.state
     out.rule(plain(address.session_id, "bold"))
     facts = [

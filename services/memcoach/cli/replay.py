@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import secrets
 from collections import Counter
 from functools import partial
@@ -22,11 +23,13 @@ from memcoach.core.actions import action
 from memcoach.core.attempts import attempts
 from memcoach.core.recap import counted
 from memcoach.errors import ConfigError
+from memcoach.inspector import saved_page
 from memcoach.models import split_name
 from memcoach.models.prices import Prices
 from memcoach.settings import Settings, load_settings
 from memcoach.trajectories import read_runs, read_tools
 from memcoach.trajectories.run import Run
+from memcoach.views import Recorder
 from memcoach.wire.messages import Start, Step
 from memcoach.wire.scrub import name, scrub
 from memcoach.wire.secrets import Masker
@@ -55,6 +58,9 @@ def replay(
         Option(min=0, max=1e9, help="In US dollars, for all runs. Past it the rules take over."),
     ] = None,
     json: options.Json = False,
+    html: Annotated[
+        Path | None, Option(help="Also write the inspector's page for these runs to this file.")
+    ] = None,
     tenant: options.Tenant = DEFAULT_TENANT,
     config: options.Config = None,
 ) -> None:
@@ -68,6 +74,10 @@ def replay(
     settings = load_settings(config, nats_url=url, model=model, policy=policy)
     if url is None:
         settings.check_policy(None, has_model=bool(settings.model))
+    if html and url:
+        raise ConfigError("--html is for the embedded coach. A deployment's gateway has the page.")
+    if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
+        raise ConfigError(f"--html: cannot write {html}.")
     declared = read_tools(tools) if tools else None
     # Every file is read first, so that a broken one stops the replay before it costs anything.
     jobs = [
@@ -86,7 +96,7 @@ def replay(
         for file in files
         for place, run in enumerate(read_runs(file))
     ]
-    anyio.run(_replay, jobs, settings, tenant, url is not None, max_cost, json)
+    anyio.run(_replay, jobs, settings, tenant, url is not None, max_cost, json, html)
 
 
 async def _replay(
@@ -96,6 +106,7 @@ async def _replay(
     remote: bool,
     max_cost: float | None,
     json: bool,
+    html: Path | None,
 ) -> None:
     await _show_estimate(jobs, settings, remote, max_cost)
     masker, counts, spent = Masker(settings.secret_patterns), Counter[str](), 0.0
@@ -126,7 +137,10 @@ async def _replay(
         else:
             _print_timeline(job, answered, masker)
 
-    async with open_coach(settings, tenant, remote=remote) as coach:
+    recorder = Recorder()
+    async with open_coach(
+        settings, tenant, remote=remote, observer=recorder.note if html else None
+    ) as coach:
         with progress:
             for job in jobs:
                 left = None if max_cost is None else max(max_cost - spent, 0)
@@ -138,6 +152,8 @@ async def _replay(
                 if not json:
                     row("recap", plain(recap.text))
 
+    if html:
+        html.write_text(saved_page(recorder.views()), encoding="utf-8")
     parts = [counted(len(jobs), "run")]
     parts += [counted(counts.pop(noun, 0), noun) for noun in ("step", "reminder", "warning")]
     parts += [f"{count} {cause}" for cause, count in counts.items()]

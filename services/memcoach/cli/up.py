@@ -1,4 +1,4 @@
-"""`memcoach up`: a private NATS, a private Redis and workers, on loopback."""
+"""`memcoach up`: a private NATS, a private Redis, workers and the gateway, on loopback."""
 
 import os
 import signal
@@ -30,11 +30,14 @@ def up(
     redis_port: Annotated[
         int | None, Option(min=0, max=65535, help=_PORT_HELP.format(6379))
     ] = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help=f"The gateway's. {_PORT_HELP.format(8080)}")
+    ] = None,
     model: options.Model = None,
     policy: options.Policy = None,
     config: options.Config = None,
 ) -> None:
-    """Run NATS, Redis and workers on this machine, until Ctrl-C. Data survives a restart."""
+    """Run NATS, Redis, workers and the gateway on this machine, until Ctrl-C. Data is kept."""
     with options.server_extra("up"):
         import memcoach.worker.service  # noqa: F401
     settings = load_settings(config, model=model, policy=policy)
@@ -49,8 +52,9 @@ def up(
         stack.enter_context(_locked(data))
         nats_port = choose_port(nats_port, usual=4222, flag="--nats-port")
         redis_port = choose_port(redis_port, usual=6379, flag="--redis-port")
-        if nats_port == redis_port:
-            raise ConfigError("--nats-port and --redis-port must differ.")
+        port = choose_port(port, usual=8080, flag="--port")
+        if len({nats_port, redis_port, port}) < 3:
+            raise ConfigError("--nats-port, --redis-port and --port must differ.")
         urls = {
             "MEMCOACH_NATS_URL": f"nats://{HOST}:{nats_port}",
             "MEMCOACH_REDIS_URL": f"redis://{HOST}:{redis_port}",
@@ -90,11 +94,16 @@ def up(
                 ready=lambda: greets(redis_port, b"PING\r\n", b"+PONG"),
             ),
         ]
-        flags = {"--model": model, "--policy": policy, "--config": config}
+        flags = {"--model": model, "--policy": policy}
         given = [part for flag, value in flags.items() if value for part in (flag, value)]
         # The private NATS has no TLS and no accounts, whatever the environment says of another.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MEMCOACH_NATS_")}
-        crew = [_worker(n, given, data, inherited | urls) for n in range(1, workers + 1)]
+        shared = ["--config", config] if config else []
+        crew = [
+            _service(f"worker-{number}", choose_port(0), [*shared, *given], data, inherited | urls)
+            for number in range(1, workers + 1)
+        ]
+        crew.append(_service("gateway", port, shared, data, inherited | urls))
 
         for group in (servers, crew):
             # Workers stop first, as they need the servers to drain.
@@ -108,6 +117,9 @@ def up(
         out.print(plain(f"memcoach is up: {counted(workers, 'worker')}, policy {coach}.", "bold"))
         for name, url in urls.items():
             out.print(plain(f"  export {name}={url}"), soft_wrap=True)
+        out.print(
+            plain(f"The inspector and the HTTP API are at http://{HOST}:{port}"), soft_wrap=True
+        )
         out.print(plain(f"Try: memcoach demo --url {urls['MEMCOACH_NATS_URL']}"), soft_wrap=True)
         out.print(plain(f"Data and logs are in {data}. Ctrl-C stops everything."), soft_wrap=True)
         while not stop.wait(1):
@@ -116,16 +128,16 @@ def up(
                 child.start()
 
 
-def _worker(number: int, flags: Sequence[object], data: Path, environment: dict[str, str]) -> Child:
-    port = choose_port(0)
-
+def _service(
+    name: str, port: int, flags: Sequence[object], data: Path, environment: dict[str, str]
+) -> Child:
     def ready() -> bool:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://{HOST}:{port}/readyz", timeout=1):
             return True
 
-    command = [sys.executable, "-m", "memcoach", "worker", "--port", port, *flags]
-    return Child(f"worker {number}", command, data / f"worker-{number}.log", ready, environment)
+    command = [sys.executable, "-m", "memcoach", name.partition("-")[0], "--port", port, *flags]
+    return Child(name, command, data / f"{name}.log", ready, environment)
 
 
 def _locked(data: Path) -> IO[str]:

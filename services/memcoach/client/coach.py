@@ -8,7 +8,7 @@ from typing import cast
 import anyio
 from msgspec.structs import replace
 
-from memcoach.client.embedded import Embedded
+from memcoach.client.embedded import Embedded, Observer
 from memcoach.client.handle import Handle
 from memcoach.client.link import Link
 from memcoach.client.session import Session
@@ -116,6 +116,7 @@ async def open_coach(
     remote: bool,
     required: bool = True,
     model: Model | None = None,
+    observer: Observer | None = None,
 ) -> AsyncIterator[Coach]:
     token, masker = tenant_token(tenant), Masker(settings.secret_patterns)
     link: Link
@@ -126,7 +127,7 @@ async def open_coach(
         link = Remote(settings, token)
         await link.open(required=required)
     else:
-        link = Embedded(settings, model or open_model(settings))
+        link = Embedded(settings, model or open_model(settings), observer)
     try:
         yield Coach(link, token, masker)
     finally:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -16,10 +17,13 @@ from memcoach.models.base import Model
 from memcoach.models.ledger import LocalLedger
 from memcoach.reviewer import Reviewer
 from memcoach.settings import Settings
+from memcoach.telemetry import tracing
 from memcoach.wire import limits
 from memcoach.wire.codec import encode
 from memcoach.wire.messages import Query, Sent, Start, Step, Verdict
 from memcoach.wire.subjects import Address
+
+Observer = Callable[[Address, Sequence[Arrival], Outcome], None]
 
 _BATCH = 256
 # Sessions that no handle has open are kept until the idle expiry, up to this many.
@@ -44,11 +48,11 @@ class _Session:
 
 
 class Embedded:
-    up = True
+    up = local = True
     dropped = 0
 
-    def __init__(self, settings: Settings, model: Model | None) -> None:
-        self._settings, self._model = settings, model
+    def __init__(self, settings: Settings, model: Model | None, observer: Observer | None) -> None:
+        self._settings, self._model, self._observer = settings, model, observer
         self._ledger = LocalLedger()
         self._reviewer = Reviewer(settings, model, self._ledger)
         self._sessions: dict[Address, _Session] = {}
@@ -79,7 +83,9 @@ class Embedded:
         if isinstance(message, Start | Step) and not duplicate:
             session.steps += isinstance(message, Step)
             session.active = message.writer
-        session.inbox.append(Arrival(message, session.steps, duplicate))
+        session.inbox.append(
+            Arrival(message, session.steps, duplicate, trace=tracing.traceparent())
+        )
         if session.task is None:
             session.task = asyncio.create_task(self._review_all(address, session))
 
@@ -105,9 +111,13 @@ class Embedded:
     async def _review_all(self, address: Address, session: _Session) -> None:
         try:
             while batch := list(islice(session.inbox, _BATCH)):
-                outcome = await self._reviewer.review(
-                    address, session.state, batch, session.history
-                )
+                with tracing.review(address, batch) as span:
+                    outcome = await self._reviewer.review(
+                        address, session.state, batch, session.history
+                    )
+                    tracing.note_review(span, outcome.record)
+                if self._observer:
+                    self._observer(address, batch, outcome)
                 for _ in batch:
                     session.inbox.popleft()
                 self._commit(session, outcome)

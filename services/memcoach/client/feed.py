@@ -50,7 +50,7 @@ async def feed(
         for number, step in enumerate(steps, 1):
             checked = (session.check(call.tool, call.arguments) for call in step.calls)
             warnings = [warning.text for warning in checked if warning]
-            session._handle.step(step)
+            await session._report(step)
             reminder, verdict = await await_verdict(session, number, seconds)
             report(Answered(number, step, warnings, verdict, reminder))
         recap = await session.finish(score, wait=seconds)

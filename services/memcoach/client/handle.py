@@ -1,6 +1,9 @@
 """One open handle on a session: all that the SDK knows and decides locally. It does no I/O.
 
 Safe to use from several threads. Messages go to `send` under the lock, and so in order.
+
+Masking a step and reading it for errors take time, so `step` only copies it. `pump` does the rest,
+once the agent is waiting for its model, or as soon as something depends on it.
 """
 
 import logging
@@ -8,6 +11,7 @@ import secrets
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextvars import Context, copy_context
 
 from msgspec.structs import replace
 
@@ -33,7 +37,7 @@ from memcoach.wire.messages import (
     Step,
     Verdict,
 )
-from memcoach.wire.scrub import name, scrub
+from memcoach.wire.scrub import name, scrub, snapshot
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import Address
 from memcoach.wire.text import as_json
@@ -58,6 +62,7 @@ class Handle:
         self._number = self._backlog = 0
         self._agent_steps: deque[int] = deque(maxlen=128)
         self._unreported: list[str] = []
+        self._unsent: deque[tuple[Step, int, Context]] = deque()
 
         self._reminder: Reminder | None = None
         # Reminders made up to this step were shown already, here or by an earlier handle.
@@ -66,7 +71,7 @@ class Handle:
         self._fired: set[str] = set()
         self._failures: dict[str, FailedCall] = {}
         self._writes: dict[str, bool] = {}
-        self._write_proposed = False
+        self.write_proposed = False
 
         self._step_count = self._call_count = 0
         self._errors: deque[str] = deque(maxlen=8)
@@ -86,18 +91,20 @@ class Handle:
             self._awaited = self._post(start, size)
 
     def step(self, step: Step) -> None:
-        step, size = scrub(step, self._masker)
-        made = attempts(step, self._writes)
+        copied = snapshot(step)
         with self._lock:
-            self._awaited = self._post(replace(step, shown=self._report()), size)
+            self._seq = self._awaited = self._seq + 1
             self._number += 1
-            if step.acted:
+            copied = replace(copied, writer=self.writer, seq=self._seq, shown=self._report())
+            self._unsent.append((copied, self._number, copy_context()))
+            if copied.acted:
                 self._agent_steps.append(self._seq)
                 self._step_count += 1
-                self._write_proposed = False
-            cues.track_failures(self._failures, self._number, made)
-            self._call_count += len(made)
-            self._errors.extend(f'`{a.action.label}`: "{a.error}"' for a in made if a.error)
+                self.write_proposed = False
+
+    def pump(self) -> None:
+        with self._lock:
+            self._pump()
 
     def end(self, score: float | None) -> None:
         with self._lock:
@@ -125,6 +132,7 @@ class Handle:
         plain = as_json(arguments)
         proposed = action(name(tool), plain, self._writes)
         with self._lock:
+            self._pump()
             if self.verdict and not self.verdict.warns:
                 return None
             matched = [cue for cue in self._cues if cues.matches(cue, proposed, plain)]
@@ -134,7 +142,7 @@ class Handle:
                 self._cues.remove(cue)
                 self._fired.add(cue.id)
                 self._unreported.append(cue.id)
-            may_repeat = self._failures and not self._write_proposed
+            may_repeat = self._failures and not self.write_proposed
             if may_repeat and (failure := self._failures.pop(proposed.id, None)):
                 self._unreported.append(failure.id)
                 # The cue on a missing program has said the same already.
@@ -144,7 +152,7 @@ class Handle:
             if texts:
                 return CallWarning("\n".join(texts), tuple(evidence))
             # Calls come in parallel, so this one may run before the next one checked.
-            self._write_proposed |= proposed.effect is not Effect.READ
+            self.write_proposed |= proposed.effect is not Effect.READ
             return None
 
     def recap(self) -> Recap:
@@ -201,12 +209,25 @@ class Handle:
         if self._covered >= self._awaited:
             self._number = max(verdict.ingested or 0, verdict.through, self._backlog, 0)
 
+    def _pump(self) -> None:
+        while self._unsent:
+            copied, number, context = self._unsent.popleft()
+            step, size = scrub(copied, self._masker)
+            made = attempts(step, self._writes)
+            cues.track_failures(self._failures, number, made)
+            self._call_count += len(made)
+            self._errors.extend(f'`{a.action.label}`: "{a.error}"' for a in made if a.error)
+            # In the agent's context as it was, so that the step joins the agent's trace.
+            context.run(self._send, step, size)
+
     def _post(self, message: Sent, size: int) -> int:
+        self._pump()
         self._seq += 1
         self._send(replace(message, writer=self.writer, seq=self._seq), size)
         return self._seq
 
     def _post_receipt(self) -> None:
+        self._pump()
         if shown := self._report():
             self._post(Receipt(shown=shown), _SMALL_MESSAGE)
 

@@ -13,6 +13,8 @@ Listener = Callable[[Answer | None], None]
 class Link(Protocol):
     """Used on one event loop. No method raises for an outage, and only `flush` waits on one."""
 
+    local: bool
+
     @property
     def dropped(self) -> int: ...
 

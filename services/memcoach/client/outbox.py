@@ -16,21 +16,22 @@ TOTAL_BYTES = 64 * 1024 * 1024
 _OVERHEAD = 500
 
 
-class _Queued(NamedTuple):
+class Queued(NamedTuple):
     message: Sent
+    trace: str
     cost: int
 
 
 class Outbox:
     def __init__(self) -> None:
-        self._queues: dict[Address, deque[_Queued]] = {}
+        self._queues: dict[Address, deque[Queued]] = {}
         self._bytes = 0
         self.dropped = 0
 
-    def add(self, address: Address, message: Sent, size: int) -> None:
+    def add(self, address: Address, message: Sent, trace: str, size: int) -> None:
         """When full, drops the session's oldest steps: the newest matter most to a coach."""
         queue = self._queues.setdefault(address, deque())
-        queue.append(_Queued(message, size + _OVERHEAD))
+        queue.append(Queued(message, trace, size + _OVERHEAD))
         self._bytes += size + _OVERHEAD
         while queue and (len(queue) > SESSION_MESSAGES or self._bytes > TOTAL_BYTES):
             # The first may be in flight, and a start or an end is worth more than any step.
@@ -40,9 +41,9 @@ class Outbox:
             self._remove(address, next(spare, -1))
             self._count(address, "the outbox is full")
 
-    def first(self, address: Address) -> Sent | None:
+    def first(self, address: Address) -> Queued | None:
         queue = self._queues.get(address)
-        return queue[0].message if queue else None
+        return queue[0] if queue else None
 
     def acknowledge(self, address: Address) -> None:
         self._remove(address, 0)

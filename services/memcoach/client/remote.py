@@ -13,6 +13,7 @@ from memcoach.bus.connection import BUS_ERRORS, Connection
 from memcoach.client.link import FLUSH_SECONDS, Listener
 from memcoach.client.outbox import Outbox
 from memcoach.settings import Settings
+from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_answer, encode
 from memcoach.wire.messages import Problem, Query, Sent
 from memcoach.wire.subjects import QUERIES, REPLIES, STEPS, Address
@@ -25,6 +26,8 @@ _TOO_LARGE = 10054
 
 
 class Remote:
+    local = False
+
     def __init__(self, settings: Settings, tenant: str) -> None:
         self._bus = Connection(settings, inbox=f"tenant.{tenant}")
         self._bus.on_connect = self._on_connect
@@ -61,7 +64,7 @@ class Remote:
             await self._bus.stop_listening(address.subject(REPLIES))
 
     def send(self, address: Address, message: Sent, size: int) -> None:
-        self._outbox.add(address, message, size)
+        self._outbox.add(address, message, tracing.sent(address), size)
         if address not in self._senders:
             self._senders[address] = asyncio.create_task(self._send_all(address))
 
@@ -86,9 +89,9 @@ class Remote:
         """One message at a time, so that the stream holds a session's messages in order."""
         delay = 0.05
         try:
-            while message := self._outbox.first(address):
+            while queued := self._outbox.first(address):
                 await self._bus.wait_until_up()
-                if await self._publish(address, message):
+                if await self._publish(address, queued.message, queued.trace):
                     delay = 0.05
                 else:
                     await anyio.sleep(delay * (1 + random.random()))
@@ -99,12 +102,12 @@ class Remote:
         finally:
             del self._senders[address]
 
-    async def _publish(self, address: Address, message: Sent) -> bool:
-        identity = {"Nats-Msg-Id": f"{message.writer}.{message.seq}"}
+    async def _publish(self, address: Address, message: Sent, trace: str) -> bool:
+        headers = {"Nats-Msg-Id": f"{message.writer}.{message.seq}", **tracing.headers(trace)}
         try:
             stream = self._bus.client.jetstream()
             await stream.publish(
-                address.subject(STEPS), encode(message), _ACK_SECONDS, headers=identity
+                address.subject(STEPS), encode(message), _ACK_SECONDS, headers=headers
             )
         except (*BUS_ERRORS, ValueError) as error:
             too_large = isinstance(error, APIError) and error.err_code == _TOO_LARGE
@@ -121,7 +124,9 @@ class Remote:
 
     async def _receive(self, msg: Msg) -> None:
         answer = decode_answer(msg.data) if msg.data else _NO_WORKER
-        for listener in list(self._listeners.get(Address.parse(msg.subject), ())):
+        address = Address.parse(msg.subject)
+        tracing.verdict_received(address, tracing.from_headers(msg.headers))
+        for listener in list(self._listeners.get(address, ())):
             listener(answer)
 
     async def _on_connect(self) -> None:

@@ -18,6 +18,7 @@ from memcoach.wire.text import as_text
 # How long opening waits for a session's state, and `finish` by default for its recap.
 OPEN_SECONDS, FINISH_SECONDS = 1.0, 60.0
 _ASK_AGAIN_AFTER = 1.0
+_TURNS = 6
 
 
 def make_step(
@@ -39,11 +40,11 @@ def make_step(
         failed=bool(failed),
         compacted=bool(compacted),
         review=bool(review),
-        key=None if key is None else _key(as_text(key)),
+        key=None if key is None else key_name(as_text(key)),
     )
 
 
-def _key(key: str) -> str:
+def key_name(key: str) -> str:
     """Long keys may differ only at the end, so they are hashed rather than cut."""
     return key if 0 < len(key) <= NAME_CHARS else hashlib.sha256(key.encode()).hexdigest()
 
@@ -56,6 +57,7 @@ class Session:
         self._news = asyncio.Event()
         self._asking: asyncio.Task[None] | None = None
         self._asked_at = -math.inf
+        self._pump_due = False
 
     @property
     def id(self) -> str:
@@ -83,11 +85,9 @@ class Session:
         `failed`: the host rejected the reply. `compacted`: it shortened the agent's context.
         `review` forces a review. A second step with the same `key` is ignored.
         """
-        self._handle.step(
+        await self._report(
             make_step(agent, calls, observation, user, failed, compacted, review, key)
         )
-        # An agent that never awaits anything else would otherwise starve the sender.
-        await asyncio.sleep(0)
 
     async def reminder(self, wait: float | None = 0) -> Reminder | None:
         """Hands over the waiting reminder, once. With `wait`, first waits up to that many seconds
@@ -113,6 +113,20 @@ class Session:
         else:
             await self._wait_for(lambda: handle.answered, wait)
         return handle.recap()
+
+    async def _report(self, step: Step) -> None:
+        self._handle.step(step)
+        starved, self._pump_due = self._pump_due, True
+        if not starved:
+            asyncio.get_running_loop().call_soon(self._pump)
+        # An embedded coach answers within these turns of the loop. And an agent that never awaits
+        # anything else would otherwise keep the sender from running at all.
+        for _ in range(_TURNS if starved or self._link.local else 0):
+            await asyncio.sleep(0)
+
+    def _pump(self) -> None:
+        self._pump_due = False
+        self._handle.pump()
 
     async def _open(self, start: Start | None) -> None:
         await self._link.attach(self._handle.address, self._hear)
@@ -155,6 +169,7 @@ class Session:
         await self._link.query(handle.address, Query(handle.writer, take=not handle.restored))
 
     async def _wait_for(self, done: Callable[[], bool], seconds: float) -> None:
+        self._handle.pump()
         with anyio.move_on_after(seconds):
             while not done():
                 with anyio.move_on_after(_ASK_AGAIN_AFTER) as silence:

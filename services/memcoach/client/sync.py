@@ -17,12 +17,18 @@ from memcoach.wire.subjects import DEFAULT_TENANT
 
 T = TypeVar("T")
 
+# Long enough for the agent's thread to go on to its model call, and so let go of the interpreter.
+_PUMP_AFTER = 0.002
+
 
 class SyncSession:
     """As `Session`, and safe to use from several threads."""
 
-    def __init__(self, session: Session, portal: BlockingPortal) -> None:
+    def __init__(
+        self, session: Session, portal: BlockingPortal, soon: Callable[[Callable[[], None]], None]
+    ) -> None:
         self._session, self._handle, self._portal = session, session._handle, portal
+        self._soon = soon
 
     @property
     def id(self) -> str:
@@ -47,6 +53,7 @@ class SyncSession:
         self._handle.step(
             make_step(agent, calls, observation, user, failed, compacted, review, key)
         )
+        self._soon(self._handle.pump)
 
     def reminder(self, wait: float | None = 0) -> Reminder | None:
         if wait:
@@ -85,7 +92,9 @@ class SyncCoach:
             id, make_start(task, instructions, tools, policy), self._schedule
         )
         with _entered(self._portal, opening) as session:
-            yield SyncSession(session, self._portal)
+            yield SyncSession(
+                session, self._portal, partial(self._schedule, self._loop.call_later, _PUMP_AFTER)
+            )
 
     def _schedule(self, function: Callable[..., object], *arguments: object) -> None:
         # A thread of the agent may still be stepping as the coach is closed.

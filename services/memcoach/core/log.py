@@ -49,6 +49,8 @@ class Record(Struct, omit_defaults=True):
     late: list[int] = []
     missing: int = 0
     recovered: bool = False
+    # Where the stream has each of these steps.
+    positions: list[int] = []
 
 
 def replay(snapshot: Bank, records: Iterable[Record]) -> Bank:

@@ -104,6 +104,7 @@ class Review:
             record.decision = "remind" if record.reminder else quiet
             state.decision, state.first = record.decision, record.first
             state.degraded = record.degraded
+            state.reminders += bool(record.reminder)
         noted = record.shown or record.missing or record.usage
         return Outcome(
             state,
@@ -142,6 +143,7 @@ class Review:
         state.answered = number
         # A step after the end, from a second handle say, takes the session up again.
         state.finished, state.recap, self._ending = False, None, False
+        record.positions += [arrival.position] if arrival.position else []
         record.late += [number] if arrival.late else []
 
         step = transcript.without_echoes(step, state)

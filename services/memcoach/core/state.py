@@ -21,6 +21,10 @@ class Arrival(Struct, frozen=True):
     recovered: bool = False
     # How many of its writer's messages just before it were given up on.
     missing: int = 0
+    # Where the stream has it and since when, in microseconds, and the trace that it is part of.
+    position: int = 0
+    time: int = 0
+    trace: str = ""
 
 
 class Numbered(Struct, frozen=True):
@@ -102,5 +106,6 @@ class State(Struct, omit_defaults=True):
     degraded: str | None = None
     recap: Recap | None = None
 
+    reminders: int = 0
     model_calls: int = 0
     cost: float = 0.0

@@ -1,6 +1,5 @@
 """One model call as the core sees it: a slot, a reservation and retries, inside one deadline."""
 
-import logging
 import random
 import secrets
 
@@ -13,10 +12,9 @@ from memcoach.models.ledger import Ledger, Reservation, micros, today
 from memcoach.models.prices import Prices
 from memcoach.models.slots import Slots
 from memcoach.settings import Budget, Settings
+from memcoach.telemetry import metrics, tracing
 from memcoach.wire.subjects import Address
 from memcoach.wire.text import as_text
-
-log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 _FIRST_BACKOFF = 0.5
@@ -45,7 +43,7 @@ class Caller:
             try:
                 reservation = await self._admit(address, budget, reserved, deadline)
                 deadline = deadline or anyio.current_time() + self._settings.model_deadline
-                reply = await self._attempt(request, reservation, deadline, usage)
+                reply = await self._attempt(address, request, reservation, deadline, usage)
                 if reply.failure != "model_paused" or attempt == ATTEMPTS:
                     return replace(reply, usage=tuple(usage))
             except ModelError as error:
@@ -91,31 +89,47 @@ class Caller:
             await anyio.sleep(wait)
 
     async def _attempt(
-        self, request: Request, reservation: Reservation | None, deadline: float, usage: list[Usage]
+        self,
+        address: Address,
+        request: Request,
+        reservation: Reservation | None,
+        deadline: float,
+        usage: list[Usage],
     ) -> Reply:
         # Unless the provider says what it used, the reservation stays spent.
         used = Usage(cost=reservation.amount / 1e6 if reservation else 0.0)
-        try:
-            with anyio.CancelScope(deadline=deadline):
-                reply = await self._model.complete(request)
+        began, reply = anyio.current_time(), None
+        failure: str | None = "cancelled"
+        with tracing.chat(self._model.name, address, request) as span:
+            try:
+                reply = await self._complete(request, deadline)
+                failure = reply.failure
                 if reply.usage:
                     used = replace(reply.usage[0], cost=self._prices.cost(reply.usage[0]))
                 return reply
-            seconds = self._settings.model_deadline
-            raise ModelError("model_timeout", f"No answer in {seconds:g} s.", maybe_billed=True)
-        except ModelError as error:
-            used = used if error.maybe_billed else Usage()
+            except ModelError as error:
+                failure, used = error.cause, used if error.maybe_billed else Usage()
+                raise
+            finally:
+                self._slots.release()
+                usage.append(used)
+                tracing.note_chat(span, used, reply, failure)
+                metrics.note_attempt(self._model.name, anyio.current_time() - began, used, failure)
+                if reservation:
+                    with anyio.move_on_after(5, shield=True):
+                        await self._ledger.settle(reservation, micros(used.cost))
+
+    async def _complete(self, request: Request, deadline: float) -> Reply:
+        try:
+            with anyio.CancelScope(deadline=deadline):
+                return await self._model.complete(request)
+        except ModelError:
             raise
         except Exception as error:
             # A provider's SDK can raise nearly anything at a body that it does not expect.
-            log.warning("The model call failed: %r", error)
-            raise ModelError("model_invalid", repr(error)) from error
-        finally:
-            self._slots.release()
-            usage.append(used)
-            if reservation:
-                with anyio.move_on_after(5, shield=True):
-                    await self._ledger.settle(reservation, micros(used.cost))
+            raise ModelError("model_invalid", repr(error), maybe_billed=True) from error
+        detail = f"No answer in {self._settings.model_deadline:g} s."
+        raise ModelError("model_timeout", detail, maybe_billed=True)
 
 
 def _jitter() -> float:

@@ -26,9 +26,19 @@ def session_key(address: Address) -> str:
 
 
 def read_arrival(entry: bytes) -> Arrival:
-    number, flags, missing, json = entry.split(b" ", 3)
+    number, flags, missing, position, time, trace, json = entry.split(b" ", 6)
     duplicate, late, recovered = b"d" in flags, b"l" in flags, b"r" in flags
-    return Arrival(_SENT.decode(json), int(number), duplicate, late, recovered, int(missing))
+    return Arrival(
+        _SENT.decode(json),
+        int(number),
+        duplicate,
+        late,
+        recovered,
+        int(missing),
+        int(position),
+        int(time),
+        trace.decode().strip("-"),
+    )
 
 
 def write_step(step: Numbered) -> bytes:

@@ -2,76 +2,55 @@
 
 import asyncio
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from memcoach.bus.stream import Stream
-from memcoach.core.bank import Bank
 from memcoach.core.log import Record
-from memcoach.core.state import Numbered, State
 from memcoach.core.stored import Packed, unpack
 from memcoach.store import keys
 from memcoach.store.ledger import session_spend_key
 from memcoach.store.scripts import store_errors
 from memcoach.store.sessions import Store, read_snapshot
+from memcoach.views import Detail, SessionRow, row_of
 from memcoach.wire import limits
 from memcoach.wire.codec import encode
 from memcoach.wire.messages import Erasure, Start
-from memcoach.wire.subjects import ERASURES, STEPS, Address
+from memcoach.wire.subjects import ERASURES, STEPS, Address, token
+from memcoach.wire.text import as_text
 
 
-class Summary(NamedTuple):
-    address: Address
-    idle_seconds: float
-    ingested: int
-    state: State
-
-
-class Detail(NamedTuple):
-    """The snapshot plus the edits in `reviews` gives `state.bank`."""
-
-    start: Start
-    ingested: int
-    state: State
-    snapshot: Bank
-    reviews: list[Record]
-    tail: list[Numbered]
-
-
-class Backlog(NamedTuple):
-    """Sessions that are owed a review. Workers should scale on `due` plus `leased`."""
-
-    due: int
-    leased: int
-    oldest_seconds: float
-
-
-async def backlog(store: Store) -> Backlog:
-    shards = await asyncio.gather(*(store.scripts.run("backlog", [p], 0) for p in keys.PREFIXES))
-    due, leased, oldest = zip(*shards, strict=True)
-    return Backlog(sum(due), sum(leased), max(oldest) / 1000)
-
-
-async def list_sessions(store: Store, tenant: str, limit: int) -> list[Summary]:
+async def list_sessions(
+    store: Store, tenant: str, limit: int, part_of_id: str = ""
+) -> list[SessionRow]:
     """The most recently active first. `tenant` is the encoded token."""
     latest: list[Any] = []
     with store_errors():
-        for prefix in keys.PREFIXES:
-            latest += await store.client.zrevrange(
-                f"{prefix}index:{tenant}", 0, limit - 1, withscores=True
-            )
-    latest.sort(key=lambda pair: -pair[1])
-    found = []
-    for name, active_at in latest[:limit]:
-        address = Address.parse(name.decode())
-        (is_open, steps, *state), _, _ = await store.read(
-            address, "", "open", "steps", "state", "bulk"
+        for index in (f"{prefix}index:{tenant}" for prefix in keys.PREFIXES):
+            if part_of_id:
+                # A token holds no character that a pattern would act on.
+                pattern = f"{tenant}.*{token(as_text(part_of_id))}*"
+                latest += [pair async for pair in store.client.zscan_iter(index, pattern, 1000)]
+            else:
+                latest += await store.client.zrevrange(index, 0, limit - 1, withscores=True)
+    active = {
+        Address.parse(name.decode()): at for name, at in sorted(latest, key=lambda pair: -pair[1])
+    }
+    addresses = [address for address in active if part_of_id in address.session_id][:limit]
+    found = await asyncio.gather(
+        *(store.read(a, "", "open", "steps", "state", "bulk") for a in addresses)
+    )
+    return [
+        row_of(
+            address,
+            unpack(Packed(*state)),
+            int(steps or 0),
+            max(time.time() - active[address] / 1000, 0),
         )
-        if is_open:
-            idle = max(time.time() - active_at / 1000, 0)
-            found.append(Summary(address, idle, int(steps or 0), unpack(Packed(*state))))
-    return found
+        for address, ((is_open, steps, *state), _, _) in zip(addresses, found, strict=True)
+        if is_open
+    ]
 
 
 async def show_session(store: Store, address: Address) -> Detail | None:

@@ -45,6 +45,13 @@ class Claim(NamedTuple):
         return [keys.read_arrival(entry) for entry in self.entries]
 
 
+class Marks(NamedTuple):
+    """How many of a session's messages, of any kind, are answered and ingested."""
+
+    answered: int
+    ingested: int
+
+
 class Standing(NamedTuple):
     """A session as of one instant, for a client that asks."""
 
@@ -60,11 +67,11 @@ class Store:
         self.scripts = Scripts(self.client)
         # A lane of its own, so that the worker can review while Redis is busy ingesting.
         self._intake = Scripts(self.client)
-        self._idle = _ms(settings.idle_expiry)
+        self.idle_ms = _ms(settings.idle_expiry)
         self._lease = _ms(settings.lease)
         self._gap_wait = _ms(settings.gap_wait)
         # A tombstone must outlast every message that it refuses.
-        self._tombstone = max(self._idle, _ms(settings.stream_retention))
+        self._tombstone = max(self.idle_ms, _ms(settings.stream_retention))
 
     def ingest(
         self, address: Address, message: Sent, stored: Stored, *, recovered: bool
@@ -74,7 +81,8 @@ class Store:
         return self._on(
             "ingest", address, limits.IDENTITIES, self._gap_wait, FORMAT,
             str(message.__struct_config__.tag), *identity,
-            stored.seq, stored.time, "r" if recovered else "-", encode(message),
+            stored.seq, stored.time, "r" if recovered else "-", stored.trace or "-",
+            encode(message),
         )  # fmt: skip
 
     async def take_gaps(self) -> list[Address]:
@@ -140,6 +148,7 @@ class Store:
             int(bool(record and record.reminder)),
             *folding,
             outcome.keep_from, min(RULES.tail_bytes, policy.tail_bytes), policy.tail_bytes,
+            *_counts(outcome),
             *map(keys.write_step, outcome.steps),
         )  # fmt: skip
         if not result:
@@ -152,6 +161,14 @@ class Store:
         return Standing(
             revision, holder.decode(), Packed(marks, bulk), list(map(keys.read_arrival, pending))
         )
+
+    async def marks(self, address: Address) -> Marks | None:
+        found = await self._on("marks", address)
+        return Marks(*found) if found else None
+
+    async def raise_mark(self, address: Address, name: str, value: int) -> bool:
+        """Whether this call was the one to raise it."""
+        return bool(await self._on("raise_mark", address, name, value))
 
     def erase(self, address: Address, time: int, writers: Iterable[str]) -> asyncio.Future[int]:
         prefix = keys.PREFIXES[keys.shard_of(address)]
@@ -188,7 +205,16 @@ class Store:
 
     def _in(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
         lane = self._intake if script == "ingest" else self.scripts
-        return lane.run(script, [keys.PREFIXES[shard]], self._idle, *arguments)
+        return lane.run(script, [keys.PREFIXES[shard]], self.idle_ms, *arguments)
+
+
+def _counts(outcome: Outcome) -> tuple[int, ...]:
+    """In the order of `COUNTS` in shard.lua."""
+    record = outcome.record
+    if not (record and outcome.answers):
+        return 0, 0, 0, 0, 0
+    spent = round(1e6 * sum(usage.cost for usage in record.usage))
+    return len(outcome.steps), 1, int(bool(record.reminder)), int(bool(record.degraded)), spent
 
 
 def read_snapshot(stored: bytes) -> Bank:

@@ -1,19 +1,115 @@
-"""Every metric. They cost nothing until a process sets an OpenTelemetry meter provider."""
+"""Every metric. None has a session or a tenant as a label. `docs/observability.md` lists them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 from opentelemetry import metrics
+from opentelemetry.metrics import CallbackOptions, Observation
+from opentelemetry.util.types import AttributeValue
+
+from memcoach.core.chat import Usage
+from memcoach.telemetry import tracing
+from memcoach.wire.subjects import REPLIES, STEPS
 
 _meter = metrics.get_meter("memcoach")
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160)
+_TOKENS = tuple(4**power for power in range(1, 11))
 
-dropped = _meter.create_counter(
-    "memcoach.client.dropped", description="Messages that an SDK gave up on sending."
+
+class Series:
+    """Plain numbers that are read when a collector asks, to keep the SDK off the hot path."""
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        *labels: str,
+        gauge: bool = False,
+        unit: str = "",
+        fixed: Mapping[str, AttributeValue] = {},
+    ) -> None:
+        self._labels, self._fixed = labels, fixed
+        self._values: defaultdict[tuple[str, ...], float] = defaultdict(int)
+        if gauge:
+            _meter.create_observable_gauge(name, [self._observe], unit, description)
+        else:
+            _meter.create_observable_counter(name, [self._observe], unit, description)
+
+    def add(self, amount: float, *labels: str) -> None:
+        self._values[labels] += amount
+
+    def set(self, value: float, *labels: str) -> None:
+        self._values[labels] = value
+
+    def _observe(self, _: CallbackOptions) -> Iterable[Observation]:
+        for labels, value in list(self._values.items()):
+            yield Observation(
+                value, {**self._fixed, **dict(zip(self._labels, labels, strict=True))}
+            )
+
+
+dropped = Series("memcoach.client.dropped", "Messages that an SDK gave up on sending.")
+rejected = Series("memcoach.rejected", "Messages that a worker refused.", "code")
+missing = Series("memcoach.missing", "Messages that never came, nor were in the stream.")
+steps = Series("memcoach.steps", "Steps committed.")
+verdicts = Series("memcoach.verdicts", "Verdicts committed.", "decision", "degraded")
+backlog = Series("memcoach.backlog.sessions", "Sessions owed a review.", "state", gauge=True)
+oldest = Series(
+    "memcoach.backlog.oldest_age", "The longest wait to be claimed.", gauge=True, unit="s"
 )
-rejected = _meter.create_counter(
-    "memcoach.rejected", description="Messages that a worker refused, by code."
+slots = Series("memcoach.model.slots", "This process's model slots.", "state", gauge=True)
+tokens = Series("memcoach.model.tokens", "Tokens; `input` leaves out cached ones.", "type")
+cost = Series("memcoach.model.cost_dollars", "Model spend in US dollars.")
+requests = Series("memcoach.gateway.requests", "Requests answered.", "route", "status")
+consumed = Series(
+    "messaging.client.consumed.messages",
+    "Messages taken from the stream.",
+    fixed=tracing.messaging("process", STEPS),
 )
-steps = _meter.create_counter("memcoach.steps", description="Steps committed.")
-verdicts = _meter.create_counter(
-    "memcoach.verdicts", description="Verdicts committed, by decision and degraded cause."
+replied = Series(
+    "messaging.client.sent.messages",
+    "Verdicts published.",
+    fixed=tracing.messaging("send", REPLIES),
 )
-missing = _meter.create_counter(
-    "memcoach.missing", description="Messages that never came, and that the stream did not hold."
+
+latency = _meter.create_histogram(
+    "memcoach.verdict.latency",
+    "s",
+    "From a batch's oldest message reaching the stream to its verdict.",
+    explicit_bucket_boundaries_advisory=_SECONDS,
 )
+_ingest_duration = _meter.create_histogram(
+    "messaging.process.duration",
+    "s",
+    "Ingesting one batch.",
+    explicit_bucket_boundaries_advisory=_SECONDS,
+)
+_call_duration = _meter.create_histogram(
+    "gen_ai.client.operation.duration",
+    "s",
+    "One attempt.",
+    explicit_bucket_boundaries_advisory=_SECONDS,
+)
+_call_tokens = _meter.create_histogram(
+    "gen_ai.client.token.usage",
+    "{token}",
+    "One attempt.",
+    explicit_bucket_boundaries_advisory=_TOKENS,
+)
+_INGESTING = tracing.messaging("process", STEPS)
+
+
+def note_ingest(count: int, seconds: float) -> None:
+    consumed.add(count)
+    _ingest_duration.record(seconds, _INGESTING)
+
+
+def note_attempt(model: str, seconds: float, usage: Usage, failure: str | None) -> None:
+    _call_duration.record(seconds, tracing.gen_ai(model, failure))
+    cost.add(usage.cost)
+    for kind in ("input", "output", "cache_read", "cache_write"):
+        tokens.add(getattr(usage, kind), kind)
+    read = usage.input + usage.cache_read + usage.cache_write
+    for kind, count in (("input", read), ("output", usage.output)):
+        if count:
+            _call_tokens.record(count, tracing.gen_ai(model) | tracing.token_type(kind))

@@ -21,7 +21,7 @@ _TOO_DEEP = Problem("too_deep", f"JSON may nest {limits.NESTING} levels deep at 
 
 
 def decode_sent(data: bytes) -> Sent | Problem:
-    message = _decode(_SENT, data)
+    message = decode(_SENT, data)
     if isinstance(message, Problem):
         return message
     if bool(message.writer) != bool(message.seq) or not (message.writer or message.key):
@@ -35,15 +35,15 @@ def decode_sent(data: bytes) -> Sent | Problem:
 
 
 def decode_answer(data: bytes) -> Answer:
-    return _decode(_ANSWER, data)
+    return decode(_ANSWER, data)
 
 
 def decode_query(data: bytes) -> Query | Problem:
-    return _decode(_QUERY, data)
+    return decode(_QUERY, data)
 
 
 def decode_erasure(data: bytes) -> Erasure | Problem:
-    return _decode(_ERASURE, data)
+    return decode(_ERASURE, data)
 
 
 def nests_past(value: Any, limit: int) -> bool:
@@ -60,7 +60,7 @@ def nests_past(value: Any, limit: int) -> bool:
     return True
 
 
-def _decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T | Problem:
+def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T | Problem:
     if len(data) > limits.MESSAGE_BYTES:
         return Problem(
             "too_large", f"The message has {len(data)} bytes; the limit is {limits.MESSAGE_BYTES}."

@@ -29,6 +29,29 @@ def scrub(message: M, masker: Masker) -> tuple[M, int]:
         share /= 2
 
 
+def snapshot(step: Step) -> Step:
+    """A copy that the agent cannot change any more, for `scrub` to finish later."""
+
+    def kept(value: object) -> str:
+        return value if isinstance(value, str) else as_text(value)
+
+    calls = tuple(
+        replace(
+            call,
+            arguments=as_json(call.arguments, kept),
+            result=None if call.result is None else kept(call.result),
+        )
+        for call in step.calls
+    )
+    return replace(
+        step,
+        agent=kept(step.agent),
+        calls=calls,
+        observation=kept(step.observation),
+        user=kept(step.user),
+    )
+
+
 class _Scrubber:
     def __init__(self, masker: Masker, share: float) -> None:
         self._masker = masker

@@ -1,12 +1,14 @@
 """Moves messages from the stream into the store. It never waits for a model."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import anyio
 import structlog
 from msgspec.structs import replace
+from opentelemetry.trace import Span
 
 from memcoach.bus.connection import Connection
 from memcoach.bus.pull import Delivery, Puller
@@ -15,7 +17,7 @@ from memcoach.errors import StoreError
 from memcoach.store.keys import shard_of
 from memcoach.store.scripts import all_of
 from memcoach.store.sessions import Store
-from memcoach.telemetry import metrics
+from memcoach.telemetry import metrics, tracing
 from memcoach.wire import limits
 from memcoach.wire.codec import decode_erasure, decode_sent, encode
 from memcoach.wire.messages import Erasure, Problem, Sent
@@ -34,7 +36,7 @@ ERASED = Problem("erased", "The session was erased. Send a start from a new writ
 
 
 async def refuse(bus: Connection, address: Address, problem: Problem) -> None:
-    metrics.rejected.add(1, {"code": problem.code})
+    metrics.rejected.add(1, problem.code)
     log.warning("refused", address=str(address)[:200], code=problem.code, reason=problem.message)
     # The server closes a connection that publishes on too long a subject.
     if len(subject := address.subject(REPLIES)) < 3_000 and not {"*", ">"} & set(address):
@@ -57,6 +59,9 @@ class Ingest:
         self._closing = False
         self._closed: anyio.Event | None = None
 
+    def behind(self) -> bool:
+        return self._puller.behind
+
     async def open(self) -> None:
         self._closed = anyio.Event()
         await self._puller.open()
@@ -75,6 +80,7 @@ class Ingest:
             self._held += await self._puller.close()
         elif not self._held:
             self._held = await self._puller.pull()
+        began = time.monotonic()
         failures = await self._store_all([item.message for item in self._held], 0, first_sight=True)
         held, self._held = self._held, []
         for delivery, failure in zip(held, failures, strict=True):
@@ -82,6 +88,8 @@ class Ingest:
                 self._held.append(delivery)
             else:
                 await self._bus.publish(delivery.ack_subject, b"")
+        if held:
+            metrics.note_ingest(len(held) - len(self._held), time.monotonic() - began)
         if self._held:
             raise next(filter(None, failures))
         if closing and self._closed:
@@ -98,6 +106,7 @@ class Ingest:
     ) -> list[StoreError | None]:
         calls: dict[int, asyncio.Future[Any]] = {}
         writers: dict[int, str] = {}
+        spans: list[Span] = []
         addresses = [Address.parse(stored.subject) for stored in messages]
         for index, (address, stored) in enumerate(zip(addresses, messages, strict=True)):
             message = self._read(address, stored)
@@ -105,14 +114,21 @@ class Ingest:
                 calls[index] = self._store.erase(address, stored.time, message.writers)
             elif not isinstance(message, Problem):
                 writers[index] = message.writer
+                if first_sight and tracing.enabled():
+                    spans.append(tracing.received(address, stored.trace))
+                    stored = stored._replace(trace=tracing.traceparent(spans[-1]))
                 recovered = stored.seq <= lost_through
                 calls[index] = self._store.ingest(address, message, stored, recovered=recovered)
             elif first_sight:
                 await refuse(self._bus, address, message)
 
         failures: list[StoreError | None] = [None] * len(messages)
-        for index, result in zip(calls, await all_of(list(calls.values())), strict=True):
-            if result == b"accepted":
+        results = await all_of(list(calls.values()))
+        for span in spans:
+            span.end()
+        for index, result in zip(calls, results, strict=True):
+            # A gateway stores its messages itself, and leaves it to this copy to wake a worker.
+            if result in (b"accepted", b"duplicate"):
                 self.wake(shard_of(addresses[index]))
             elif result == b"erased":
                 await self._stream.delete(messages[index].seq)

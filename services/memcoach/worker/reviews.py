@@ -2,20 +2,22 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 import anyio
 import anyio.abc
 import structlog
 
 from memcoach.bus.connection import Connection
+from memcoach.core.log import Record
 from memcoach.core.review import Outcome
-from memcoach.core.state import Numbered
+from memcoach.core.state import Arrival, Numbered
 from memcoach.errors import StoreError
 from memcoach.reviewer import Reviewer
 from memcoach.settings import Settings
 from memcoach.store.keys import SHARDS, shard_of
 from memcoach.store.sessions import Claim, Store
-from memcoach.telemetry import metrics
+from memcoach.telemetry import metrics, tracing
 from memcoach.wire.codec import encode
 from memcoach.wire.messages import Start, Verdict
 from memcoach.wire.subjects import REPLIES, Address
@@ -46,12 +48,15 @@ class Reviews:
         self._due[shard] = None
         self._changed.set()
 
-    async def claim(self, tasks: anyio.abc.TaskGroup) -> None:
+    async def claim(self, tasks: anyio.abc.TaskGroup, ingest_behind: Callable[[], bool]) -> None:
         """Claims what there is room for. Reviews that are with the model take up none of it."""
         if time.monotonic() >= self._polled + _POLL:
             self._polled = time.monotonic()
             self._due |= dict.fromkeys(range(SHARDS))
-        room = self._settings.claims - (self.active - self._reviewer.consulting)
+        # The stream serves tenants in order of arrival, and Redis in turn. So under overload ingest
+        # goes first: the queue then forms in Redis, where it is fair and where batches grow.
+        most = min(self._settings.claims, SHARDS) if ingest_behind() else self._settings.claims
+        room = most - (self.active - self._reviewer.consulting)
         if not self._due or room <= 0:
             self._changed.clear()
             timer = asyncio.get_running_loop().call_later(_POLL, self._changed.set)
@@ -71,8 +76,9 @@ class Reviews:
 
     async def _run(self, claim: Claim, scope: anyio.CancelScope) -> None:
         try:
-            with scope:
-                await self._review(claim)
+            batch = claim.batch
+            with scope, tracing.review(claim.address, batch) as span:
+                tracing.note_review(span, await self._review(claim, batch))
         except Exception as error:
             # The lease lapses, and the batch is claimed again.
             expected = isinstance(error, StoreError)
@@ -87,7 +93,7 @@ class Reviews:
             if self._due:
                 self._changed.set()
 
-    async def _review(self, claim: Claim) -> None:
+    async def _review(self, claim: Claim, batch: list[Arrival]) -> Record | None:
         address = claim.address
 
         async def history() -> tuple[Start | None, list[Numbered]]:
@@ -95,17 +101,23 @@ class Reviews:
             self._changed.set()
             return await self._store.history(address)
 
-        outcome = await self._reviewer.review(address, claim.state, claim.batch, history)
-        committed = await self._commit(claim, outcome)
+        outcome = await self._reviewer.review(address, claim.state, batch, history)
+        with tracing.commit():
+            committed = await self._commit(claim, outcome)
         if committed is None:
             log.info("claim lost; review discarded", address=str(address))
-            return
+            return None
         verdict, more = committed
         if outcome.answers:
-            await self._bus.publish(address.subject(REPLIES), encode(verdict))
+            await self._bus.publish(
+                address.subject(REPLIES), encode(verdict), trace=tracing.sent(address, REPLIES)
+            )
+            metrics.replied.add(1)
+            metrics.latency.record(max(time.time() - batch[0].time / 1e6, 0))
         if more:
             self.wake(shard_of(address))
         _report(address, outcome)
+        return outcome.record
 
     async def _commit(self, claim: Claim, outcome: Outcome) -> tuple[Verdict, bool] | None:
         """Outlasts a short outage, as a review that the model was paid for is worth keeping."""
@@ -146,12 +158,11 @@ class Reviews:
 
 
 def _report(address: Address, outcome: Outcome) -> None:
-    if (record := outcome.record) is None:
+    if (record := outcome.record) is None or not outcome.answers:
         return
     metrics.steps.add(len(outcome.steps))
-    metrics.verdicts.add(1, {"decision": record.decision, "degraded": record.degraded or ""})
-    if record.missing:
-        metrics.missing.add(record.missing)
+    metrics.verdicts.add(1, record.decision, record.degraded or "none")
+    metrics.missing.add(record.missing)
     log.debug(
         "reviewed",
         address=str(address),

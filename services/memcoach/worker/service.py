@@ -2,16 +2,17 @@
 
 import gc
 import signal
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
 import anyio
 import anyio.abc
 import structlog
+from starlette.applications import Starlette
 
-from memcoach.bus.connection import BUS_ERRORS, Connection
+from memcoach.bus.connection import Connection
 from memcoach.bus.stream import Stream
-from memcoach.errors import StoreError
+from memcoach.hosting import http
+from memcoach.hosting.jobs import Jobs, sample_backlog
 from memcoach.models import open_model
 from memcoach.models.base import Model
 from memcoach.reviewer import Reviewer
@@ -19,8 +20,8 @@ from memcoach.settings import Settings
 from memcoach.store.ledger import RedisLedger
 from memcoach.store.operator import durability_warnings
 from memcoach.store.sessions import Store
+from memcoach.telemetry import metrics
 from memcoach.wire.secrets import Masker
-from memcoach.worker import health
 from memcoach.worker.gaps import Gaps
 from memcoach.worker.ingest import Ingest
 from memcoach.worker.queries import Queries
@@ -28,8 +29,6 @@ from memcoach.worker.recovery import Recovery
 from memcoach.worker.reviews import Reviews
 
 log = structlog.get_logger(__name__)
-
-_RETRY_SECONDS = 0.25
 
 
 class Worker:
@@ -45,7 +44,7 @@ class Worker:
         self._gaps = Gaps(self._stream, self._store, self._ingest)
         self._queries = Queries(self._bus, self._store, self._gaps, reviewer)
         self._recovery = Recovery(self._bus, self._stream, self._store, self._ingest, settings)
-        self._failing: dict[str, str] = {}
+        self._jobs = Jobs()
         self._running = False
         self._stopping = anyio.Event()
 
@@ -58,7 +57,7 @@ class Worker:
             return "draining"
         if not self._bus.up:
             return "NATS is unreachable"
-        return next(iter(self._failing.values()), None if self._running else "starting")
+        return self._jobs.obstacle or (None if self._running else "starting")
 
     async def run(self) -> None:
         """Serves until `stop`, then finishes the reviews under way."""
@@ -68,7 +67,7 @@ class Worker:
             stack.push_async_callback(self._bus.close)
             jobs = await stack.enter_async_context(anyio.create_task_group())
             # Leases are renewed until the last review has drained.
-            jobs.start_soon(self._repeat, "renew", self._reviews.renew_leases)
+            jobs.start_soon(self._jobs.repeat, "renew", self._reviews.renew_leases)
             async with anyio.create_task_group() as intake:
                 intake.start_soon(self._serve, jobs)
                 await self._stopping.wait()
@@ -83,14 +82,22 @@ class Worker:
         log.info("stopped")
 
     async def _serve(self, reviews: anyio.abc.TaskGroup) -> None:
-        await self._until_done("set-up", self._set_up)
+        await self._jobs.until_done("set-up", self._set_up)
         async with anyio.create_task_group() as jobs:
             await self._ingest.open()
             await self._queries.open(jobs)
-            jobs.start_soon(self._repeat, "ingest", self._ingest.take_batch)
-            jobs.start_soon(self._repeat, "claim", lambda: self._reviews.claim(reviews))
-            jobs.start_soon(self._repeat, "gaps", self._gaps.repair)
-            jobs.start_soon(self._repeat, "recovery", self._recovery.watch)
+            jobs.start_soon(self._jobs.repeat, "ingest", self._ingest.take_batch)
+            jobs.start_soon(
+                self._jobs.repeat,
+                "claim",
+                lambda: self._reviews.claim(reviews, self._ingest.behind),
+            )
+            jobs.start_soon(self._jobs.repeat, "backlog", lambda: sample_backlog(self._store))
+            jobs.start_soon(self._jobs.repeat, "gaps", self._gaps.repair)
+            jobs.start_soon(self._jobs.repeat, "recovery", self._recovery.watch)
+            # So that an alert on their rise sees the first one too.
+            metrics.missing.add(0)
+            metrics.rejected.add(0, "malformed")
             self._running = True
             log.info("ready", nats=self._bus.url, model=self._settings.model)
 
@@ -101,32 +108,11 @@ class Worker:
             log.warning(warning)
         await self._recovery.first_check()
 
-    async def _repeat(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
-        while True:
-            await self._until_done(name, job)
-
-    async def _until_done(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
-        """An outage is logged once, shows in `/readyz`, and is waited out."""
-        while True:
-            try:
-                await job()
-            except Exception as error:
-                if name not in self._failing:
-                    expected = isinstance(error, (StoreError, *BUS_ERRORS))
-                    log.warning("job failing", job=name, error=repr(error), exc_info=not expected)
-                self._failing[name] = f"{name}: {error!r}"
-                await anyio.sleep(_RETRY_SECONDS)
-            else:
-                if self._failing.pop(name, None):
-                    log.info("job working again", job=name)
-                return
-
 
 async def serve(settings: Settings, host: str, port: int) -> None:
     """Runs a worker with its health routes. SIGTERM or Ctrl-C drains it."""
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-        listener = health.listen(host, port)
-        log.info("listening", host=host, port=listener.getsockname()[1])
+        listener = http.listen(host, port)
         model = open_model(settings)
         worker = Worker(settings, model)
         # The provider's SDK is hundreds of thousands of objects that a full collection would walk.
@@ -139,7 +125,9 @@ async def serve(settings: Settings, host: str, port: int) -> None:
 
         try:
             async with (
-                health.serving(listener, worker.obstacle),
+                http.serving(
+                    Starlette(routes=http.health_routes(worker.obstacle)), listener, grace=1
+                ),
                 anyio.create_task_group() as tasks,
             ):
                 tasks.start_soon(stop_on_signal)

@@ -5,7 +5,8 @@ local address, token, mark, consumed = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonu
 local state, bulk, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9], ARGV[10] == '1'
 local snapshot, folded, folded_bytes = ARGV[11], tonumber(ARGV[12]), tonumber(ARGV[13])
 local keep_from, tail_wanted, tail_most = tonumber(ARGV[14]), tonumber(ARGV[15]), tonumber(ARGV[16])
-local FIRST_STEP = 17
+local FIRST_COUNT = 17
+local FIRST_STEP = FIRST_COUNT + #COUNTS
 
 local session = shard .. 's:' .. address
 local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes')
@@ -46,6 +47,14 @@ if bulk ~= '' then
 end
 if start ~= '' then
   call('HSET', session, 'start', start)
+end
+
+local counts = counts_key(tenant_of(address), hour)
+for index, name in ipairs(COUNTS) do
+  local amount = ARGV[FIRST_COUNT + index - 1]
+  if amount ~= '0' and call('HINCRBY', counts, name, amount) == tonumber(amount) then
+    call('EXPIRE', counts, 25 * 3600)
+  end
 end
 
 -- A new reminder goes to the handle that last stepped or opened, and to no other.

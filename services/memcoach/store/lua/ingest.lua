@@ -4,7 +4,7 @@
 local gap_wait, format = tonumber(ARGV[4]), ARGV[5]
 local m = {
   kind = ARGV[6], writer = ARGV[7], seq = tonumber(ARGV[8]), key = ARGV[9],
-  position = ARGV[10], time = ARGV[11], flags = ARGV[12], json = ARGV[13],
+  position = ARGV[10], time = ARGV[11], flags = ARGV[12], trace = ARGV[13], json = ARGV[14],
 }
 
 -- Strikes the counter off the writer's ranges given up on, if it is in one.

@@ -35,7 +35,8 @@ local function append(m, flags, missing)
   end
   local is_step = m.kind == 'step' and not string.find(flags, 'd')
   local number = call('HINCRBY', session, 'steps', is_step and 1 or 0)
-  call('RPUSH', session .. ':inbox', number .. ' ' .. flags .. m.flags .. ' ' .. missing .. ' ' .. m.json)
+  local entry = { number, flags .. m.flags, missing, m.position, m.time, m.trace, m.json }
+  call('RPUSH', session .. ':inbox', table.concat(entry, ' '))
   call('HSET', session, 'open', 1, 'cursor', m.position)
   if is_step or m.kind == 'start' then
     call('HSET', session, 'active', m.writer)
@@ -44,7 +45,7 @@ local function append(m, flags, missing)
 end
 
 local function park(m)
-  local header = table.concat({ m.kind, m.key, m.position, m.time, m.flags }, ' ')
+  local header = table.concat({ m.kind, m.key, m.position, m.time, m.flags, m.trace }, ' ')
   call('HSET', parked, m.writer .. ' ' .. m.seq, header .. ' ' .. m.json)
 end
 
@@ -55,7 +56,8 @@ local function peek(field)
   end
   local m, json_at = { field = field }, nil
   m.writer, m.seq = string.match(field, '^(%S+) (%d+)$')
-  m.kind, m.key, m.position, m.time, m.flags, json_at = string.match(entry, '^(%S+) (%S+) (%d+) (%d+) (%S+) ()')
+  m.kind, m.key, m.position, m.time, m.flags, m.trace, json_at =
+    string.match(entry, '^(%S+) (%S+) (%d+) (%d+) (%S+) (%S+) ()')
   m.seq, m.json = tonumber(m.seq), string.sub(entry, json_at)
   return m
 end

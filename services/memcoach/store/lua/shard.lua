@@ -6,9 +6,11 @@
 --   leases             zset  claimed sessions, by when the lease lapses
 --   gaps               zset  sessions with parked messages, by when to repair them
 --   index:<tenant>     zset  all sessions, by their last message
+--   counts:<tenant>:<hour>  hash  steps, verdicts, reminders and so on, kept for a day
 --   health             hash  see checkpoint.lua
 --   s:<address>        hash  marks, lease token, state, start, bank snapshot, writers' counters
---   s:<address>:inbox  list  ingested and not yet answered: "number flags missing json"
+--   s:<address>:inbox  list  ingested and not yet answered: "number flags missing
+--                            position time trace json"
 --   s:<address>:tail   list  answered steps: "number json"
 --   s:<address>:log    list  review records
 --   s:<address>:parked hash  messages that came before their turn
@@ -23,6 +25,12 @@ local micros = clock[1] * 1000000 + clock[2]
 local now = math.floor(micros / 1000)
 
 local PARTS = { '', ':inbox', ':tail', ':log', ':parked', ':seen' }
+local COUNTS = { 'steps', 'verdicts', 'reminders', 'degraded', 'micro_dollars' }
+local hour = math.floor(clock[1] / 3600)
+
+local function counts_key(tenant, when)
+  return shard .. 'counts:' .. tenant .. ':' .. when
+end
 
 local function tenant_of(address)
   return string.match(address, '^[^.]+')

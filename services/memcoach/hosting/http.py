@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and `/metrics`."""
+"""Serves HTTP beside other work, always with `/healthz`, `/readyz` and `/metrics`."""
 
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -6,36 +6,38 @@ from contextlib import asynccontextmanager, contextmanager
 
 import anyio
 import prometheus_client
+import structlog
 import uvicorn
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from memcoach.errors import ConfigError
+
+log = structlog.get_logger(__name__)
 
 
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the worker's, and the routes must answer while it drains."""
+        """Signals are the service's, and the routes must answer while it drains."""
         yield
 
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise ConfigError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port."
         ) from None
+    log.info("listening", host=host, port=listener.getsockname()[1])
+    return listener
 
 
-@asynccontextmanager
-async def serving(
-    listener: socket.socket, obstacle: Callable[[], str | None]
-) -> AsyncIterator[None]:
+def health_routes(obstacle: Callable[[], str | None]) -> list[Route]:
     async def healthz(_: Request) -> Response:
         return PlainTextResponse("ok\n")
 
@@ -45,13 +47,23 @@ async def serving(
 
     async def metrics(_: Request) -> Response:
         text = prometheus_client.generate_latest()
-        return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
+        return Response(text, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 
-    app = Starlette(
-        routes=[Route(f"/{view.__name__}", view) for view in (healthz, readyz, metrics)]
-    )
+    return [Route(f"/{view.__name__}", view) for view in (healthz, readyz, metrics)]
+
+
+@asynccontextmanager
+async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIterator[None]:
+    """On leaving, requests under way get `grace` seconds to end."""
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=1
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=grace,
     )
     server = _Server(config)
     async with anyio.create_task_group() as tasks:

@@ -1,0 +1,56 @@
+"""`memcoach worker` and `memcoach gateway`."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated
+
+from typer import Option
+
+from memcoach.cli import options
+from memcoach.settings import Settings, load_settings
+
+Host = Annotated[str, Option(help="The address to listen on.")]
+Serve = Callable[[Settings, str, int], Coroutine[None, None, None]]
+
+
+def worker(
+    nats_url: options.NatsUrl = None,
+    redis_url: options.RedisUrl = None,
+    model: options.Model = None,
+    policy: options.Policy = None,
+    config: options.Config = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[
+        int,
+        Option(min=0, max=65535, help="For /healthz, /readyz and /metrics. 0 takes a free one."),
+    ] = 0,
+) -> None:
+    """Run a worker. SIGTERM or Ctrl-C finishes the reviews under way, then stops."""
+    settings = load_settings(
+        config, nats_url=nats_url, redis_url=redis_url, model=model, policy=policy
+    )
+    with options.server_extra("worker"):
+        from memcoach.worker.service import serve
+    _run("worker", serve, settings, host, port)
+
+
+def gateway(
+    nats_url: options.NatsUrl = None,
+    redis_url: options.RedisUrl = None,
+    config: options.Config = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8080,
+) -> None:
+    """Run the HTTP API and the inspector. Without MEMCOACH_TOKENS it serves loopback only."""
+    settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
+    with options.server_extra("gateway"):
+        from memcoach.gateway.service import serve
+    _run("gateway", serve, settings, host, port)
+
+
+def _run(name: str, serve: Serve, settings: Settings, host: str, port: int) -> None:
+    with options.server_extra(name):
+        import uvloop
+
+        from memcoach.telemetry.service import configure
+    configure(f"memcoach-{name}", settings.log_level)
+    uvloop.run(serve(settings, host, port))

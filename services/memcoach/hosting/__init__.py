@@ -1,0 +1,1 @@
+"""What the worker and the gateway both need to run as a service."""

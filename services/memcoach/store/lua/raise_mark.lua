@@ -1,0 +1,9 @@
+-- Raises the session's field ARGV[3] to ARGV[4]. Of many who try the same value, one gets 1.
+
+local session, field, value = shard .. 's:' .. ARGV[2], ARGV[3], tonumber(ARGV[4])
+local held = call('HMGET', session, 'open', field)
+if not held[1] or (tonumber(held[2]) or -1) >= value then
+  return 0
+end
+call('HSET', session, field, value)
+return 1
