@@ -1,0 +1,32 @@
+{{/* Figures that follow from the values, so that they cannot disagree with them. */}}
+
+{{/* Unless it is set: the wait for a slot, a model call, and time to commit. */}}
+{{- define "memcoach.drain" -}}
+{{- with .Values.settings -}}
+{{- .drain | default (addf .slot_wait .model_deadline 20) | ceil | int -}}
+{{- end -}}
+{{- end }}
+
+{{- define "memcoach.maxWorkers" -}}
+{{- $scaling := .Values.worker.autoscaling -}}
+{{- $most := eq $scaling.mode "none" | ternary .Values.worker.replicas $scaling.maxReplicas | int -}}
+{{- if lt $most (int .Values.worker.replicas) -}}
+{{- fail "worker.autoscaling.maxReplicas is below worker.replicas. Raise it." -}}
+{{- end -}}
+{{- with $scaling.maxModelCalls -}}
+{{- $most = min $most (div . $.Values.settings.model_slots) -}}
+{{- if lt $most (int $.Values.worker.replicas) -}}
+{{- fail "worker.replicas times settings.model_slots is over worker.autoscaling.maxModelCalls. Lower settings.model_slots." -}}
+{{- end -}}
+{{- end -}}
+{{- $most -}}
+{{- end }}
+
+{{- define "memcoach.series" -}}
+{{- .Values.monitoring.selector | default (printf `namespace="%s",job=~"%s-(worker|gateway)"` .Release.Namespace (include "memcoach.name" .)) -}}
+{{- end }}
+
+{{/* Due plus leased sessions. Every pod reports the whole deployment's, hence max. */}}
+{{- define "memcoach.backlog" -}}
+max(sum without (state) (memcoach_backlog_sessions{ {{- include "memcoach.series" . -}} }))
+{{- end }}
