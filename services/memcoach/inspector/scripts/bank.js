@@ -7,6 +7,9 @@ import { amendRoute } from "./route.js";
 import { sourceLink } from "./saying.js";
 import { badge, prose } from "./text.js";
 
+// The rules name a topic by a hash, which tells a reader nothing.
+const HASHED_TOPIC = / [0-9a-f]{6}$/;
+
 export function bankPanel(view) {
   const { session, reviews, route } = view;
   const index = reviews.findIndex(({ key }) => key === route.at);
@@ -25,16 +28,28 @@ export function bankPanel(view) {
       { "aria-label": "Status" },
       h("h3", "Status", h("span.faint", "never sent to the agent")),
       bank.status
-        ? h("p.entry.said", { "data-change": bank.status !== before.status && "updated" }, prose(bank.status))
+        ? h(
+            "p.entry.said",
+            { "data-change": bank.status !== before.status && "updated" },
+            prose(bank.status),
+          )
         : h("p.faint", "None."),
     ),
-    [["Knowledge", "knowledge"], ["Procedural", "procedural"]].map(([title, kind]) => {
+    [
+      ["Knowledge", "knowledge"],
+      ["Procedural", "procedural"],
+    ].map(([title, kind]) => {
       const entries = changedEntries(before, review?.edits ?? [], kind);
       return h(
         "section",
         { "aria-label": title },
         h("h3", title, h("span.faint", bank[kind].length)),
-        entries.length ? h("ul", entries.map((entry) => entryView(entry, view))) : h("p.faint", "None."),
+        entries.length
+          ? h(
+              "ul",
+              entries.map((entry) => entryView(entry, view)),
+            )
+          : h("p.faint", "None."),
       );
     }),
   );
@@ -76,7 +91,7 @@ function entryView(entry, view) {
     h(
       "p.flags",
       sourceLink(entry, id, view),
-      topic && h("span.topic", topic),
+      topic && !HASHED_TOPIC.test(topic) && h("span.topic", topic),
       requirement && badge("requirement"),
       change && badge(change),
     ),

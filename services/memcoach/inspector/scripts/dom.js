@@ -73,5 +73,8 @@ export function reveal(id) {
   target.toggleAttribute("data-revealed", true);
   target.tabIndex = -1;
   target.focus({ preventScroll: true });
-  spot.scrollIntoView({ block: quote ? "center" : "nearest" });
+  // A panel scrolls by itself, so that the reader keeps their place in the timeline.
+  const panel = target.closest(".panel");
+  if (panel) panel.scrollTop = target === panel ? 0 : target.offsetTop - panel.clientHeight / 3;
+  else spot.scrollIntoView({ block: quote ? "center" : "nearest" });
 }

@@ -17,7 +17,7 @@ export function fleetPage({ fleet, sessions }, route) {
         id: "search",
         type: "search",
         value: route.q ?? "",
-        maxlength: 256,
+        maxlength: 200,
         placeholder: "Search by id",
         "aria-label": "Search by id",
         "aria-keyshortcuts": "/",
@@ -26,7 +26,8 @@ export function fleetPage({ fleet, sessions }, route) {
       }),
     ),
     sessions.length ? sessionTable(sessions, Boolean(fleet)) : h("p.blank", whyNone(route, fleet)),
-    fleet && sessions.length === MOST_LISTED &&
+    fleet &&
+      sessions.length === MOST_LISTED &&
       h("p.faint", `These are the ${MOST_LISTED} most recently active. Search to find others.`),
   );
 }
@@ -38,8 +39,13 @@ function whyNone(route, fleet) {
 }
 
 function figures({ sessions, live, due, leased, oldest_due_seconds: oldest, hours }) {
-  const [steps, verdicts, reminders, degraded, cost] = ["steps", "verdicts", "reminders", "degraded", "cost"]
-    .map((field) => total(hours, field));
+  const [steps, verdicts, reminders, degraded, cost] = [
+    "steps",
+    "verdicts",
+    "reminders",
+    "degraded",
+    "cost",
+  ].map((field) => total(hours, field));
   const waited = due ? `oldest ${duration(oldest)}, ` : "";
   const chart = (field, write) => hourlyBars(hours, field, write);
   return h(
@@ -56,22 +62,42 @@ function figures({ sessions, live, due, leased, oldest_due_seconds: oldest, hour
       { "aria-label": "Last 24 hours" },
       h("h2", "Last 24 hours"),
       figure("Steps", numeral(steps), counted(verdicts, "verdict"), chart("steps", numeral)),
-      figure("Reminder rate", percent(reminders, steps), `${numeral(reminders)} in ${counted(steps, "step")}`, chart("reminders", numeral)),
-      figure("Degraded", percent(degraded, verdicts), `${numeral(degraded)} of ${counted(verdicts, "verdict")}`, chart("degraded", numeral)),
+      figure(
+        "Reminder rate",
+        percent(reminders, steps),
+        `${numeral(reminders)} in ${counted(steps, "step")}`,
+        chart("reminders", numeral),
+      ),
+      figure(
+        "Degraded",
+        percent(degraded, verdicts),
+        `${numeral(degraded)} of ${counted(verdicts, "verdict")}`,
+        chart("degraded", numeral),
+      ),
       figure("Spend", dollars(cost), "on the model", chart("cost", dollars)),
     ),
   );
 }
 
 function figure(name, value, note, chart) {
-  return h("div.figure", { role: "group", "aria-label": name }, h("h3", name), h("strong", value), h("p.faint", note), chart);
+  return h(
+    "div.figure",
+    { role: "group", "aria-label": name },
+    h("h3", name),
+    h("strong", value),
+    h("p.faint", note),
+    chart,
+  );
 }
 
 function hourlyBars(hours, field, write) {
   const peak = Math.max(0, ...hours.map((hour) => hour[field]));
   const clock = (hour) => new Date(hour * 1000).toLocaleTimeString([], { timeStyle: "short" });
   const bar = ({ hour, [field]: value }) =>
-    h("span", { title: `${clock(hour)}: ${write(value)}`, style: `--share: ${value / (peak || 1)}` });
+    h("span", {
+      title: `${clock(hour)}: ${write(value)}`,
+      style: `--share: ${value / (peak || 1)}`,
+    });
   const label = `By hour, at most ${write(peak)}`;
   return h("div.bars", { role: "img", "aria-label": label, "data-field": field }, hours.map(bar));
 }
@@ -94,7 +120,10 @@ function sessionTable(sessions, live) {
         live && heading("th.amount", "Idle"),
       ),
     ),
-    h("tbody", sessions.map((session) => sessionRow(session, live))),
+    h(
+      "tbody",
+      sessions.map((session) => sessionRow(session, live)),
+    ),
   );
 }
 

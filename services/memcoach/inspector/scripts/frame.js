@@ -31,7 +31,12 @@ export function placeholder({ source, problem, useToken }) {
 
 /** Sits over a page whose data is no longer fresh. */
 export function staleNotice({ title, message }) {
-  return h("p.stale", { role: "alert" }, h("strong", title), ` ${message} This is what it last said.`);
+  return h(
+    "p.stale",
+    { role: "alert" },
+    h("strong", title),
+    ` ${message} This is what it last said.`,
+  );
 }
 
 function tokenPrompt({ status, message }, tried, useToken) {
@@ -41,7 +46,9 @@ function tokenPrompt({ status, message }, tried, useToken) {
     event.target.reset();
   }
   const refusal =
-    status === 403 ? `An operator's token is needed. ${message}` : tried && "That token was not accepted.";
+    status === 403
+      ? `An operator's token is needed. ${message}`
+      : tried && "That token was not accepted.";
   return h(
     "main.alone",
     h("h1", "Sign in"),

@@ -3,7 +3,7 @@
 import { patch, reveal } from "./dom.js";
 import { fleetPage } from "./fleet.js";
 import { isRefusal, placeholder, staleNotice, topBar } from "./frame.js";
-import { currentRoute } from "./route.js";
+import { watchRoute } from "./route.js";
 import { sessionPage } from "./session.js";
 import { Gateway, SavedFile, parseJson } from "./sources.js";
 
@@ -14,7 +14,7 @@ const TYPING_MS = 150;
 const embedded = parseJson(document.getElementById("saved").textContent);
 const app = {
   source: embedded ? new SavedFile(embedded) : new Gateway(),
-  route: currentRoute(),
+  route: watchRoute(navigate),
   data: null,
   problem: null,
   useToken(token) {
@@ -48,7 +48,8 @@ async function refresh() {
   );
   if (mine !== turn) return;
   pause = problem ? Math.min(2 * pause, SLOWEST_POLL_MS) : POLL_MS;
-  if (app.source.live && !isRefusal(problem) && !document.hidden) timer = setTimeout(refresh, pause);
+  if (app.source.live && !isRefusal(problem) && !document.hidden)
+    timer = setTimeout(refresh, pause);
 
   if (!problem && !app.problem && JSON.stringify(data) === JSON.stringify(held)) return;
   Object.assign(app, { data, problem });
@@ -62,24 +63,19 @@ function cancelRefresh() {
   return ++turn;
 }
 
-addEventListener("hashchange", () => {
-  const left = app.route;
-  app.route = currentRoute();
-  if (left.session !== app.route.session) {
+function navigate(route, left) {
+  app.route = route;
+  if (left.session !== route.session) {
     app.data = app.problem = null;
+    scrollTo(0, 0);
     refresh();
-  } else if (left.q !== app.route.q) {
+  } else if (left.q !== route.q) {
     cancelRefresh();
     timer = setTimeout(refresh, TYPING_MS);
   }
   draw();
-  reveal(app.route.to);
-});
-
-// A link to the present route changes no hash, and must still lead there.
-addEventListener("click", ({ target }) => {
-  if (target.closest("a")?.href === location.href) reveal(app.route.to);
-});
+  reveal(route.to);
+}
 
 addEventListener("keydown", (event) => {
   const search = document.getElementById("search");

@@ -8,8 +8,19 @@ import { counted, dollars, numeral, stepRange, total } from "./words.js";
 
 const UNFOLDED_EDITS = 5;
 const WORTH_A_CARD = [
-  "triggers", "edits", "refused", "reminder", "withheld", "armed", "withdrawn",
-  "detail", "usage", "omitted", "late", "missing", "recovered",
+  "triggers",
+  "edits",
+  "refused",
+  "reminder",
+  "withheld",
+  "armed",
+  "withdrawn",
+  "detail",
+  "usage",
+  "omitted",
+  "late",
+  "missing",
+  "recovered",
 ];
 
 export const isEventful = (review) =>
@@ -18,7 +29,9 @@ export const isEventful = (review) =>
 export function reviewName({ first, through }) {
   if (first > through) return `after step ${Math.max(through, 0)}`;
   if (through === 0) return "of the task";
-  return first === 0 ? `of the task and ${stepRange(1, through)}` : `of ${stepRange(first, through)}`;
+  return first === 0
+    ? `of the task and ${stepRange(1, through)}`
+    : `of ${stepRange(first, through)}`;
 }
 
 /** An uneventful review is one word beside its step. */
@@ -26,7 +39,11 @@ export function quietOutcome(review, view) {
   const { key, decision, degraded } = review;
   const word = degraded ? "degraded" : decision === "skipped" ? "not due" : decision;
   const title = `${degraded ?? "No edit"}. Show the bank as it stood.`;
-  return h("a.outcome", { ...view.link({ at: key, to: "bank" }), id: `review-${key}`, title }, word);
+  return h(
+    "a.outcome",
+    { ...view.link({ at: key, to: "bank" }), id: `review-${key}`, title },
+    word,
+  );
 }
 
 export function reviewView(review, view) {
@@ -39,21 +56,38 @@ export function reviewView(review, view) {
     h(
       "header",
       h("h3", `Review ${reviewName(review)}`),
-      triggers.length > 0 && h("span.triggers", "on ", triggers.map((name) => badge(name, "trigger"))),
+      triggers.length > 0 &&
+        h(
+          "span.triggers",
+          "on ",
+          triggers.map((name) => badge(name, "trigger")),
+        ),
       review.decision === "silent" && h("span.faint", "stayed silent"),
       review.degraded && badge(`degraded: ${review.degraded}`, "failed"),
       h("a.then", view.link({ at: key, to: "bank" }), "Bank then"),
     ),
     usage.length > 0 && h("p.usage", usageText(usage)),
-    editsView(edits.flatMap((edit) => editRows(edit, key, view)), edits.length),
-    notes.length > 0 && h("ul.notes", notes.map((note) => h("li", note))),
+    editsView(
+      edits.flatMap((edit) => editRows(edit, key, view)),
+      edits.length,
+    ),
+    notes.length > 0 &&
+      h(
+        "ul.notes",
+        notes.map((note) => h("li", note)),
+      ),
     said.map((saying) => sayingView(saying, view)),
   );
 }
 
 function usageText(usage) {
-  const [fresh, read, written, output, cost] = ["input", "cache_read", "cache_write", "output", "cost"]
-    .map((field) => total(usage, field));
+  const [fresh, read, written, output, cost] = [
+    "input",
+    "cache_read",
+    "cache_write",
+    "output",
+    "cost",
+  ].map((field) => total(usage, field));
   const cached = read ? ` (${numeral(read)} cached)` : "";
   const tokens = `${counted(fresh + read + written, "token")} in${cached}, ${numeral(output)} out`;
   return `${dollars(cost)} · ${counted(usage.length, "model call")} · ${tokens}`;
@@ -69,15 +103,26 @@ function editsView(rows, count) {
 function editRows(edit, key, view) {
   const row = (change, name, content) => h("li", { "data-change": change }, name, content);
   const gist = (text = "") => h("span.gist", prose(text));
-  if (edit.type === "update_status") return row("updated", h("span.id", "status"), gist(edit.content));
+  if (edit.type === "update_status")
+    return row("updated", h("span.id", "status"), gist(edit.content));
   const link = (id) => h("a.id", view.link({ at: key, to: `entry-${id}` }), id);
   return [
-    removedBy(edit).map((id) => row("removed", link(id), h("del", gist(view.entries.get(id)?.content)))),
+    removedBy(edit).map((id) =>
+      row("removed", link(id), h("del", gist(view.entries.get(id)?.content))),
+    ),
     edit.entry && row("added", link(edit.entry.id), gist(edit.entry.content)),
   ];
 }
 
-function notesOn({ detail, refused = [], withdrawn = [], omitted = [], late = [], missing, recovered }) {
+function notesOn({
+  detail,
+  refused = [],
+  withdrawn = [],
+  omitted = [],
+  late = [],
+  missing,
+  recovered,
+}) {
   return [
     detail,
     ...refused.map(({ tool, reason, arguments: given }) => [

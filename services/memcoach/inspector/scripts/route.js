@@ -7,15 +7,40 @@
 //   cite     the piece of evidence whose quote is marked
 //   to       the id of the element to go to
 
-export function currentRoute() {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const SETTLE_MS = 150;
+
+const routeInUrl = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+let present = routeInUrl();
+let watcher;
+let pendingWrite;
+
+/** Returns the route, and from then on calls `listener(route, theOneBefore)` at each change. */
+export function watchRoute(listener) {
+  watcher = listener;
+  addEventListener("hashchange", () => moveTo(routeInUrl()));
+  // A link to the present route changes no hash, and must still lead there.
+  addEventListener("click", ({ target }) => {
+    if (target.closest("a")?.href === location.href) moveTo(routeInUrl());
+  });
+  return present;
 }
 
 export function href(route) {
-  return `#${new URLSearchParams(Object.entries(route).filter(([, value]) => value))}`;
+  const query = new URLSearchParams(Object.entries(route).filter(([, value]) => value));
+  // A bare "#" would scroll to the top.
+  return `#${query.size ? query : "/"}`;
 }
 
-/** Changes the route with no entry in the history, as typing and sliding should. */
+/** For typing and sliding. The URL follows later, as browsers limit how often it may change. */
 export function amendRoute(changes) {
-  location.replace(href({ ...currentRoute(), to: "", ...changes }));
+  moveTo({ ...present, to: "", ...changes });
+  pendingWrite = setTimeout(() => history.replaceState(null, "", href(present)), SETTLE_MS);
+}
+
+function moveTo(route) {
+  clearTimeout(pendingWrite);
+  const left = present;
+  present = route;
+  watcher(route, left);
 }

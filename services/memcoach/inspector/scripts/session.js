@@ -30,7 +30,12 @@ export function sessionPage(session, route) {
   return h(
     "main.session",
     { key: session.session },
-    h("header.title", h("h1", session.session), badge(session.finished ? "finished" : "open"), facts(view)),
+    h(
+      "header.title",
+      h("h1", session.session),
+      badge(session.finished ? "finished" : "open"),
+      facts(view),
+    ),
     overview(view),
     h("aside", sayingsPanel(view), bankPanel(view)),
     timelineView(view),
@@ -75,6 +80,10 @@ function overview({ session, reviews, link }) {
     "div.overview",
     { "aria-hidden": "true" },
     h("div.ticks", [...groups.values()].map(tick)),
-    h("p.legend", h("span", { "data-failed": true }, "failure"), h("span", { "data-reminded": true }, "reminder")),
+    h(
+      "p.legend",
+      h("span", { "data-failed": true }, "failure"),
+      h("span", { "data-reminded": true }, "reminder"),
+    ),
   );
 }

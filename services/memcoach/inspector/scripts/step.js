@@ -31,12 +31,15 @@ export function stepView({ number, step }, outcome, view) {
     ...seen.map(({ id, kind }) => h("a.saw", view.link({ to: `said-${id}` }), `saw ${kind} ${id}`)),
     step.failed && badge("reply rejected", "failed"),
     step.compacted && badge("context compacted"),
-    step.review && badge("review forced"),
   ].filter(Boolean);
   return h(
     "li.step",
     { id: `step-${number}` },
-    h("a.number", { ...view.link({ to: `step-${number}` }), "aria-label": `Step ${number}` }, number),
+    h(
+      "a.number",
+      { ...view.link({ to: `step-${number}` }), "aria-label": `Step ${number}` },
+      number,
+    ),
     h(
       "div.body",
       flags.length > 0 && h("p.flags", flags),
@@ -55,7 +58,12 @@ function callView(call, quote) {
   return h(
     "div.call",
     { "data-tone": state },
-    h("div.line", h("span.tool", call.tool), passage("arguments", given, quote(given)), state && badge(state)),
+    h(
+      "div.line",
+      h("span.tool", call.tool),
+      passage("arguments", given, quote(given)),
+      state && badge(state),
+    ),
     passage("output", result, { ...quote(result), tail: call.failed }),
   );
 }

@@ -5,6 +5,9 @@ import { counted } from "./words.js";
 
 const SHORT_LINES = 3;
 const SHORT_CHARS = 320;
+// Enough for the longest preview. The style sheet cuts each to its height.
+const PREVIEW_LINES = 6;
+const PREVIEW_CHARS = 800;
 const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)/g;
 const CONTROLS = /[\x00-\x08\x0b-\x1f]/g;
 
@@ -18,7 +21,9 @@ export function readable(text) {
 export function findQuote(text, quote) {
   const longest = quote.split("…").reduce((a, b) => (b.length > a.length ? b : a));
   const letters = [...readable(longest).replace(/\s/g, "")];
-  const pattern = letters.map((letter) => `\\u{${letter.codePointAt(0).toString(16)}}`).join("\\s*");
+  const pattern = letters
+    .map((letter) => `\\u{${letter.codePointAt(0).toString(16)}}`)
+    .join("\\s*");
   return pattern ? new RegExp(pattern, "iu").exec(readable(text)) : null;
 }
 
@@ -32,11 +37,11 @@ export function passage(kind, raw, { quote, tail } = {}) {
     return h(`div.passage.${kind}`, body);
   }
   const filled = lines.filter((line) => line.trim());
-  const preview = (tail ? filled.slice(-2) : filled.slice(0, 2)).join("\n");
+  const preview = (tail ? filled.slice(-2) : filled.slice(0, PREVIEW_LINES)).join("\n");
   const size = lines.length > 1 ? counted(lines.length, "line") : counted(text.length, "character");
   return h(
     `details.passage.${kind}`,
-    h("summary", h("span.preview", preview.slice(0, SHORT_CHARS)), h("span.more", size)),
+    h("summary", h("span.preview", preview.slice(0, PREVIEW_CHARS)), h("span.more", size)),
     body,
   );
 }

@@ -15,7 +15,8 @@ export function timelineView(view) {
   let drawn = 0;
 
   function skipTo(number) {
-    if (drawn < number) rows.push(notice(`gap-${drawn}`, `Not here: ${stepRange(drawn + 1, number)}.`));
+    if (drawn >= number) return;
+    rows.push(notice(`gap-${drawn}`, `Not here: ${stepRange(drawn + 1, number)}.`));
     drawn = number;
   }
 
@@ -23,9 +24,8 @@ export function timelineView(view) {
     const here = ending.get(number) ?? [];
     if (steps.has(number)) {
       const quiet = here.find((review) => review.first <= number && !isEventful(review));
-      const pending = number > answered && h("span.outcome", "awaits review");
       skipTo(number - 1);
-      rows.push(stepView(steps.get(number), quiet ? quietOutcome(quiet, view) : pending, view));
+      rows.push(stepView(steps.get(number), quiet && quietOutcome(quiet, view), view));
       drawn = number;
     }
     for (const review of here.filter(isEventful)) {
@@ -33,7 +33,11 @@ export function timelineView(view) {
       rows.push(reviewView(review, view));
     }
   }
-  skipTo(session.steps);
+  skipTo(answered);
+  // A gateway has a step's text only once the step has been answered.
+  if (drawn < session.steps) {
+    rows.push(notice("due", `Awaiting review: ${stepRange(drawn + 1, session.steps)}.`));
+  }
   if (!session.steps) rows.push(notice("empty", "The agent has reported no step."));
   return h("ol.timeline", { "aria-label": "Timeline" }, rows, recapView(session.recap));
 }
@@ -44,7 +48,12 @@ function logHead(view) {
   const older = view.said.filter((saying) => !saying.review);
   return [
     first > 1 && notice("cut", `The log no longer has the reviews before step ${first}.`),
-    older.length > 0 && h("li.review", { key: "older" }, older.map((one) => sayingView(one, view))),
+    older.length > 0 &&
+      h(
+        "li.review",
+        { key: "older" },
+        older.map((one) => sayingView(one, view)),
+      ),
   ];
 }
 

@@ -25,7 +25,11 @@ export function percent(part, all) {
 }
 
 export function duration(seconds) {
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([least]) => seconds >= least) ?? [1, "s"];
   return `${Math.floor(Math.max(seconds, 0) / size)} ${unit}`;
 }
