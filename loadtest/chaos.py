@@ -47,9 +47,14 @@ def _call(chance: random.Random) -> memcoach.Call:
 
 
 async def _agent(
-    coach: memcoach.Coach, number: int, journal: Journal, pace: float, chance: random.Random
+    coach: memcoach.Coach,
+    number: int,
+    journal: Journal,
+    begun: list[anyio.Event],
+    chance: random.Random,
 ) -> None:
     """Now and then it reopens its session, as an agent whose next turn is on another process."""
+    pace = len(begun) * _SECONDS_A_FAULT / _STEPS_A_SESSION
     policy = "fleet" if number % 10 == 0 else "rules"
     for writer in count():
         async with coach.session(
@@ -58,6 +63,8 @@ async def _agent(
             for step in range(1, chance.randint(5, 40)):
                 if len(journal.sent) == _STEPS_A_SESSION:
                     return
+                # Steps are spread over the faults, so that every fault happens under load.
+                await begun[len(journal.sent) * len(begun) // _STEPS_A_SESSION].wait()
                 await anyio.sleep(chance.uniform(0, 2 * pace))
                 if reminder := await session.reminder():
                     journal.reminders.append(reminder.id)
@@ -88,7 +95,7 @@ async def run_round(
     """Returns what was done, the faults injected, and the guarantees broken."""
     chance, injected, broken = random.Random(seed), Counter[str](), Counter[str]()
     journals = [Journal() for _ in range(max(steps // _STEPS_A_SESSION, 1))]
-    pace = faults * _SECONDS_A_FAULT / _STEPS_A_SESSION
+    begun = [anyio.Event() for _ in range(faults)]
     with rig.private_lab() as lab:
         async with Target(lab, topology, chance) as target:
             await target.start()
@@ -102,14 +109,14 @@ async def run_round(
                 async with anyio.create_task_group() as agents:
                     for number, journal in enumerate(journals):
                         agents.start_soon(
-                            _agent, coach, number, journal, pace, random.Random(chance.random())
+                            _agent, coach, number, journal, begun, random.Random(chance.random())
                         )
-                    for name in plan:
+                    for name, event in zip(plan, begun, strict=True):
                         await anyio.sleep(chance.uniform(0.3, 1.2))
                         sent = sum(len(journal.sent) for journal in journals)
                         print(f"  at step {sent:,}: {name}", flush=True)
-                        # A fault that comes after the load has ended is not counted.
-                        injected[name] += sent < len(journals) * _STEPS_A_SESSION
+                        injected[name] += 1
+                        event.set()
                         await target.faults[name]()
                 await _settled(store, journals)
                 if plant:
@@ -135,9 +142,9 @@ async def run_round(
 def main(
     rounds: Annotated[
         int, Option(min=1, max=100, help="Each on new servers; topologies take turns.")
-    ] = 9,
-    steps: Annotated[int, Option(min=50, max=1_000_000, help="In each round.")] = 11_200,
-    faults: Annotated[int, Option(min=1, max=1_000, help="In each round.")] = 14,
+    ] = 6,
+    steps: Annotated[int, Option(min=50, max=1_000_000, help="In each round.")] = 17_000,
+    faults: Annotated[int, Option(min=1, max=_STEPS_A_SESSION, help="In each round.")] = 17,
     seed: int = 0,
     plant: Annotated[
         bool, Option(help="Remove a committed step, to see the checker catch it.")

@@ -1,6 +1,7 @@
 import logging
 
 import pytest
+from msgspec.structs import replace
 
 import memcoach
 from lab.servers import Nats, free_port
@@ -94,6 +95,23 @@ async def test_a_full_outbox_drops_the_oldest_steps_and_says_so(own, monkeypatch
     assert (detail.start.task, coach.dropped, covered(detail)) == ("Count.", 6, [0, 1, 2, 3, 4])
     assert sum(record.missing for record in detail.reviews) == 6
     assert "the outbox is full" in caplog.text
+
+
+async def test_a_reminder_taken_in_an_outage_is_not_handed_to_the_next_handle(own):
+    own.add_workers()
+    async with memcoach.connect(own.url) as coach:
+        async with coach.session("s", "Build.") as session:
+            await session.step(calls=[FAILING])
+            await session.step(calls=[FAILING])
+            await until(lambda: session.verdict and session.verdict.reminder)
+            waiting = session.verdict
+            own.nats.kill()
+            assert await session.reminder()
+        async with coach.session("s") as session:
+            # What a worker answers if the query overtakes the receipt once the bus is back.
+            writer = session._handle.writer
+            session._hear(replace(waiting, holder=writer, asked=writer, ingested=2))
+            assert await session.reminder() is None
 
 
 async def test_a_missed_verdict_is_asked_for(shared, tenant):

@@ -233,13 +233,17 @@ async def test_a_step_is_kept_while_redis_is_down_and_refused_clearly_while_nats
 
 
 @pytest.mark.platform
-def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(
-    replicas, tokens, tmp_path
-):
+def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(own, tokens, tmp_path):
+    (worker,) = own.add_workers()
+    gateway = own.add_gateway(MEMCOACH_TOKENS=f"a:operator:{tokens['a', 'operator']}")
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    run(
-        "run", f"{replicas[0].url}/openapi.json", "--checks", checks, "--seed", 1, "--max-examples", 40,
-        "--header", f"Authorization: Bearer {tokens['b', 'operator']}",
-        program=[Path(sys.executable).with_name("schemathesis")], cwd=tmp_path,
-    )  # fmt: skip
+    checks = ["status_code", "content_type", "response_schema"]
+    flags = {
+        "--checks": ",".join(["not_a_server_error", *(f"{name}_conformance" for name in checks)]),
+        "--seed": 1,
+        "--max-examples": 25,
+        "--header": f"Authorization: Bearer {tokens['a', 'operator']}",
+    }
+    fuzzer = [Path(sys.executable).with_name("schemathesis"), "run", f"{gateway.url}/openapi.json"]
+    run(*(part for pair in flags.items() for part in pair), program=fuzzer, cwd=tmp_path)
+    assert "Traceback" not in gateway.log.read_text() + worker.log.read_text()

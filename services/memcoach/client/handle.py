@@ -7,10 +7,11 @@ once the agent is waiting for its model, or as soon as something depends on it.
 """
 
 import logging
+import re
 import secrets
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import Context, copy_context
 
 from msgspec.structs import replace
@@ -166,6 +167,11 @@ class Handle:
             ]
             return write_recap([done], list(self._errors), unfinished, degraded="unreachable")
 
+    def note_shown(self, ids: Iterable[str]) -> None:
+        """Takes in what an earlier handle showed, and the coach may not have heard of yet."""
+        steps = (int(id[1:]) for id in ids if re.fullmatch(r"r[0-9]{1,15}", id))
+        self._shown_through = max([self._shown_through, *steps])
+
     def receive(self, answer: Answer) -> None:
         with self._lock:
             if isinstance(answer, Problem):
@@ -189,6 +195,7 @@ class Handle:
         self.verdict, self.unavailable = verdict, False
         self._covered = max(self._covered, verdict.writers.get(self.writer, 0))
         self._writes = verdict.writes or self._writes
+        self.note_shown(verdict.shown)
         reminder = verdict.reminder
         if verdict.asked == self.writer and not self.restored:
             self.restored = True
@@ -228,7 +235,8 @@ class Handle:
 
     def _post_receipt(self) -> None:
         self._pump()
-        if shown := self._report():
+        # A reminder had its receipt when it was taken.
+        if shown := tuple(id for id in self._report() if id != f"r{self._shown_through}"):
             self._post(Receipt(shown=shown), _SMALL_MESSAGE)
 
     def _report(self) -> tuple[str, ...]:

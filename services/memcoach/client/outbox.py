@@ -45,6 +45,10 @@ class Outbox:
         queue = self._queues.get(address)
         return queue[0] if queue else None
 
+    def shown(self, address: Address) -> list[str]:
+        messages = (item.message for item in self._queues.get(address, ()))
+        return [id for sent in messages if isinstance(sent, Step | Receipt) for id in sent.shown]
+
     def acknowledge(self, address: Address) -> None:
         self._remove(address, 0)
 

@@ -68,6 +68,9 @@ class Remote:
         if address not in self._senders:
             self._senders[address] = asyncio.create_task(self._send_all(address))
 
+    def unreported(self, address: Address) -> list[str]:
+        return self._outbox.shown(address)
+
     async def query(self, address: Address, query: Query) -> None:
         # Naming a reply subject makes the server say at once if no worker is there.
         await self._bus.publish(address.subject(QUERIES), encode(query), address.subject(REPLIES))

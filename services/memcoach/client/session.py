@@ -129,6 +129,7 @@ class Session:
         self._handle.pump()
 
     async def _open(self, start: Start | None) -> None:
+        self._handle.note_shown(self._link.unreported(self._handle.address))
         await self._link.attach(self._handle.address, self._hear)
         await self._ask()
         await self._wait_for(lambda: self._handle.restored or self._down(), OPEN_SECONDS)

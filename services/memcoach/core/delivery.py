@@ -8,6 +8,7 @@ from memcoach.core.actions import declared_writes
 from memcoach.core.attempts import attempts
 from memcoach.core.cues import track_failures
 from memcoach.core.state import Arrival, State
+from memcoach.wire import limits
 from memcoach.wire.messages import Receipt, Start, Step, Verdict
 
 
@@ -69,6 +70,7 @@ def verdict(state: State, *, warns: bool) -> Verdict:
 def answer_query(state: State, pending: Sequence[Arrival], *, warns: bool) -> Verdict:
     """The latest verdict, less what messages still awaiting review have made untrue."""
     ingested = state.answered
+    shown: list[str] = []
     for arrival in pending:
         message = arrival.message
         ingested = max(ingested, arrival.number)
@@ -76,7 +78,13 @@ def answer_query(state: State, pending: Sequence[Arrival], *, warns: bool) -> Ve
             state.writes = declared_writes(message.tools)
         if isinstance(message, Step | Receipt):
             mark_shown(state, message.shown)
+            shown += message.shown
         if isinstance(message, Step) and message.acted and not arrival.duplicate:
             grow_older(state)
             track_failures(state.failures, arrival.number, attempts(message, state.writes))
-    return replace(verdict(state, warns=warns), ingested=ingested, writes=state.writes)
+    return replace(
+        verdict(state, warns=warns),
+        ingested=ingested,
+        writes=state.writes,
+        shown=tuple(shown[-limits.SHOWN :]),
+    )

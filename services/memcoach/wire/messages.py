@@ -167,7 +167,8 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     model spend so far, in US dollars. `warns` is false under a policy that gives no warnings.
 
     The answer to a query also gives the last step `ingested`, which tools were declared to write,
-    and the writer that `asked` to take. There `through` is -1 if not even the task is answered.
+    what unanswered messages report as `shown`, and the writer that `asked` to take. There
+    `through` is -1 if not even the task is answered.
     """
 
     revision: int
@@ -186,6 +187,7 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     asked: str | None = None
     ingested: int | None = None
     writes: dict[str, bool] = {}
+    shown: tuple[str, ...] = ()
 
 
 class Problem(Struct, frozen=True, omit_defaults=True, tag="error"):
