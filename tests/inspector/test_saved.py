@@ -137,6 +137,15 @@ def test_the_bank_at_each_review_is_what_the_core_replays(page, show):
     expect(page.locator("#bank li .said")).to_have_text(["Use ninja."])
 
 
+def test_an_entry_that_is_its_own_quote_is_found_in_the_instructions(page, show):
+    rule = Entry("k1", "Always ask first.", source="task", requirement=True)
+    review = Record(0, 0, "silent", edits=[Save("knowledge", rule)])
+    show(document([review], instructions="Be kind.\n" * 20 + "- Always ask first."))
+    page.locator("#entry-k1").get_by_role("link", name="the task").click()
+    expect(page.locator("mark")).to_have_text("Always ask first.")
+    expect(page.locator("mark")).to_be_in_viewport()
+
+
 def test_looking_at_the_bank_keeps_the_place_in_the_timeline(page, show):
     saves = [Save("knowledge", Entry(f"k{n}", f"Fact {n}.")) for n in range(1, 41)]
     show(document([Record(n, n, "silent", edits=[save]) for n, save in enumerate(saves, 1)]))

@@ -76,5 +76,8 @@ export function sayings(session) {
 /** The evidence that a route cites: `k1` is an entry's, and `r8:0` the first of a reminder's. */
 export function citedEvidence(cite, entries, said) {
   const [id, index] = cite.split(":");
-  return entries.get(id) ?? said.find((saying) => saying.id === id)?.evidence?.[index];
+  const entry = entries.get(id);
+  // An entry that is itself a quote keeps no second copy.
+  if (entry) return { ...entry, quote: entry.quote || entry.content };
+  return said.find((saying) => saying.id === id)?.evidence?.[index];
 }
