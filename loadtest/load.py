@@ -35,6 +35,7 @@ class Plan:
     policy: str
     model_latency: float
     slots: int
+    aof_rewrites: bool
     seed: int
 
 
@@ -129,6 +130,9 @@ def main(
     url: Annotated[
         str | None, Option(help="Load your own deployment, as the tenant `load`.")
     ] = None,
+    aof_rewrites: Annotated[
+        bool, Option(help="Let Redis rewrite its log, which takes a core for seconds.")
+    ] = True,
     seed: int = 1,
     out: Annotated[Path, Option(help="Written with .json and .png after it.")] = Path(
         "results/load"
@@ -138,7 +142,15 @@ def main(
     if url is None:
         isolate()
     plan = Plan(
-        sessions, rate or sessions / 10, seconds, workers, policy, model_latency, slots, seed
+        sessions,
+        rate or sessions / 10,
+        seconds,
+        workers,
+        policy,
+        model_latency,
+        slots,
+        aof_rewrites,
+        seed,
     )
     source, runs = workload.load(seed)
     with ExitStack() as stack:
@@ -149,6 +161,8 @@ def main(
                 rig.rig(workers, latency, MEMCOACH_MODEL_SLOTS=str(slots))
             )
             url = deployment.url
+            if not aof_rewrites:
+                deployment.redis.client().config_set("auto-aof-rewrite-percentage", 0)
         result = uvloop.run(measure(plan, url, runs, deployment))
     if deployment:
         floor = result["floor_cpu_us_a_step"] = uvloop.run(measure_floor(plan, runs))

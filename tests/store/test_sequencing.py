@@ -17,7 +17,7 @@ from memcoach.core.policy import RULES
 from memcoach.models.ledger import LocalLedger
 from memcoach.reviewer import Reviewer
 from memcoach.settings import Settings
-from memcoach.store.keys import SHARDS, shard_of
+from memcoach.store.keys import PREFIXES, SHARDS, shard_of
 from memcoach.store.operator import show_session
 from memcoach.store.sessions import Store
 from memcoach.wire import limits
@@ -30,10 +30,19 @@ from tests.waiting import covered, until
 START = Start(writer="w", seq=1, task="Fix the bug.")
 
 
+def mark_whole(server):
+    """As a worker does once it has found nothing lost."""
+    with server.client() as client:
+        for prefix in PREFIXES:
+            client.hset(f"{prefix}health", "run", client.info()["run_id"])
+            client.expire(f"{prefix}health", 600)
+
+
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("store")) as lab:
         server = lab.launch(Redis(lab.folder)).wait()
+        mark_whole(server)
         yield server
         assert keys_without_expiry(server.client()) == []
 
@@ -47,9 +56,7 @@ class Session:
 
     async def ingest(self, message, at=None):
         at = at or next(self.position)
-        return await self.store.ingest(
-            self.address, message, Stored("", b"", at, at), recovered=False
-        )
+        return await self.store.ingest(self.address, message, Stored("", b"", at, at))
 
     async def claim(self):
         claims, _ = await self.store.claim([shard_of(self.address)], 1000)
@@ -127,6 +134,17 @@ async def test_a_second_handles_step_waits_for_the_start(session):
     assert (detail.start.task, texts(detail)) == ("Fix the bug.", ["other1"])
 
 
+async def test_after_a_loss_a_new_handle_does_not_overtake_the_lost_steps(session, server):
+    server.client().flushall()
+    in_stream = [START, step(2), replace(START, writer="new"), step(2, "new")]
+    for position in (3, 4):
+        assert await session.ingest(in_stream[position - 1], at=position) == b"parked"
+    for position, message in enumerate(in_stream, 1):
+        await session.store.ingest(session.address, message, Stored("", b"", position, position), 2)
+    mark_whole(server)
+    assert texts(await session.review()) == ["w2", "new2"]
+
+
 async def test_identities_are_capped_and_a_forgotten_one_is_not_taken_again(session, monkeypatch):
     monkeypatch.setattr(limits, "IDENTITIES", 5)
     await session.ingest(START)
@@ -176,6 +194,7 @@ async def test_the_log_is_capped_and_its_snapshot_plus_its_edits_give_the_bank(s
 
 async def test_tenants_are_claimed_in_turn(server):
     server.client().flushall()
+    mark_whole(server)
     session = Session(server)
     for tenant, count in (("flood", 400), ("quiet", 30)):
         for number in range(count):

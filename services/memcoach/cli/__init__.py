@@ -1,6 +1,8 @@
 """The `memcoach` command."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -19,6 +21,21 @@ for command in (
     inspect.sessions, inspect.show, inspect.forget,
 ):  # fmt: skip
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("memcoach"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

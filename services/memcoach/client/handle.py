@@ -205,7 +205,9 @@ class Handle:
                 self._shown_through, reminder.step - 1 if reminder else verdict.through
             )
         mine = reminder and verdict.holder == self.writer and reminder.step > self._shown_through
-        self._reminder = reminder if mine else None
+        # Until then, an earlier handle's receipt for it may still be awaiting review.
+        informed = self.restored or self._covered > 0
+        self._reminder = reminder if mine and informed else None
 
         self._fired &= {cue.id for cue in verdict.cues}
         self._cues = [cue for cue in verdict.cues if cue.id not in self._fired]

@@ -126,7 +126,7 @@ class Agents:
             address.subject(STEPS), encode(message), tracing.sent(address)
         )
         with suppress(StoreError):
-            await self._store.ingest(address, message, stored, recovered=False)
+            await self._store.ingest(address, message, stored)
 
     async def _progress(self, address: Address, wait: float) -> bodies.Progress:
         try:

@@ -74,15 +74,18 @@ class Store:
         self._tombstone = max(self.idle_ms, _ms(settings.stream_retention))
 
     def ingest(
-        self, address: Address, message: Sent, stored: Stored, *, recovered: bool
+        self, address: Address, message: Sent, stored: Stored, lost_through: int | None = None
     ) -> asyncio.Future[Ingested]:
+        """`lost_through` is given for a message read back from the stream: up to there, it is one
+        that the store has lost."""
+        recovered = stored.seq <= (lost_through or 0)
         key = "-" if message.key is None else _key_identity(message.key)
         identity = (message.writer, message.seq, key) if message.writer else (key, 1, "-")
         return self._on(
             "ingest", address, limits.IDENTITIES, self._gap_wait, FORMAT,
             str(message.__struct_config__.tag), *identity,
             stored.seq, stored.time, "r" if recovered else "-", stored.trace or "-",
-            encode(message),
+            int(lost_through is not None), encode(message),
         )  # fmt: skip
 
     async def take_gaps(self) -> list[Address]:

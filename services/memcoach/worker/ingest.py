@@ -81,7 +81,7 @@ class Ingest:
         elif not self._held:
             self._held = await self._puller.pull()
         began = time.monotonic()
-        failures = await self._store_all([item.message for item in self._held], 0, first_sight=True)
+        failures = await self._store_all([item.message for item in self._held], None)
         held, self._held = self._held, []
         for delivery, failure in zip(held, failures, strict=True):
             if failure:
@@ -102,11 +102,12 @@ class Ingest:
             raise failure
 
     async def _store_all(
-        self, messages: Sequence[Stored], lost_through: int, *, first_sight: bool = False
+        self, messages: Sequence[Stored], lost_through: int | None
     ) -> list[StoreError | None]:
         calls: dict[int, asyncio.Future[Any]] = {}
         writers: dict[int, str] = {}
         spans: list[Span] = []
+        first_sight = lost_through is None
         addresses = [Address.parse(stored.subject) for stored in messages]
         for index, (address, stored) in enumerate(zip(addresses, messages, strict=True)):
             message = self._read(address, stored)
@@ -117,8 +118,7 @@ class Ingest:
                 if first_sight and tracing.enabled():
                     spans.append(tracing.received(address, stored.trace))
                     stored = stored._replace(trace=tracing.traceparent(spans[-1]))
-                recovered = stored.seq <= lost_through
-                calls[index] = self._store.ingest(address, message, stored, recovered=recovered)
+                calls[index] = self._store.ingest(address, message, stored, lost_through)
             elif first_sight:
                 await refuse(self._bus, address, message)
 

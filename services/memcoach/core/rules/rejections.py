@@ -33,7 +33,7 @@ def note_rejection(
     for act in reversed(proposed):
         removed = {file for c in act.commands if c.program == "rm" for file in c.files}
         for file in act.files if act.effect is Effect.WRITE else ():
-            if file not in removed:
+            if file not in removed and re.search(r"\w", basename(file)):
                 put(digest.unwritten, basename(file)[:100], Mention(number, act.label), _MOST_FILES)
 
     digest.rejections = [*digest.rejections[1 - _HABIT :], number]
@@ -42,7 +42,7 @@ def note_rejection(
     reason = one_line(step.observation.strip().partition("\n")[0], 200)
     text = f"The replies at {listed(digest.rejections)} were all rejected, and nothing in them ran."
     if digest.unwritten:
-        text += f" Still not written: {', '.join(f'`{name}`' for name in digest.unwritten)}."
+        text += f" Writes lost so far: {', '.join(f'`{name}`' for name in digest.unwritten)}."
     if reason:
         text += f" The rule still holds for every reply: {output.quoted(reason)}"
     evidence = Evidence("tool", number, reason.removesuffix("…"))

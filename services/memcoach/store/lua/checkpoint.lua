@@ -10,7 +10,7 @@
 local mode, token, consumer, position = ARGV[2], ARGV[3], ARGV[4], tonumber(ARGV[5])
 local last_written, lease = tonumber(ARGV[6]), tonumber(ARGV[7])
 local health = shard .. 'health'
-local run = string.match(call('INFO', 'server'), 'run_id:(%x+)')
+local run = run_id()
 local held = call('HMGET', health, 'run', 'consumer', 'checkpoint', 'token', 'until')
 local checkpoint = held[2] == consumer and tonumber(held[3]) or 0
 

@@ -4,8 +4,10 @@
 local gap_wait, format = tonumber(ARGV[4]), ARGV[5]
 local m = {
   kind = ARGV[6], writer = ARGV[7], seq = tonumber(ARGV[8]), key = ARGV[9],
-  position = ARGV[10], time = ARGV[11], flags = ARGV[12], trace = ARGV[13], json = ARGV[14],
+  position = ARGV[10], time = ARGV[11], flags = ARGV[12], trace = ARGV[13], json = ARGV[15],
 }
+-- Whether it was read back from the stream, and so comes after all before it there.
+local in_order = ARGV[14] == '1'
 
 -- Strikes the counter off the writer's ranges given up on, if it is in one.
 local function was_missing()
@@ -47,9 +49,13 @@ else
   call('HINCRBY', session, 'steps', 0)
 end
 
+-- While the shard may have lost writes, a new writer's message could overtake the lost ones, as it
+-- leaves no gap to notice. It is parked, and the stream then brings it in its turn.
+local in_doubt = m.seq == 1 and call('HGET', shard .. 'health', 'run') ~= run_id()
+
 if m.seq < next_seq then
   append(m, 'l', 0)
-elseif m.seq > next_seq or not (open or m.kind == 'start') then
+elseif m.seq > next_seq or not (open or m.kind == 'start') or (in_doubt and not in_order) then
   park(m)
   add(shard .. 'gaps', 'NX', now + gap_wait, address)
 elseif open then
@@ -66,7 +72,7 @@ else
   call('HDEL', session, 'erased')
   accept(m, 0)
   for _, early in ipairs(waiting) do
-    if not early.dropped and early.seq == expected(early.writer) then
+    if not (early.dropped or in_doubt) and early.seq == expected(early.writer) then
       accept(early, 0)
     end
   end

@@ -32,6 +32,10 @@ local function counts_key(tenant, when)
   return shard .. 'counts:' .. tenant .. ':' .. when
 end
 
+local function run_id()
+  return string.match(call('INFO', 'server'), 'run_id:(%x+)')
+end
+
 local function tenant_of(address)
   return string.match(address, '^[^.]+')
 end
