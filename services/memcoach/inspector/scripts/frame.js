@@ -7,7 +7,7 @@ export const isRefusal = (problem) => problem?.status === 401 || problem?.status
 
 export function topBar({ source, data, problem, useToken }) {
   const tenant = (data?.session ?? data?.fleet)?.tenant;
-  const state = !source.live ? "Saved" : problem ? "Not updating" : data ? "Live" : "Loading";
+  const state = freshness(source, data, problem);
   return h(
     "nav",
     h(source.single ? "span.brand" : "a.brand", { href: !source.single && href({}) }, "memcoach"),
@@ -16,6 +16,13 @@ export function topBar({ source, data, problem, useToken }) {
     h("span.pulse", { role: "status", "data-state": state }, state),
     source.token && data && h("button", { onclick: () => useToken(null) }, "Forget token"),
   );
+}
+
+function freshness(source, data, problem) {
+  if (!source.live) return "Saved";
+  if (isRefusal(problem)) return "Signed out";
+  if (problem) return "Not updating";
+  return data ? "Live" : "Loading";
 }
 
 /** Stands in for a page that has no data. */
@@ -45,10 +52,9 @@ function tokenPrompt({ status, message }, tried, useToken) {
     useToken(event.target.elements.token.value.trim());
     event.target.reset();
   }
-  const refusal =
-    status === 403
-      ? `An operator's token is needed. ${message}`
-      : tried && "That token was not accepted.";
+  // With no token sent, a 403 has another cause, such as the Host header, and the gateway names it.
+  const forbidden = tried ? "An operator's token is needed. That one is an agent's." : message;
+  const refusal = status === 403 ? forbidden : tried && "That token was not accepted.";
   return h(
     "main.alone",
     h("h1", "Sign in"),
