@@ -45,6 +45,11 @@ def test_the_timeline_shows_text_as_text(recorded):
     assert "1 run, 3 steps, 1 reminder, 2 warnings." in text
 
 
+def test_the_timeline_prints_on_a_terminal_that_is_not_utf_8(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps([{"role": "user", "content": "naïve"}]))
+    assert "na\\xefve" in run("replay", tmp_path / "run.json", PYTHONIOENCODING="ascii").stdout
+
+
 def test_replay_with_a_model_estimates_first_and_keeps_to_its_cap(recorded, model):
     done = run(
         "replay",

@@ -36,6 +36,11 @@ def test_what_only_some_formats_record_is_kept(read):
     assert [(run.score, run.steps[1].user) for run in read(TAU * 2)] == [(0.0, "Oh.")] * 2
 
 
+def test_an_agent_that_greets_first_gets_its_task_from_the_answer(read):
+    assert read(OPENAI[4:])[0].task == "Oh."
+    assert read(MINI_SWE[2:])[0].task == ""
+
+
 def test_results_pair_with_calls_by_id_and_by_place_where_ids_repeat(read):
     def reply(*ids):
         calls = [

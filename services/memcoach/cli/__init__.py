@@ -1,5 +1,6 @@
 """The `memcoach` command."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -39,6 +40,9 @@ def _options(
 
 
 def main() -> None:
+    # A step can hold any character, and a terminal may not be UTF-8.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="memcoach")
     except* MemcoachError as group:

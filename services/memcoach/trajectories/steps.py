@@ -25,7 +25,8 @@ class RunBuilder:
         if self.run.steps:
             self.amend(user=joined(self.run.steps[-1].user, text))
         # An agent that greets first learns its task from the answer.
-        if not self.run.steps or not self.run.task:
+        greeted = len(self.run.steps) == 1 and "```" not in self.run.steps[0].agent
+        if not self.run.steps or (greeted and not self.run.task):
             self.run.task = joined(self.run.task, text)
 
     def reply(self, text: str, calls: Iterable[Call] = ()) -> None:
