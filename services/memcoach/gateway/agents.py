@@ -31,7 +31,11 @@ _FIRST_POLL, _LAST_POLL = 0.005, 0.2
 
 
 def no_such_session(address: Address) -> HttpProblem:
-    return HttpProblem(404, f"There is no session {address.session_id!r}. Start it first.")
+    return HttpProblem(
+        404,
+        f"There is no session {address.session_id!r}: it was never started,"
+        " or it expired or was erased.",
+    )
 
 
 class Agents:
