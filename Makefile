@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo up test test-platform lint load chaos schemas pins servers
+export PATH := $(PATH):$(CURDIR)/.venv/tools/bin
+
+.PHONY: demo up test test-platform lint load chaos autoscale schemas pins servers
 
 demo: .venv/.plain
 	@$(BIN)/memcoach demo
@@ -27,6 +29,9 @@ load: .venv/.dev servers
 
 chaos: .venv/.dev servers
 	$(BIN)/python -m loadtest.chaos $(ARGS)
+
+autoscale: .venv/.dev servers
+	$(BIN)/python -m loadtest.autoscale $(ARGS)
 
 schemas: .venv/.server
 	$(BIN)/python -m memcoach.wire.schemas schemas/v1

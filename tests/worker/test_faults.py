@@ -139,6 +139,35 @@ async def test_a_gap_is_filled_from_the_stream_without_waiting_for_a_redelivery(
     assert not any(record.missing for record in detail.reviews)
 
 
+async def test_a_receipt_that_a_stalled_worker_holds_still_keeps_a_reminder_from_the_next_handle(
+    own,
+):
+    (worker,) = own.add_workers(MEMCOACH_LEASE="10")
+    failing = {"tool": "bash", "arguments": "make", "result": "error: stale", "failed": True}
+    async with publisher(own) as client:
+        await client.send(type="start", writer="old", seq=1)
+        for seq in (2, 3):
+            await client.send(type="step", writer="old", seq=seq, calls=[failing])
+        reminder = (await client.reply(decision="remind"))["reminder"]
+        worker.stop()
+        await client.send(type="receipt", writer="old", seq=4, shown=[reminder["id"]])
+        stalled = await client.client.jetstream().pull_subscribe_bind("ingest", "MEMCOACH")
+        await stalled.fetch(1)
+        await client.send(type="start", writer="new", seq=1)
+        worker.restart()
+        await until(lambda: "new" in client.replies[-1]["writers"])
+        query = b'{"type": "query", "writer": "new", "take": true}'
+        await client.client.publish("memcoach.v1.queries.default.s", query)
+        assert "reminder" not in await client.reply(asked="new")
+
+
+async def test_the_backlog_is_not_reported_while_it_cannot_be_read(own):
+    (worker,) = own.add_workers()
+    await until(lambda: "memcoach_backlog_sessions{" in worker.get("/metrics"))
+    own.redis.kill()
+    await until(lambda: "memcoach_backlog_sessions{" not in worker.get("/metrics"))
+
+
 @pytest.mark.parametrize("loss", ["wiped", "rolled back"])
 async def test_lost_writes_come_back_from_the_stream_with_no_old_reminder(own, loss):
     (worker,) = own.add_workers()

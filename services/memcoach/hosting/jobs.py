@@ -48,7 +48,13 @@ class Jobs:
 
 
 async def sample_backlog(store: Store) -> None:
-    owed = await backlog(store)
+    try:
+        owed = await backlog(store)
+    except StoreError:
+        # An autoscaler must see no figure, rather than a stale one.
+        metrics.backlog.clear()
+        metrics.oldest.clear()
+        raise
     metrics.backlog.set(owed.due, "due")
     metrics.backlog.set(owed.leased, "leased")
     metrics.oldest.set(owed.oldest_seconds)

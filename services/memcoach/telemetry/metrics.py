@@ -41,6 +41,9 @@ class Series:
     def set(self, value: float, *labels: str) -> None:
         self._values[labels] = value
 
+    def clear(self) -> None:
+        self._values.clear()
+
     def _observe(self, _: CallbackOptions) -> Iterable[Observation]:
         for labels, value in list(self._values.items()):
             yield Observation(

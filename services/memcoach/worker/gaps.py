@@ -33,6 +33,11 @@ class Gaps:
             if parked or cursor != last.seq:
                 await self._read(address, cursor, last.seq)
 
+    async def read_unacked(self, address: Address) -> None:
+        """As `catch_up`, and also finds a message that another writer's has overtaken."""
+        if last := await self._stream.last(address.subject(STEPS)):
+            await self._read(address, (await self._stream.progress()).acked, last.seq)
+
     async def _repair(self, address: Address) -> None:
         last = await self._stream.last(address.subject(STEPS))
         through = last.seq if last else 0

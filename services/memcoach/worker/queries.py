@@ -11,7 +11,7 @@ from memcoach.errors import MemcoachError
 from memcoach.reviewer import Reviewer
 from memcoach.store.sessions import Store
 from memcoach.wire.codec import decode_query, encode
-from memcoach.wire.messages import Answer, Problem, Query
+from memcoach.wire.messages import Answer, Problem, Query, Verdict
 from memcoach.wire.subjects import QUERIES, REPLIES, Address
 from memcoach.worker.gaps import Gaps
 from memcoach.worker.ingest import BAD_SUBJECT, refuse
@@ -56,9 +56,17 @@ class Queries:
             if query.take:
                 # The last handle's receipt may be in the stream and not yet in the store.
                 await self._gaps.catch_up(address)
-            standing = await self._store.standing(address, query.writer if query.take else "")
-            verdict = self._reviewer.answer(standing.state, standing.pending)
+            verdict = await self._verdict(address, query)
+            if query.take and verdict.reminder:
+                # Rare, and worth a closer look: a stalled worker may be holding that receipt.
+                await self._gaps.read_unacked(address)
+                verdict = await self._verdict(address, query)
         except (MemcoachError, *BUS_ERRORS):
             return Problem("unavailable", "The coach cannot read its store.", query.writer)
+        return verdict
+
+    async def _verdict(self, address: Address, query: Query) -> Verdict:
         asked = query.writer if query.take else None
+        standing = await self._store.standing(address, asked or "")
+        verdict = self._reviewer.answer(standing.state, standing.pending)
         return replace(verdict, revision=standing.revision, holder=standing.holder, asked=asked)
