@@ -211,6 +211,7 @@ async def overload(runs: Runs) -> None:
     """A quiet tenant beside one that floods a single worker, from many sessions or from one."""
     for label, sessions, rate in (
         ("no flood", 1, 1),
+        ("a flood from 200 sessions", 200, 1_200),
         ("a flood from 200 sessions", 200, 2_000),
         ("a flood from one session", 1, 1_000),
     ):
