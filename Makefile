@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 APART := platform or hosts or training
 # Only to deselect their tests, these would import every framework that is installed.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/integrations/frameworks \
-	--ignore tests/claude_code/test_real_cli.py --ignore tests/integrations/test_clients.py
+	--ignore tests/integrations/claude_code/test_real_cli.py --ignore tests/integrations/test_clients.py
 
 export PATH := $(PATH):$(CURDIR)/.venv/tools/bin
 
@@ -30,10 +30,10 @@ test-hosts: .venv/.hosts servers
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m hosts $(ARGS)
 
 test-training: .venv-train/.done
-	.venv-train/bin/pytest -m training tests/training $(ARGS)
+	.venv-train/bin/pytest -m training tests/research/training $(ARGS)
 
 train-loop: .venv-train/.done servers
-	.venv-train/bin/python -m benchmarks.training_loop $(ARGS)
+	.venv-train/bin/python -m loadtest.figures.training_loop $(ARGS)
 
 lint: .venv/.hosts
 	$(BIN)/ruff check .
@@ -52,7 +52,7 @@ autoscale: .venv/.dev servers
 
 schemas: .venv/.server
 	$(BIN)/python -m memcoach.wire.schemas schemas/v1
-	$(BIN)/python -m memcoach.gateway.openapi > schemas/v1/openapi.json
+	$(BIN)/python -m memcoach.server.gateway.openapi > schemas/v1/openapi.json
 
 # Pins the newest versions that pyproject.toml allows.
 pins:
@@ -61,7 +61,7 @@ pins:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 servers:
-	@sh scripts/install-servers.sh
+	@sh infra/scripts/install-servers.sh
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memcoach needs Python 3.11 or later. Try: make PYTHON=python3.12")'

@@ -21,14 +21,14 @@ import typer
 import uvloop
 from typer import Option
 
-from lab.environment import isolate
-from lab.helm import render
-from lab.prometheus import Prometheus
-from lab.servers import Deployment, Worker
 from loadtest import chart, rig, workload
 from loadtest.driver import Fleet
-from memcoach.store.operator import show_session
-from memcoach.store.sessions import Store
+from memcoach.server.store.operator import show_session
+from memcoach.server.store.sessions import Store
+from tests.rig.environment import isolate
+from tests.rig.helm import render
+from tests.rig.prometheus import Prometheus
+from tests.rig.servers import Deployment, Worker
 
 SPEED = 12
 # The Kubernetes controller's defaults.
@@ -226,7 +226,7 @@ def main(
     isolate()
     for program in ("helm", "prometheus"):
         if not shutil.which(program):
-            raise SystemExit(f"{program} is not on PATH. scripts/install-tools.sh installs it.")
+            raise SystemExit(f"{program} is not on PATH. Run infra/scripts/install-tools.sh.")
     rendered = {resource["kind"]: resource for resource in render(_VALUES)}
     rule = Rule.of(rendered["ScaledObject"])
     slots = int(tomllib.loads(rendered["ConfigMap"]["data"]["memcoach.toml"])["model_slots"])

@@ -20,17 +20,17 @@ import uvloop
 from typer import Option
 
 import memcoach
-from lab.environment import isolate
-from lab.servers import keys_without_expiry
 from loadtest import rig
 from loadtest.checker import Journal, check_session
 from loadtest.faults import TOPOLOGIES, Target
 from memcoach.errors import StoreError
-from memcoach.store.keys import session_key
-from memcoach.store.operator import show_session
-from memcoach.store.sessions import Store
-from memcoach.views import Detail
+from memcoach.server.store.keys import session_key
+from memcoach.server.store.operator import show_session
+from memcoach.server.store.sessions import Store
+from memcoach.server.views import Detail
 from memcoach.wire.subjects import Address
+from tests.rig.environment import isolate
+from tests.rig.servers import keys_without_expiry
 
 # Few enough that a session's whole tail is kept under every policy.
 _STEPS_A_SESSION = 50

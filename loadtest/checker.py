@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from memcoach.core.log import replay
-from memcoach.views import Detail
+from memcoach.server.views import Detail
 
 
 @dataclass

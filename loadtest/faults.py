@@ -10,14 +10,14 @@ import anyio
 from anyio.to_thread import run_sync
 from nats.js.api import StreamInfo
 
-from lab.model_server import Answer, ModelServer, Script, hang
-from lab.proxy import Proxy
-from lab.servers import Deployment, Lab, Nats, Process, Redis, Worker
-from lab.stand_in import realistic_edits
-from lab.topologies import NatsCluster, RedisCluster, SentinelGroup
 from loadtest.rig import MODEL
-from memcoach.bus.connection import BUS_ERRORS, Connection
-from memcoach.bus.stream import STREAM
+from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.server.bus.stream import STREAM
+from tests.rig.model_server import Answer, ModelServer, Script, hang
+from tests.rig.proxy import Proxy
+from tests.rig.servers import Deployment, Lab, Nats, Process, Redis, Worker
+from tests.rig.stand_in import realistic_edits
+from tests.rig.topologies import NatsCluster, RedisCluster, SentinelGroup
 
 Fault = Callable[[], Awaitable[None]]
 

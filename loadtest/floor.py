@@ -6,9 +6,9 @@ It batches through the worker's own puller and a pipeline, and never looks insid
 import uvloop
 from redis.asyncio import Redis
 
-from memcoach.bus.connection import Connection
-from memcoach.bus.pull import Puller
-from memcoach.bus.stream import CONSUMER, Stream
+from memcoach.client.connection import Connection
+from memcoach.server.bus.pull import Puller
+from memcoach.server.bus.stream import CONSUMER, Stream
 from memcoach.settings import load_settings
 from memcoach.wire.codec import encode
 from memcoach.wire.messages import Verdict

@@ -16,11 +16,11 @@ import uvloop
 from rich.console import Console
 from typer import Option
 
-from lab.environment import isolate
-from lab.servers import Deployment, Process
 from loadtest import chart, rig, workload
 from loadtest.driver import Fleet
 from memcoach.trajectories.run import Run
+from tests.rig.environment import isolate
+from tests.rig.servers import Deployment, Process
 
 _FLOOR_SECONDS = 15
 console = Console(stderr=True)

@@ -14,13 +14,13 @@ import msgspec
 import uvloop
 
 import memcoach
-from lab.environment import isolate
-from lab.model_server import ModelServer, hang
-from lab.servers import Deployment, free_port
 from loadtest import rig, workload
 from loadtest.driver import Fleet
 from memcoach.trajectories.run import Run
 from memcoach.wire.messages import Step
+from tests.rig.environment import isolate
+from tests.rig.model_server import ModelServer, hang
+from tests.rig.servers import Deployment, free_port
 
 Runs = Sequence[Run]
 _WAIT = 120

@@ -4,8 +4,8 @@ import asyncio
 import signal
 import sys
 
-from lab.model_server import Asked, Calls, ModelServer
-from lab.stand_in import realistic_edits
+from tests.rig.model_server import Asked, Calls, ModelServer
+from tests.rig.stand_in import realistic_edits
 
 
 async def _answer(asked: Asked) -> Calls:

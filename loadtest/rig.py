@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from lab.environment import model_variables
-from lab.servers import Deployment, Lab, Process, free_port
 from memcoach.cli.processes import HOST
+from tests.rig.environment import model_variables
+from tests.rig.servers import Deployment, Lab, Process, free_port
 
 MODEL = "anthropic:claude-opus-5-5"
 

@@ -2,9 +2,9 @@
 
 import random
 
-from lab import data
 from memcoach.trajectories.run import Run
 from memcoach.wire.messages import Call, Step
+from tests.rig import data
 
 # Characters in a step of the recorded coding runs, at every tenth percentile from the 5th.
 _STEP_CHARS = (140, 240, 400, 600, 820, 1090, 1410, 1980, 2970, 6210)

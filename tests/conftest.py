@@ -3,11 +3,11 @@ import secrets
 import hypothesis
 import pytest
 
-from lab.data import DATA
-from lab.environment import isolate
-from lab.model_server import ModelServer
-from lab.servers import Deployment, Lab
-from tests.waiting import MODEL
+from tests.rig.data import DATA
+from tests.rig.environment import isolate
+from tests.rig.model_server import ModelServer
+from tests.rig.servers import Deployment, Lab
+from tests.rig.waiting import MODEL
 
 isolate()
 hypothesis.settings.register_profile(

@@ -7,8 +7,8 @@ import pytest
 from memcoach.core.policy import FLEET, PAPER, Policy
 from memcoach.settings import Settings, load_settings
 from memcoach.wire import limits
-from tests.commands import run
-from tests.waiting import publisher
+from tests.rig.commands import run
+from tests.rig.waiting import publisher
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -62,7 +62,7 @@ def test_every_setting_is_documented_and_each_policy_default_is_right():
 
 
 def test_every_cause_of_a_model_failure_is_documented():
-    source = "".join(path.read_text() for path in ROOT.glob("services/memcoach/models/*.py"))
+    source = "".join(path.read_text() for path in ROOT.glob("services/memcoach/engine/models/*.py"))
     for cause in set(re.findall(r'"(model_[a-z]+)"', source)):
         assert f"`{cause}`" in TEXTS["protocol.md"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import memcoach
-from tests.commands import run
+from tests.rig.commands import run
 from tests.trajectories.samples import OPENAI
 
 ROOT = Path(__file__).parents[1]

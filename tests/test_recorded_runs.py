@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from benchmarks import claims, cost, reminders, warnings
-from lab import data as sets
+from loadtest.figures import claims, cost, reminders, warnings
 from memcoach.client.coach import open_coach
 from memcoach.settings import Settings
 from memcoach.trajectories import read_runs
-from tests.commands import lines, up
-from tests.waiting import MODEL
+from tests.rig import data as sets
+from tests.rig.commands import lines, up
+from tests.rig.waiting import MODEL
 
 pytestmark = pytest.mark.usefixtures("data")
 

@@ -1,5 +1,5 @@
 """For testing an agent against a coach that has a model, with no key and no network."""
 
-from memcoach.models.scripted import ScriptedModel
+from memcoach.engine.models.scripted import ScriptedModel
 
 __all__ = ["ScriptedModel"]

@@ -7,11 +7,11 @@ import pytest
 from rich.text import Text
 from typer.testing import CliRunner
 
-from lab.servers import free_port
 from memcoach.cli import app
-from tests.commands import lines, run, up
+from tests.rig.commands import lines, run, up
+from tests.rig.servers import free_port
+from tests.rig.waiting import LONG, MODEL
 from tests.trajectories.samples import OPENAI
-from tests.waiting import LONG, MODEL
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import pytest
 from anyio import to_thread
 
 import memcoach
-from lab.servers import Deployment
 from memcoach.cli.inspect import show
-from tests.waiting import settled
+from tests.rig.servers import Deployment
+from tests.rig.waiting import settled
 
 CONFIG = """
 shadow = true

@@ -1,7 +1,7 @@
 import pytest
 
 import memcoach
-from tests.waiting import MODEL
+from tests.rig.waiting import MODEL
 
 
 @pytest.fixture(params=["embedded", "bus"])

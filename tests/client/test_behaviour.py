@@ -5,9 +5,9 @@ import msgspec
 import pytest
 
 import memcoach
-from lab.model_server import Answer
 from memcoach import Call
-from tests.waiting import LONG, settled, until
+from tests.rig.model_server import Answer
+from tests.rig.waiting import LONG, settled, until
 
 TASK = "Build it. Never push to main."
 MAKE = {"command": "make"}

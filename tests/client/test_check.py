@@ -3,7 +3,7 @@ import pytest
 import memcoach
 from memcoach import Call
 from memcoach.testing import ScriptedModel
-from tests.waiting import LONG
+from tests.rig.waiting import LONG
 
 BOOK = ("book", {"seat": 1})
 FAILED = Call(*BOOK, "Error: the payment does not add up")

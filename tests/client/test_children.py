@@ -9,10 +9,10 @@ import pytest
 import memcoach
 from memcoach import Call
 from memcoach.core.log import replay
-from memcoach.store.keys import PREFIXES, shard_of
+from memcoach.server.store.keys import PREFIXES, shard_of
 from memcoach.wire.messages import Step, Verdict
 from memcoach.wire.subjects import STEPS, Address
-from tests.waiting import (
+from tests.rig.waiting import (
     LONG,
     answered,
     forget,

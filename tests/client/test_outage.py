@@ -4,14 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 import memcoach
-from lab.servers import Nats, free_port
 from memcoach import Call
 from memcoach.client import outbox
 from memcoach.client.handle import Handle
 from memcoach.wire.messages import Reminder, Verdict
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import Address
-from tests.waiting import LONG, answered, covered, until
+from tests.rig.servers import Nats, free_port
+from tests.rig.waiting import LONG, answered, covered, until
 
 FAILING = Call("bash", {"command": "make"}, "error: stale", failed=True)
 

@@ -6,7 +6,7 @@ import pytest
 
 import memcoach
 from memcoach import Call
-from tests.waiting import LONG
+from tests.rig.waiting import LONG
 
 FAILING = Call("bash", {"command": "make"}, "error: stale", failed=True)
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from memcoach.core.bank import Bank
 from memcoach.core.log import replay
-from tests.driver import Driver
-from tests.strategies import runs
+from tests.rig.driver import Driver
+from tests.rig.strategies import runs
 
 
 @given(runs, st.sets(st.integers(1, 40)))

@@ -10,8 +10,8 @@ import socket
 import sys
 import urllib.request
 
-from lab.servers import Process, free_port
 from memcoach.cli.processes import HOST, find_server
+from tests.rig.servers import Process, free_port
 
 
 def get(port, path):

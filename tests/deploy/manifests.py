@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from lab import helm
+from tests.rig import helm
 
 ROOT = helm.CHART.parents[1]
 TRIAL = {"trial": {"enabled": True}}
@@ -16,7 +16,7 @@ PRODUCTION = yaml.safe_load((ROOT / "k8s/production.yaml").read_text())
 def needs(*programs):
     """Marks for a module of platform tests."""
     missing = ", ".join(program for program in programs if not shutil.which(program))
-    reason = f"not on PATH: {missing}; scripts/install-tools.sh installs them"
+    reason = f"not on PATH: {missing}; infra/scripts/install-tools.sh installs them"
     return [pytest.mark.platform, pytest.mark.skipif(bool(missing), reason=reason)]
 
 

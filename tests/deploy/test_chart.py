@@ -7,10 +7,10 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from lab.helm import CHART
 from loadtest.autoscale import Rule
 from memcoach.settings import Settings, load_settings
 from tests.deploy.manifests import PRODUCTION, ROOT, TRIAL, Release, merged, needs
+from tests.rig.helm import CHART
 
 pytestmark = needs("helm")
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lab.servers import Deployment, Process, free_port
 from tests.deploy.agent import take_steps
 from tests.deploy.kubelet import get
 from tests.deploy.manifests import ROOT, needs
+from tests.rig.servers import Deployment, Process, free_port
 
 pytestmark = needs("docker-compose", "promtool")
 

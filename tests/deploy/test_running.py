@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from lab.model_server import Answer
-from lab.prometheus import Prometheus
-from lab.servers import Deployment
 from loadtest.autoscale import Rule
 from tests.deploy.agent import take_steps
 from tests.deploy.kubelet import Kubelet, get
 from tests.deploy.manifests import PRODUCTION, ROOT, TRIAL, Release, needs
-from tests.waiting import until
+from tests.rig.model_server import Answer
+from tests.rig.prometheus import Prometheus
+from tests.rig.servers import Deployment
+from tests.rig.waiting import until
 
 pytestmark = needs("helm", "prometheus")
 

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import anthropic
 import openai
 
-from lab.environment import DUMMY_KEY
+from tests.rig.environment import DUMMY_KEY
 
 TASK, INSTRUCTIONS = "Build it.", "You are a careful engineer."
 STALE = "error: the index is stale"

@@ -1,6 +1,6 @@
 import pytest
 
-from lab.servers import free_port
+from tests.rig.servers import free_port
 
 
 @pytest.fixture

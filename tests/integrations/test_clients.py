@@ -8,9 +8,6 @@ import openai
 import pytest
 
 import memcoach
-from lab.messages_rules import CLEAR_AT_BETA
-from lab.model_server import Answer, by_turn, in_order
-from lab.scripts import named_events
 from memcoach.integrations import anthropic as for_anthropic
 from memcoach.integrations import openai as for_openai
 from tests.integrations.clients import (
@@ -27,7 +24,10 @@ from tests.integrations.clients import (
     listed,
 )
 from tests.integrations.watching import watched, watched_sync
-from tests.waiting import LONG
+from tests.rig.messages_rules import CLEAR_AT_BETA
+from tests.rig.model_server import Answer, by_turn, in_order
+from tests.rig.scripts import named_events
+from tests.rig.waiting import LONG
 
 pytestmark = pytest.mark.hosts
 

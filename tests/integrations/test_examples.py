@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 import memcoach
-from lab.model_server import ModelServer
+from tests.rig.model_server import ModelServer
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/integrations.md").read_text()

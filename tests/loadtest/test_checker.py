@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from loadtest.checker import Journal, check_session
 from memcoach.core.bank import Bank
-from memcoach.views import Detail
-from tests.commands import run
-from tests.driver import Driver, bad
+from memcoach.server.views import Detail
+from tests.rig.commands import run
+from tests.rig.driver import Driver, bad
 
 SENT = ["a/1", "b/1", "a/2"]
 

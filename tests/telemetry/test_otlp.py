@@ -12,8 +12,8 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from memcoach.telemetry.tracing import CONTENT_VARIABLE
-from tests.commands import run
-from tests.waiting import LONG, MODEL, until
+from tests.rig.commands import run
+from tests.rig.waiting import LONG, MODEL, until
 
 AGENT = """
 import sys

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memcoach.integrations.labels import wrap_reminder, wrap_warning
+from memcoach.integrations._conversation.labels import wrap_reminder, wrap_warning
 from memcoach.trajectories.results import judged
 from memcoach.wire.messages import Call
 from tests.trajectories.samples import (

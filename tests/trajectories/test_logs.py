@@ -6,7 +6,7 @@ import pytest
 
 from memcoach import ConfigError
 from memcoach.trajectories import read_tools
-from tests.commands import run as memcoach
+from tests.rig.commands import run as memcoach
 from tests.trajectories.samples import (
     ALL,
     CLAUDE_CODE,

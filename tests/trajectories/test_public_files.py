@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks import formats
-from tests.commands import lines
+from loadtest.figures import formats
+from tests.rig.commands import lines
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("data")]
 

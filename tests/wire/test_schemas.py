@@ -5,7 +5,7 @@ import jsonschema
 import msgspec
 import pytest
 
-from memcoach.gateway.openapi import document
+from memcoach.server.gateway.openapi import document
 from memcoach.wire.schemas import EXAMPLES, generate
 
 FOLDER = Path(__file__).parents[2] / "schemas" / "v1"

@@ -15,7 +15,7 @@ from typer import Argument, Exit, Option
 from memcoach.cli import options
 from memcoach.cli.terminal import errors, out, plain
 from memcoach.errors import ConfigError
-from memcoach.integrations.benchmark import WAIT, Options, require
+from memcoach.integrations._benchmark import WAIT, Options, require
 from memcoach.settings import read_text
 from memcoach.wire.subjects import DEFAULT_TENANT
 

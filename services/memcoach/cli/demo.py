@@ -44,7 +44,7 @@ much it helps."""
 
 def demo(url: options.Url = None, tenant: options.Tenant = DEFAULT_TENANT) -> None:
     """Run a small scripted agent on real shell commands, without and with the coach."""
-    logging.getLogger("memcoach.bus").setLevel(logging.ERROR)
+    logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
     # The demo spends nothing, whatever model the environment names.
     settings = load_settings(nats_url=url) if url else Settings()
     anyio.run(_both_runs, settings, tenant, url is not None)

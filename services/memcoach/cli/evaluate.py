@@ -17,9 +17,9 @@ from memcoach.cli.estimate import Estimate, forecast
 from memcoach.cli.terminal import errors, plain, progress
 from memcoach.core.recap import counted
 from memcoach.errors import ConfigError, MemcoachError, missing_extra
-from memcoach.evaluation.cases import Arm, Case, Plan, is_current, plan_arms, read_cases
-from memcoach.evaluation.folder import Folder
-from memcoach.evaluation.runner import Runner, model_of
+from memcoach.research.evaluation.cases import Arm, Case, Plan, is_current, plan_arms, read_cases
+from memcoach.research.evaluation.folder import Folder
+from memcoach.research.evaluation.runner import Runner, model_of
 from memcoach.settings import load_settings
 from memcoach.trajectories import read_tools
 
@@ -64,7 +64,7 @@ def evaluate(
     if not all(map(find_spec, ("jinja2", "scipy", "statsmodels"))):
         raise missing_extra("eval", "`memcoach eval`")
     # The report counts degraded reviews by cause.
-    logging.getLogger("memcoach.reviewer").setLevel(logging.ERROR)
+    logging.getLogger("memcoach.engine.reviewer").setLevel(logging.ERROR)
     settings = load_settings(config)
     models = model or ([settings.model] if settings.model else [])
     policies = policy or [settings.policy_name(None, has_model=bool(models))]

@@ -8,13 +8,13 @@ from rich.text import Text
 
 from memcoach.cli.terminal import errors, out, plain, print_json
 from memcoach.core.recap import counted
-from memcoach.evaluation.cases import Arm, Case
-from memcoach.evaluation.folder import JSON, PAGE, Folder
-from memcoach.evaluation.mistakes import unjudged_tools
-from memcoach.evaluation.page import page
-from memcoach.evaluation.replays import Replay
-from memcoach.evaluation.scores import SHARED_DEFINITION, Report, score
-from memcoach.evaluation.tables import Cell, sections
+from memcoach.research.evaluation.cases import Arm, Case
+from memcoach.research.evaluation.folder import JSON, PAGE, Folder
+from memcoach.research.evaluation.mistakes import unjudged_tools
+from memcoach.research.evaluation.page import page
+from memcoach.research.evaluation.replays import Replay
+from memcoach.research.evaluation.scores import SHARED_DEFINITION, Report, score
+from memcoach.research.evaluation.tables import Cell, sections
 
 _MOST_TOOLS_NAMED, _LABEL_WIDTH = 8, 16
 

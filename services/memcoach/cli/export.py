@@ -18,11 +18,11 @@ from memcoach.cli.terminal import errors, plain, print_json, progress
 from memcoach.cli.terminal import out as terminal
 from memcoach.core.recap import counted
 from memcoach.errors import ConfigError, MemcoachError
+from memcoach.research.training import replayed
+from memcoach.research.training.episodes import Episode
+from memcoach.research.training.export import Selection, Summary, share_for
+from memcoach.research.training.export import export as write
 from memcoach.settings import Settings, load_settings
-from memcoach.training import replayed
-from memcoach.training.episodes import Episode
-from memcoach.training.export import Selection, Summary, share_for
-from memcoach.training.export import export as write
 from memcoach.trajectories import read_tools
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import DEFAULT_TENANT
@@ -90,9 +90,9 @@ def export(
         if recorded or model or tools or max_cost is not None:
             raise ConfigError("--recorded, --model, --tools and --max-cost need files to replay.")
         # nats-py is slow to import.
-        from memcoach.training import deployed
+        from memcoach.server import episodes as deployed
 
-        logging.getLogger("memcoach.bus").setLevel(logging.ERROR)
+        logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
         origin = f"These are the recordings of the tenant {tenant}."
         episodes, total = deployed.episodes(settings, tenant, policy), None
 

@@ -15,13 +15,13 @@ from memcoach.cli.terminal import out, plain, print_json, row
 from memcoach.core.log import Record
 from memcoach.core.recap import counted
 from memcoach.errors import ConnectError, MemcoachError, StoreError
+from memcoach.server.views import Detail, view_of
 from memcoach.settings import Settings, load_settings
-from memcoach.views import Detail, view_of
 from memcoach.wire.subjects import DEFAULT_TENANT, Address, tenant_token
 from memcoach.wire.text import one_line
 
 if TYPE_CHECKING:
-    from memcoach.store.sessions import Store
+    from memcoach.server.store.sessions import Store
 
 T = TypeVar("T")
 Ids = Annotated[list[str], Argument(metavar="ID...", help="Session ids.")]
@@ -36,7 +36,7 @@ def sessions(
 ) -> None:
     """List sessions, the most recently active first."""
     with options.server_extra("sessions"):
-        from memcoach.store.operator import list_sessions
+        from memcoach.server.store.operator import list_sessions
     settings, token = load_settings(config, redis_url=redis_url), tenant_token(tenant)
     found = with_store(settings, lambda store: list_sessions(store, token, limit))
     table = Table(
@@ -63,7 +63,7 @@ def show(
 ) -> None:
     """Show sessions: the bank, and what each review did."""
     with options.server_extra("show"):
-        from memcoach.store.operator import show_session
+        from memcoach.server.store.operator import show_session
 
     async def show_one(store: "Store", address: Address) -> bool:
         if detail := await show_session(store, address):
@@ -83,11 +83,11 @@ def forget(
 ) -> None:
     """Erase sessions from Redis and from the stream, for good."""
     with options.server_extra("forget"):
-        from memcoach.bus.connection import BUS_ERRORS, Connection
-        from memcoach.bus.stream import Stream
-        from memcoach.store.operator import erase_session
+        from memcoach.client.connection import BUS_ERRORS, Connection
+        from memcoach.server.bus.stream import Stream
+        from memcoach.server.store.operator import erase_session
     settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
-    logging.getLogger("memcoach.bus").setLevel(logging.ERROR)
+    logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
 
     async def forget_all(store: "Store") -> None:
         bus = Connection(settings, inbox="operator")
@@ -109,8 +109,8 @@ def forget(
 
 
 def with_store(settings: Settings, work: Callable[["Store"], Awaitable[T]]) -> T:
-    from memcoach.bus.connection import public_url
-    from memcoach.store.sessions import Store
+    from memcoach.client.connection import public_url
+    from memcoach.server.store.sessions import Store
 
     async def run() -> T:
         store = Store(settings)

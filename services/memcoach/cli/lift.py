@@ -13,8 +13,8 @@ from memcoach.cli.inspect import with_store
 from memcoach.cli.lift_tables import print_benchmark, print_report
 from memcoach.cli.terminal import errors, out, plain, print_json
 from memcoach.errors import ConfigError, MemcoachError, missing_extra
-from memcoach.lift.harnesses import Trial, read_trials
-from memcoach.lift.report import ABANDONED_AFTER, EFFECTS, Report
+from memcoach.research.lift.harnesses import Trial, read_trials
+from memcoach.research.lift.report import ABANDONED_AFTER, EFFECTS, Report
 from memcoach.settings import Settings, load_settings
 from memcoach.wire.subjects import DEFAULT_TENANT, tenant_token
 
@@ -65,10 +65,10 @@ def _from_deployment(
     settings: Settings, tenant: str, name: str | None, effect: float | None, abandoned_after: int
 ) -> list[Report]:
     with options.server_extra("lift"):
-        import memcoach.lift.intervals  # noqa: F401
-        from memcoach.lift.deployment import read_reports
-        from memcoach.store.results import experiments
-        from memcoach.store.sessions import Store
+        import memcoach.research.lift.intervals  # noqa: F401
+        from memcoach.server.experiments import read_reports
+        from memcoach.server.store.results import experiments
+        from memcoach.server.store.sessions import Store
     token = tenant_token(tenant)
 
     async def read(store: Store) -> list[Report]:
@@ -95,7 +95,7 @@ def _from_files(paths: list[Path], *, json: bool) -> None:
             raise ConfigError(f"{other} already holds {one}, whose trials would count twice.")
     sides = _sides([read_trials(path) for path in paths])
     try:
-        from memcoach.lift.paired import compare
+        from memcoach.research.lift.paired import compare
     except ImportError as error:
         raise missing_extra("eval", "`memcoach lift`") from error
     benchmarks = compare(*sides)

@@ -7,7 +7,7 @@ from rich.table import Column, Table
 
 from memcoach.cli.terminal import out, plain
 from memcoach.core.recap import counted
-from memcoach.lift.report import Benchmark, Comparison, Estimate, Paired, Report
+from memcoach.research.lift.report import Benchmark, Comparison, Estimate, Paired, Report
 
 _NONE = "-"
 _COLOURS = {"better": "green", "worse": "red"}

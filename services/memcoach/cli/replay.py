@@ -17,15 +17,15 @@ from memcoach.cli.estimate import forecast
 from memcoach.cli.terminal import errors, out, plain, print_json, progress, row
 from memcoach.client.coach import open_coach
 from memcoach.client.feed import Answered, feed, patience
-from memcoach.core.actions import action
-from memcoach.core.attempts import attempts
+from memcoach.core.calls.actions import action
+from memcoach.core.calls.attempts import attempts
 from memcoach.core.recap import counted
 from memcoach.errors import ConfigError
-from memcoach.inspector import saved_page
+from memcoach.server.inspector import saved_page
+from memcoach.server.views import Recorder
 from memcoach.settings import Settings, load_settings
 from memcoach.trajectories import read_runs, read_tools
 from memcoach.trajectories.run import Run
-from memcoach.views import Recorder
 from memcoach.wire.messages import Start, Step
 from memcoach.wire.scrub import name, scrub
 from memcoach.wire.secrets import Masker
@@ -60,7 +60,7 @@ def replay(
     Reads the logs of Claude Code, Codex, OpenHands, SWE-agent and mini-swe-agent.
     Also ATIF, tau-bench, tau2-bench, and OpenAI or Anthropic messages and API logs.
     """
-    logging.getLogger("memcoach.bus").setLevel(logging.ERROR)
+    logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
     settings = load_settings(config, nats_url=url, model=model, policy=policy)
     if url is None:
         settings.check_policy(None, has_model=bool(settings.model))

@@ -29,7 +29,7 @@ def worker(
         config, nats_url=nats_url, redis_url=redis_url, model=model, policy=policy
     )
     with options.server_extra("worker"):
-        from memcoach.worker.service import serve
+        from memcoach.server.worker.service import serve
     _run("worker", serve, settings, host, port)
 
 
@@ -43,7 +43,7 @@ def gateway(
     """Run the HTTP API and the inspector. Without MEMCOACH_TOKENS it serves loopback only."""
     settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
     with options.server_extra("gateway"):
-        from memcoach.gateway.service import serve
+        from memcoach.server.gateway.service import serve
     _run("gateway", serve, settings, host, port)
 
 

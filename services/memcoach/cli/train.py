@@ -13,7 +13,7 @@ from typer import Argument, Option, Typer
 from memcoach.cli.terminal import out as terminal
 from memcoach.cli.terminal import plain
 from memcoach.errors import ConfigError, missing_extra
-from memcoach.training import rewards, rows
+from memcoach.research.training import rewards, rows
 
 app = Typer(help="Train an open model as the coach.", no_args_is_help=True)
 
@@ -76,8 +76,8 @@ def sft(
     given = _shared(locals())
     examples = rows.read(data, rows.TRAIN, rows.Example)
     with _train_extra():
-        from memcoach.training.job import Options
-        from memcoach.training.sft import train
+        from memcoach.research.training.job import Options
+        from memcoach.research.training.sft import train
     train(examples, Options(**given))
     _say_saved(out)
 
@@ -115,8 +115,8 @@ def grpo(
         raise ConfigError("--no-built-in-rewards needs a --reward of your own.")
     pivots = rows.read(data, rows.PIVOTS, rows.Pivot)
     with _train_extra():
-        from memcoach.training.grpo import train
-        from memcoach.training.job import Options
+        from memcoach.research.training.grpo import train
+        from memcoach.research.training.job import Options
     train(pivots, Options(**given), chosen, generations, reply_tokens)
     _say_saved(out)
 

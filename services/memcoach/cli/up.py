@@ -39,7 +39,7 @@ def up(
 ) -> None:
     """Run NATS, Redis, workers and the gateway on this machine, until Ctrl-C. Data is kept."""
     with options.server_extra("up"):
-        import memcoach.worker.service  # noqa: F401
+        import memcoach.server.worker.service  # noqa: F401
     settings = load_settings(config, model=model, policy=policy)
     settings.check_policies(has_model=bool(settings.model))
     nats_server, redis_server = find_server("nats-server"), find_server("redis-server")

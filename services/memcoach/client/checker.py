@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from memcoach.client.values import CallWarning
-from memcoach.core import cues
-from memcoach.core.actions import Action
-from memcoach.core.attempts import Attempt
+from memcoach.core.calls import cues
+from memcoach.core.calls.actions import Action
+from memcoach.core.calls.attempts import Attempt
+from memcoach.core.calls.shell import Effect
 from memcoach.core.family import handed_down
-from memcoach.core.shell import Effect
 from memcoach.wire.messages import Cue, FailedCall, Verdict
 
 

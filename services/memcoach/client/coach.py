@@ -7,14 +7,14 @@ from functools import partial
 import anyio
 from msgspec.structs import replace
 
-from memcoach.client.embedded import Embedded, Observer
 from memcoach.client.handle import Handle
 from memcoach.client.link import Link
 from memcoach.client.session import Session, make_start
 from memcoach.client.values import ToolLike
+from memcoach.engine.embedded import Embedded, Observer
+from memcoach.engine.models import open_model
+from memcoach.engine.models.base import Model
 from memcoach.errors import ConfigError
-from memcoach.models import open_model
-from memcoach.models.base import Model
 from memcoach.settings import Settings, load_settings
 from memcoach.wire.messages import Sent, Start
 from memcoach.wire.secrets import Masker

@@ -18,8 +18,8 @@ from msgspec.structs import replace
 
 from memcoach.client.checker import Checker
 from memcoach.client.values import CallWarning
-from memcoach.core.actions import action, declared_writes
-from memcoach.core.attempts import attempts
+from memcoach.core.calls.actions import action, declared_writes
+from memcoach.core.calls.attempts import attempts
 from memcoach.core.delivery import keep_placed
 from memcoach.core.recap import tally, write_recap
 from memcoach.wire import limits

@@ -1,13 +1,9 @@
 """How handles reach a coach: over the bus, or in this process."""
 
-from collections.abc import Callable
 from typing import Protocol
 
-from memcoach.wire.messages import Answer, Query, Sent
+from memcoach.wire.messages import Listener, Query, Sent
 from memcoach.wire.subjects import Address
-
-# Told of each answer on a session, and of None when answers may have been missed.
-Listener = Callable[[Answer | None], None]
 
 
 class Link(Protocol):

@@ -9,13 +9,13 @@ import nats.errors
 from nats.aio.msg import Msg
 from nats.js.errors import APIError
 
-from memcoach.bus.connection import BUS_ERRORS, Connection
-from memcoach.client.link import FLUSH_SECONDS, Listener
+from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.client.link import FLUSH_SECONDS
 from memcoach.client.outbox import Outbox
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_answer, encode
-from memcoach.wire.messages import Problem, Query, Sent, Start
+from memcoach.wire.messages import Listener, Problem, Query, Sent, Start
 from memcoach.wire.subjects import QUERIES, REPLIES, STEPS, Address
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from memcoach.client.coach import Coach, connect
 from memcoach.client.session import Session, make_start, make_step
 from memcoach.client.values import Call, CallWarning, ToolLike
-from memcoach.models.base import Model
+from memcoach.engine.models.base import Model
 from memcoach.wire.messages import Recap, Reminder, Verdict
 from memcoach.wire.subjects import DEFAULT_TENANT
 

@@ -5,9 +5,9 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from memcoach.core.actions import declared_writes
-from memcoach.core.attempts import attempts
-from memcoach.core.cues import track_failures
+from memcoach.core.calls.actions import declared_writes
+from memcoach.core.calls.attempts import attempts
+from memcoach.core.calls.cues import track_failures
 from memcoach.core.policy import Policy
 from memcoach.core.state import Arrival, State
 from memcoach.wire import limits

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from memcoach.core.bank import Delete, Edit, Entry, Kind, Save, UpdateStatus, apply
-from memcoach.core.chat import Reply
 from memcoach.core.log import Record
 from memcoach.core.policy import Policy
+from memcoach.core.prompting.chat import Reply
 from memcoach.core.state import Said, State
 from memcoach.wire.messages import Cue, Evidence, Reminder
 from memcoach.wire.text import one_line

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from memcoach.core import delivery, family, shadow, transcript, triggers
-from memcoach.core.actions import declared_writes
-from memcoach.core.attempts import attempts
-from memcoach.core.cues import track_failures
+from memcoach.core import delivery, family, shadow
+from memcoach.core.calls.actions import declared_writes
+from memcoach.core.calls.attempts import attempts
+from memcoach.core.calls.cues import track_failures
 from memcoach.core.draft import Draft
-from memcoach.core.rules.coach import RuleCoach
+from memcoach.core.policies import triggers
+from memcoach.core.policies.rules.coach import RuleCoach
+from memcoach.core.prompting import transcript
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.wire.messages import End, Receipt, Sent, Start, Step
 

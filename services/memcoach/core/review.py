@@ -15,13 +15,16 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memcoach.core import delivery, fleet, paper, shadow, triggers
-from memcoach.core.chat import Conversation, Exchange
+from memcoach.core import delivery, shadow
 from memcoach.core.draft import Draft
 from memcoach.core.intake import Context, Intake
 from memcoach.core.log import Record
+from memcoach.core.policies import triggers
+from memcoach.core.policies.fleet import review as fleet
+from memcoach.core.policies.paper import review as paper
+from memcoach.core.policies.rules.coach import RuleCoach
 from memcoach.core.policy import Policy
-from memcoach.core.rules.coach import RuleCoach
+from memcoach.core.prompting.chat import Conversation, Exchange
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.wire.messages import Decision, Receipt, Start, Verdict
 from memcoach.wire.text import clip

@@ -1,10 +1,11 @@
 """Shadow mode: all that the agent would have been told is recorded, and none of it is sent."""
 
-from memcoach.core import cues, delivery
-from memcoach.core.actions import action
+from memcoach.core import delivery
+from memcoach.core.calls import cues
+from memcoach.core.calls.actions import action
+from memcoach.core.calls.shell import Effect
 from memcoach.core.draft import Draft
 from memcoach.core.log import Withheld
-from memcoach.core.shell import Effect
 from memcoach.wire.messages import Step
 
 REASON = "shadow"

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from memcoach.core.bank import Bank
-from memcoach.core.rules.digest import Digest
+from memcoach.core.policies.rules.digest import Digest
 from memcoach.wire.messages import Cue, Decision, FailedCall, Recap, Reminder, Sent, Step
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memcoach.core.bank import Bank
-from memcoach.core.rules.digest import Trouble
+from memcoach.core.policies.rules.digest import Trouble
 from memcoach.core.state import Family, State, Window
 from memcoach.errors import MemcoachError
 from memcoach.wire.codec import encode

@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeVar
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import ConfigError, missing_extra
-from memcoach.integrations.holds import hold
-from memcoach.integrations.requests import Reply, Request
-from memcoach.integrations.tracker import Plan, Tracker
-from memcoach.integrations.wrapping import ClientTracker, overhear
+from memcoach.integrations._conversation.holds import hold
+from memcoach.integrations._conversation.requests import Reply, Request
+from memcoach.integrations._conversation.tracker import Plan, Tracker
+from memcoach.integrations._conversation.wrapping import ClientTracker, overhear
 from memcoach.trajectories.streams import Json, anthropic_message
 
 try:

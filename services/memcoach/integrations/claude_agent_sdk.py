@@ -10,10 +10,10 @@ from typing import Any, cast
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import missing_extra
+from memcoach.integrations._conversation.waiting import in_own_thread
 from memcoach.integrations.claude_code.gateway import TOKEN_VARIABLE, Gateway
 from memcoach.integrations.claude_code.hooks import WAIT, Event, NotUnderstood, events, time_limit
 from memcoach.integrations.claude_code.open_session import OpenSession
-from memcoach.integrations.waiting import in_own_thread
 from memcoach.trajectories.unread import note_unread
 
 try:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from memcoach.client.values import Call
 from memcoach.errors import ConfigError, ConnectError
-from memcoach.integrations.benchmark import WAIT, Coaching, Options, coach_trial, require
-from memcoach.integrations.labels import wrap_warning
+from memcoach.integrations._benchmark import WAIT, Coaching, Options, coach_trial, require
+from memcoach.integrations._conversation.labels import wrap_warning
 from memcoach.wire.messages import Tool
 from memcoach.wire.subjects import DEFAULT_TENANT
 

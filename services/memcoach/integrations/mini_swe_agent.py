@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from memcoach.client.sync import SyncSession, connect_sync
 from memcoach.errors import MemcoachError, missing_extra
-from memcoach.integrations.holds import hold
-from memcoach.integrations.requests import Request
-from memcoach.integrations.runs import Json, tool_result, tool_use
-from memcoach.integrations.tracker import Tracker
+from memcoach.integrations._conversation.holds import hold
+from memcoach.integrations._conversation.requests import Request
+from memcoach.integrations._conversation.runs import Json, tool_result, tool_use
+from memcoach.integrations._conversation.tracker import Tracker
 from memcoach.trajectories.run import joined
 from memcoach.trajectories.steps import content_text
 from memcoach.wire.messages import Step, Tool

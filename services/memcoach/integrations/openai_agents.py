@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import missing_extra
-from memcoach.integrations.requests import Request
-from memcoach.integrations.runs import RunTracker, with_notes
+from memcoach.integrations._conversation.requests import Request
+from memcoach.integrations._conversation.runs import RunTracker, with_notes
 from memcoach.wire.messages import Tool
 
 try:

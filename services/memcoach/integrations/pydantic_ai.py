@@ -7,9 +7,15 @@ from typing import Any
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import missing_extra
-from memcoach.integrations.requests import Request
-from memcoach.integrations.runs import Json, RunTracker, or_unread, tool_result, tool_use
-from memcoach.integrations.tracker import Plan
+from memcoach.integrations._conversation.requests import Request
+from memcoach.integrations._conversation.runs import (
+    Json,
+    RunTracker,
+    or_unread,
+    tool_result,
+    tool_use,
+)
+from memcoach.integrations._conversation.tracker import Plan
 from memcoach.wire.messages import Tool
 
 try:

@@ -10,8 +10,8 @@ from anyio.from_thread import start_blocking_portal
 
 from memcoach.client.sync import _entered
 from memcoach.client.values import Call
-from memcoach.integrations.benchmark import WAIT, Coaching, Options, coach_trial, require
-from memcoach.integrations.labels import is_warning, wrap_warning
+from memcoach.integrations._benchmark import WAIT, Coaching, Options, coach_trial, require
+from memcoach.integrations._conversation.labels import is_warning, wrap_warning
 from memcoach.wire.messages import Tool
 from memcoach.wire.subjects import DEFAULT_TENANT
 

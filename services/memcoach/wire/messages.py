@@ -3,6 +3,7 @@
 Readers ignore unknown fields, so a release may add an optional field but never change one.
 """
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -215,3 +216,5 @@ class Problem(Struct, frozen=True, omit_defaults=True, tag="error"):
 
 Sent = Start | Step | Receipt | End
 Answer = Verdict | Problem
+# Told of each answer on a session, and of None when answers may have been missed.
+Listener = Callable[[Answer | None], None]

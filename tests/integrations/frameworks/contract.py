@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 import memcoach
-from lab.model_server import Answer, by_turn
 from memcoach.client.coach import open_coach
-from memcoach.integrations.history import Reader
-from memcoach.integrations.labels import is_warning
+from memcoach.integrations._conversation.history import Reader
+from memcoach.integrations._conversation.labels import is_warning
 from memcoach.settings import load_settings
 from memcoach.testing import ScriptedModel
 from tests.integrations.watching import Got
-from tests.waiting import LONG
+from tests.rig.model_server import Answer, by_turn
+from tests.rig.waiting import LONG
 
 CLAUDE, GPT = "claude-opus-5-5", "gpt-test"
 INSTRUCTIONS, TASK = "You build things.", "Build the project."

@@ -17,7 +17,6 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
 
-from lab.model_server import Answer, by_turn, in_order
 from memcoach.integrations.langchain import CoachMiddleware
 from tests.integrations.frameworks.contract import (
     CLAUDE,
@@ -28,7 +27,8 @@ from tests.integrations.frameworks.contract import (
     Conversations,
     bash,
 )
-from tests.waiting import LONG
+from tests.rig.model_server import Answer, by_turn, in_order
+from tests.rig.waiting import LONG
 
 pytestmark = pytest.mark.hosts
 

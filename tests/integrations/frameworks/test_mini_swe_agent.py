@@ -11,7 +11,6 @@ from minisweagent.models import get_model
 from minisweagent.run.mini import app
 from typer.testing import CliRunner
 
-from lab.model_server import Answer, by_turn, in_order
 from memcoach.integrations.mini_swe_agent import wrap
 from tests.integrations.frameworks.contract import (
     CLAUDE,
@@ -22,7 +21,8 @@ from tests.integrations.frameworks.contract import (
     Contract,
     bash,
 )
-from tests.waiting import LONG, stored
+from tests.rig.model_server import Answer, by_turn, in_order
+from tests.rig.waiting import LONG, stored
 
 pytestmark = pytest.mark.hosts
 

@@ -22,7 +22,6 @@ from agents.mcp import MCPServerStdio
 from agents.run_config import ModelInputData
 from openai import AsyncOpenAI
 
-from lab.model_server import Answer, by_turn, in_order
 from memcoach.integrations.openai_agents import coached
 from tests.integrations.frameworks.contract import (
     CLAUDE,
@@ -33,7 +32,8 @@ from tests.integrations.frameworks.contract import (
     Conversations,
     bash,
 )
-from tests.waiting import LONG
+from tests.rig.model_server import Answer, by_turn, in_order
+from tests.rig.waiting import LONG
 
 pytestmark = pytest.mark.hosts
 

@@ -8,7 +8,6 @@ from pydantic_ai.exceptions import ToolFailed, UsageLimitExceeded
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 from pydantic_ai.usage import UsageLimits
 
-from lab.model_server import by_turn, in_order
 from memcoach.integrations.pydantic_ai import CoachCapability
 from tests.integrations.frameworks.contract import (
     CLAUDE,
@@ -19,6 +18,7 @@ from tests.integrations.frameworks.contract import (
     Conversations,
     bash,
 )
+from tests.rig.model_server import by_turn, in_order
 
 pytestmark = pytest.mark.hosts
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from lab.prompt_cache import blocks_of
-from tests import commands
+from tests.rig import commands
+from tests.rig.prompt_cache import blocks_of
 
 ROOT = Path(__file__).parents[3]
 AGENT, COACH = "claude-sonnet-4-5", "claude-opus-4-6"
 
-# Beside what `lab.environment` turns off. tau2-bench would take keys from a .env file.
+# Beside what `tests.rig.environment` turns off. tau2-bench would take keys from a .env file.
 _OFFLINE = {"HARBOR_TELEMETRY": "off", "HF_HUB_OFFLINE": "1", "PYTHON_DOTENV_DISABLED": "1"}
 
 

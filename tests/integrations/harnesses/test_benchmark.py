@@ -8,15 +8,15 @@ import sys
 import anyio
 import pytest
 
-from lab.model_server import Answer, hang
-from lab.servers import free_port
 from memcoach import ConfigError, ConnectError
 from memcoach.cli import bench
-from memcoach.integrations import benchmark
-from memcoach.integrations.benchmark import Options, coach_trial, require
-from memcoach.integrations.labels import wrap_reminder
-from tests.commands import run
-from tests.waiting import MODEL, stored, until
+from memcoach.integrations import _benchmark as benchmark
+from memcoach.integrations._benchmark import Options, coach_trial, require
+from memcoach.integrations._conversation.labels import wrap_reminder
+from tests.rig.commands import run
+from tests.rig.model_server import Answer, hang
+from tests.rig.servers import free_port
+from tests.rig.waiting import MODEL, stored, until
 
 
 def trial(**options):

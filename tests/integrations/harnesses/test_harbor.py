@@ -6,9 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lab.model_server import Answer, ModelServer
-from memcoach.lift.harnesses import read_trials
-from tests.commands import run
+from memcoach.research.lift.harnesses import read_trials
 from tests.integrations.harnesses.running import (
     AGENT,
     COACH,
@@ -19,7 +17,9 @@ from tests.integrations.harnesses.running import (
     python_of,
     run_in,
 )
-from tests.waiting import stored
+from tests.rig.commands import run
+from tests.rig.model_server import Answer, ModelServer
+from tests.rig.waiting import stored
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(300), pytest.mark.xdist_group("harbor")]
 

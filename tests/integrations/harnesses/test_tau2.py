@@ -5,9 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lab.model_server import Answer, ModelServer
-from memcoach.lift.harnesses import read_trials
-from tests.commands import run
+from memcoach.research.lift.harnesses import read_trials
 from tests.integrations.harnesses.running import (
     AGENT,
     COACH,
@@ -18,6 +16,8 @@ from tests.integrations.harnesses.running import (
     python_of,
     run_in,
 )
+from tests.rig.commands import run
+from tests.rig.model_server import Answer, ModelServer
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(300), pytest.mark.xdist_group("tau2")]
 

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from memcoach.integrations import benchmark
-from memcoach.integrations.labels import is_warning, wrap_reminder
-from tests.waiting import MODEL
+from memcoach.integrations import _benchmark as benchmark
+from memcoach.integrations._conversation.labels import is_warning, wrap_reminder
+from tests.rig.waiting import MODEL
 
 
 @dataclass

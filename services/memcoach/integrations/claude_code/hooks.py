@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from zlib import crc32
 
 from memcoach.errors import ConfigError
+from memcoach.integrations._conversation.labels import wrap_reminder, wrap_warning
 from memcoach.integrations.claude_code import transcript
-from memcoach.integrations.labels import wrap_reminder, wrap_warning
 
 T = TypeVar("T")
 Json = dict[str, Any]

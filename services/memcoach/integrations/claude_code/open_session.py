@@ -12,8 +12,8 @@ from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.client.values import Call
 from memcoach.errors import ConfigError
+from memcoach.integrations._conversation.waiting import await_verdict
 from memcoach.integrations.claude_code.hooks import Agent, Json, NotStarted
-from memcoach.integrations.waiting import await_verdict
 from memcoach.wire.messages import Start
 
 T = TypeVar("T")

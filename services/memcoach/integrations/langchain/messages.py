@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
 from memcoach.client.values import ToolLike
-from memcoach.integrations.runs import Json, or_unread, tool_result, tool_use
+from memcoach.integrations._conversation.runs import Json, or_unread, tool_result, tool_use
 from memcoach.wire.messages import Tool
 
 _ROLES = {"human": "user"}

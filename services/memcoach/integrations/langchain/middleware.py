@@ -12,9 +12,9 @@ from langgraph.runtime import get_runtime
 
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
+from memcoach.integrations._conversation.runs import RunTracker, tool_result
 from memcoach.integrations.langchain.messages import to_chat
 from memcoach.integrations.langchain.model import CoachedModel, Model, ModelCall
-from memcoach.integrations.runs import RunTracker, tool_result
 
 T = TypeVar("T")
 

@@ -10,10 +10,10 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 
+from memcoach.integrations._conversation.requests import Request
+from memcoach.integrations._conversation.runs import Json, RunTracker, with_notes
+from memcoach.integrations._conversation.tracker import Plan
 from memcoach.integrations.langchain.messages import to_chat, to_tool
-from memcoach.integrations.requests import Request
-from memcoach.integrations.runs import Json, RunTracker, with_notes
-from memcoach.integrations.tracker import Plan
 
 Model = Runnable[LanguageModelInput, Any]
 

@@ -1,0 +1,1 @@
+"""What a tool call does, how it ended, and whether to warn of it."""

@@ -1,0 +1,89 @@
+"""The check made just before a call runs. Clients and reviews share it, so they cannot disagree."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from memcoach.core.calls import output
+from memcoach.core.calls.actions import Action
+from memcoach.core.calls.attempts import Attempt
+from memcoach.wire.messages import Cue, Evidence, FailedCall
+from memcoach.wire.secrets import MASK
+from memcoach.wire.text import CUT
+
+_MOST_FAILURES = 16
+
+
+class Found(NamedTuple):
+    """A warning, and the ids of the cues and the failed call that it uses up."""
+
+    text: str
+    evidence: tuple[Evidence, ...]
+    ids: tuple[str, ...]
+
+
+def check(
+    armed: Iterable[Cue], failures: Mapping[str, FailedCall], action: Action, arguments: Any
+) -> Found | None:
+    matched = [cue for cue in armed if matches(cue, action, arguments)]
+    texts, ids = [cue.text for cue in matched], [cue.id for cue in matched]
+    evidence = [item for cue in matched for item in cue.evidence]
+    if failures and (failure := failures.get(action.id)):
+        ids.append(failure.id)
+        # The cue on a missing program has said the same already.
+        if not any(cue.program for cue in matched):
+            texts.append(repeat_warning(failure))
+            evidence.append(Evidence("tool", failure.step, failure.error))
+    return Found("\n".join(texts), tuple(evidence), tuple(ids)) if ids else None
+
+
+def matches(cue: Cue, action: Action, arguments: Any) -> bool:
+    if cue.tool != action.tool:
+        return False
+    if cue.program:
+        # A line that first installs the program, or tests for it, has learned the lesson.
+        for command in action.commands:
+            if cue.program in command.arguments:
+                return False
+            if command.program == cue.program:
+                break
+        else:
+            return False
+    if not cue.contains:
+        return True
+    haystack = "\n".join([action.body, *_strings(arguments)]).casefold()
+    return all(literal.casefold() in haystack for literal in cue.contains)
+
+
+def track_failures(failures: dict[str, FailedCall], step: int, made: Iterable[Attempt]) -> None:
+    """Keeps the calls that failed and would fail again, as nothing has changed since."""
+    for attempt in made:
+        if attempt.changed:
+            failures.clear()
+        elif attempt.error and _would_fail_again(attempt):
+            failures.pop(attempt.action.id, None)
+            failures[attempt.action.id] = FailedCall(attempt.action.id, step, attempt.error)
+            if len(failures) > _MOST_FAILURES:
+                del failures[next(iter(failures))]
+        elif failures:
+            failures.pop(attempt.action.id, None)
+
+
+def repeat_warning(failure: FailedCall) -> str:
+    return (
+        f"This same call failed at step {failure.step}, and nothing that could change the result"
+        f" has happened since. The error was: {output.quoted(failure.error)}"
+    )
+
+
+def _would_fail_again(attempt: Attempt) -> bool:
+    body = attempt.action.body
+    # Two calls that differ only in a masked or clipped part would look like one.
+    recognisable = bool(body) and MASK not in body and not CUT.search(body)
+    return recognisable and not output.TRANSIENT.search(attempt.error)
+
+
+def _strings(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _strings(item)]
+    return [value] if isinstance(value, str) else []

@@ -1,0 +1,88 @@
+"""Keeps track of work that never ran because the host rejected the reply that held it.
+
+The next reply is nearly always valid, so a rejection alone needs no reminder. The harm comes when
+the agent carries on as if the rejected commands had run.
+"""
+
+import re
+from collections.abc import Mapping
+
+from memcoach.core.calls import output
+from memcoach.core.calls.actions import action
+from memcoach.core.calls.attempts import Attempt
+from memcoach.core.calls.shell import Effect, basename
+from memcoach.core.policies.rules.digest import Advice, Digest, Mention, listed, put
+from memcoach.wire.messages import Evidence, Step
+from memcoach.wire.text import one_line
+
+_MOST_FILES = 8
+_FORGET_AFTER = 15
+# So many rejections within so many steps are a habit.
+_HABIT, _HABIT_STEPS = 3, 10
+_TOPIC = "rejected replies"
+_FENCED_SHELL = re.compile(r"```\w*(?:sh|shell)\w*[ \t]*\n(.*?)\n```", re.S)
+
+
+def note_rejection(
+    digest: Digest, number: int, step: Step, writes: Mapping[str, bool]
+) -> Advice | None:
+    proposed = [action(call.tool, call.arguments, writes) for call in step.calls] or [
+        action("shell", script, {}) for script in _FENCED_SHELL.findall(step.agent)[:20]
+    ]
+    # Last to first, so that a file is put down to the command that would have created it.
+    for act in reversed(proposed):
+        removed = {file for c in act.commands if c.program == "rm" for file in c.files}
+        for file in act.files if act.effect is Effect.WRITE else ():
+            if file not in removed and re.search(r"\w", basename(file)):
+                put(digest.unwritten, basename(file)[:100], Mention(number, act.label), _MOST_FILES)
+
+    digest.rejections = [*digest.rejections[1 - _HABIT :], number]
+    if len(digest.rejections) < _HABIT or number - digest.rejections[0] > _HABIT_STEPS:
+        return None
+    reason = one_line(step.observation.strip().partition("\n")[0], 200)
+    text = f"The replies at {listed(digest.rejections)} were all rejected, and nothing in them ran."
+    if digest.unwritten:
+        text += f" Writes lost so far: {', '.join(f'`{name}`' for name in digest.unwritten)}."
+    if reason:
+        text += f" The rule still holds for every reply: {output.quoted(reason)}"
+    evidence = Evidence("tool", number, reason.removesuffix("…"))
+    # The host repeats the rule itself at each rejection, so the coach does it only once.
+    return None if _TOPIC in digest.told else Advice(_TOPIC, text, (evidence,))
+
+
+def note_attempt(digest: Digest, number: int, attempt: Attempt) -> Advice | None:
+    """A reminder if the attempt counted on a write that was in a rejected reply."""
+    for name, lost in list(digest.unwritten.items()):
+        missed = output.MISSING_FILE.search(attempt.error) or output.MISSING_MODULE.search(
+            attempt.error
+        )
+        if missed and _names(attempt.error, name):
+            del digest.unwritten[name]
+            if attempt.action.commands and attempt.action.commands[0].program == "rm":
+                return None
+            return Advice(
+                f"unwritten {name}",
+                f"`{name}` was never written: the reply at step {lost.step} was rejected, so"
+                f" `{lost.text}` did not run, and nor did anything else in it.",
+                (Evidence("tool", number, attempt.error.removesuffix("…")),),
+                urgent=True,
+            )
+        runs = attempt.action.effect is Effect.UNKNOWN and attempt.action.tool
+        if runs and number == lost.step + 1 and name not in attempt.action.body:
+            # The agent went straight on to the next thing, as if the write had been made.
+            return Advice(
+                f"unwritten {name}",
+                f"The reply at step {lost.step} was rejected, so `{lost.text}` never ran. Step"
+                f" {number} ran without that change to `{name}`.",
+                (Evidence("inference", lost.step, lost.text.removesuffix("…")),),
+                urgent=True,
+            )
+        rewritten = attempt.changed and (name in attempt.action.body)
+        if rewritten or number - lost.step > _FORGET_AFTER:
+            del digest.unwritten[name]
+    return None
+
+
+def _names(error: str, file: str) -> bool:
+    module = f"named '{file.removesuffix('.py')}'"
+    return module in error or bool(re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w-])", error))

@@ -1,0 +1,184 @@
+"""The coach in the caller's own process: the same reviewer, with a dict in place of the servers."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice
+
+from msgspec.structs import replace
+
+from memcoach.core.review import Outcome
+from memcoach.core.state import Arrival, Numbered
+from memcoach.core.stored import Packed, pack
+from memcoach.engine.models.base import Model
+from memcoach.engine.models.ledger import LocalLedger
+from memcoach.engine.reviewer import Reviewer
+from memcoach.settings import Settings
+from memcoach.telemetry import tracing
+from memcoach.wire import limits
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Listener, Query, Sent, Start, Step, Verdict
+from memcoach.wire.subjects import Address
+
+Observer = Callable[[Address, Sequence[Arrival], Outcome], None]
+
+_BATCH = 256
+# Sessions that no handle has open are kept until the idle expiry, up to this many.
+MOST_DETACHED = 1_000
+
+
+@dataclass
+class _Session:
+    state: Packed = field(default_factory=Packed)
+    start: Start | None = None
+    inbox: deque[Arrival] = field(default_factory=deque)
+    tail: deque[tuple[Numbered, int]] = field(default_factory=deque)
+    keys: dict[str, None] = field(default_factory=dict)
+    steps: int = 0
+    active: str = ""
+    holder: str = ""
+    # When its family last changed something. None until it has a child.
+    changed_at: int | None = None
+    listeners: list[Listener] = field(default_factory=list)
+    task: asyncio.Task[None] | None = None
+
+    async def history(self) -> tuple[Start | None, list[Numbered]]:
+        return self.start, [step for step, _ in self.tail]
+
+
+class _Relatives:
+    def __init__(self, sessions: dict[Address, _Session]) -> None:
+        self._sessions = sessions
+
+    async def adopt(self, parent: Address, child: Address, started: int) -> bool:
+        await self.note_change(parent, 0)
+        return True
+
+    async def standing(self, address: Address) -> tuple[Packed, list[Arrival]]:
+        session = self._sessions.get(address) or _Session()
+        return session.state, list(session.inbox)
+
+    async def changed_at(self, root: Address) -> int:
+        return (session.changed_at or 0) if (session := self._sessions.get(root)) else 0
+
+    async def note_change(self, root: Address, time: int) -> None:
+        if session := self._sessions.get(root):
+            session.changed_at = max(session.changed_at or 0, time)
+
+
+class Embedded:
+    up = local = True
+    dropped = 0
+
+    def __init__(self, settings: Settings, model: Model | None, observer: Observer | None) -> None:
+        settings.check_policy(None, has_model=model is not None)
+        self._settings, self._model, self._observer = settings, model, observer
+        self._ledger = LocalLedger()
+        self._sessions: dict[Address, _Session] = {}
+        self._reviewer = Reviewer(settings, model, self._ledger, _Relatives(self._sessions))
+        self._detached_at: dict[Address, float] = {}
+        self._revision = 0
+        # Only the order of messages matters, so a count stands in for their time.
+        self._clock = count(1)
+
+    def check_policy(self, name: str | None) -> None:
+        self._settings.check_policy(name, has_model=self._model is not None)
+
+    async def attach(self, address: Address, listener: Listener) -> None:
+        self._expire()
+        self._detached_at.pop(address, None)
+        self._sessions.setdefault(address, _Session()).listeners.append(listener)
+
+    async def detach(self, address: Address, listener: Listener) -> None:
+        listeners = self._sessions[address].listeners
+        listeners.remove(listener)
+        if not listeners:
+            self._detached_at[address] = time.monotonic()
+
+    def send(self, address: Address, message: Sent, size: int) -> None:
+        session = self._sessions.setdefault(address, _Session())
+        duplicate = message.key in session.keys
+        if message.key is not None:
+            session.keys[message.key] = None
+            if len(session.keys) > limits.IDENTITIES:
+                del session.keys[next(iter(session.keys))]
+        if isinstance(message, Start | Step) and not duplicate:
+            session.steps += isinstance(message, Step)
+            session.active = message.writer
+        now, trace = next(self._clock), tracing.traceparent()
+        session.inbox.append(Arrival(message, session.steps, duplicate, time=now, trace=trace))
+        if session.task is None:
+            session.task = asyncio.create_task(self._review_all(address, session))
+
+    def unreported(self, address: Address) -> list[str]:
+        return []
+
+    async def query(self, address: Address, query: Query) -> None:
+        session = self._sessions[address]
+        if query.take:
+            session.active = session.holder = query.writer
+        asked = query.writer if query.take else None
+        verdict = await self._reviewer.answer(address, session.state, list(session.inbox), asked)
+        self._publish(session, verdict)
+
+    async def flush(self, address: Address) -> None:
+        pass
+
+    async def aclose(self) -> None:
+        """The sessions end with the coach, so a review under way has nobody left to tell."""
+        if tasks := [session.task for session in self._sessions.values() if session.task]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        if self._model:
+            await self._model.aclose()
+
+    async def _review_all(self, address: Address, session: _Session) -> None:
+        try:
+            while batch := list(islice(session.inbox, _BATCH)):
+                with tracing.review(address, batch) as span:
+                    outcome = await self._reviewer.review(
+                        address,
+                        session.state,
+                        batch,
+                        session.history,
+                        has_children=session.changed_at is not None,
+                        keep_scene=self._observer is not None,
+                    )
+                    tracing.note_review(span, outcome.record)
+                if self._observer:
+                    self._observer(address, batch, outcome)
+                for _ in batch:
+                    session.inbox.popleft()
+                self._commit(session, outcome)
+        finally:
+            session.task = None
+
+    def _commit(self, session: _Session, outcome: Outcome) -> None:
+        session.state = pack(outcome.state)
+        session.start = outcome.start or session.start
+        tail = session.tail
+        tail += [(step, len(encode(step))) for step in outcome.steps]
+        excess = sum(size for _, size in tail) - self._reviewer.policy(outcome.state).tail_bytes
+        while tail and (excess > 0 or tail[0][0].number < outcome.keep_from):
+            excess -= tail.popleft()[1]
+        if outcome.record and outcome.record.reminder:
+            session.holder = session.active
+        if outcome.answers:
+            self._publish(session, outcome.verdict)
+
+    def _publish(self, session: _Session, verdict: Verdict) -> None:
+        self._revision += 1
+        for listener in list(session.listeners):
+            listener(replace(verdict, revision=self._revision, holder=session.holder))
+
+    def _expire(self) -> None:
+        oldest_kept = time.monotonic() - self._settings.idle_expiry
+        while self._detached_at:
+            address, detached_at = next(iter(self._detached_at.items()))
+            if detached_at > oldest_kept and len(self._detached_at) <= MOST_DETACHED:
+                return
+            del self._detached_at[address], self._sessions[address]
+            self._ledger.forget(address)

@@ -1,0 +1,50 @@
+"""What a model back end must do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from memcoach.core.prompting.chat import Reply, Request
+
+
+class Model(Protocol):
+    # With its provider, as in `anthropic:claude-opus-5-5`.
+    name: str
+
+    async def complete(self, request: Request) -> Reply:
+        """One attempt, with one entry of usage. Raises `ModelError` if there is no answer."""
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass
+class ModelError(Exception):
+    cause: str
+    detail: str
+    retry: bool = False
+    retry_after: float | None = None
+    # The provider may have done the work, and so may charge for it.
+    maybe_billed: bool = False
+
+
+def status_error(
+    status: int, headers: Mapping[str, str], detail: str, *, spent: bool
+) -> ModelError:
+    """`spent` marks a 429 that means a spending cap, which no retry will lift."""
+    detail = f"HTTP {status}: {detail}"
+    if status in (429, 503, 529) and not spent:
+        given = headers.get("retry-after", "")
+        wait = float(given) if given.replace(".", "", 1).isdecimal() else None
+        return ModelError("model_overloaded", detail, retry=True, retry_after=wait)
+    too_long = any(
+        words in detail.lower() for words in ("too long", "context length", "context size")
+    )
+    if status == 413 or (status == 400 and too_long):
+        return ModelError("model_context", detail)
+    return ModelError("model_error", detail, retry=status >= 500 or status in (408, 409))
+
+
+def connection_error(error: Exception) -> ModelError:
+    never_sent = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
+    detail = f"{error} {error.__cause__ or ''}"
+    return ModelError("model_error", detail, retry=True, maybe_billed=not never_sent)

@@ -1,0 +1,148 @@
+"""What the benchmark adapters share: their options, a coach for one trial, and its report."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+from memcoach.client.coach import connect
+from memcoach.client.session import Session
+from memcoach.client.sync import connect_sync
+from memcoach.client.values import Call, ToolLike
+from memcoach.errors import ConfigError
+from memcoach.integrations._conversation.labels import wrap_reminder
+from memcoach.settings import load_settings
+from memcoach.wire.subjects import DEFAULT_TENANT
+
+# The adapters lean on private parts of both harnesses.
+VERSIONS = {"harbor": "0.26.0", "tau2": "1.0.1"}
+_SOURCES = {
+    "harbor": f"pip install harbor=={VERSIONS['harbor']}",
+    "tau2": "install it from sierra-research/tau2-bench, as `tau2` on PyPI is another package",
+}
+
+# Long enough for both model calls of a `paper` review to reach their default deadline.
+WAIT = 150.0
+
+
+def require(harness: str) -> None:
+    try:
+        found = metadata.version(harness)
+    except metadata.PackageNotFoundError:
+        found = "none"
+    if found != VERSIONS[harness]:
+        raise ConfigError(
+            f"This adapter needs {harness} {VERSIONS[harness]}, and this environment has {found}."
+            f" With Python 3.12, {_SOURCES[harness]}. See docs/benchmarks.md."
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str | None = None
+    policy: str | None = None
+    url: str | None = None
+    tenant: str = DEFAULT_TENANT
+    wait: float = WAIT
+
+    def checked(self) -> "Options":
+        """With the defaults filled in. Raises now for what would otherwise spoil every trial."""
+        if not self.wait > 0:
+            raise ConfigError(f"The wait for a verdict must be over 0 seconds, not {self.wait}.")
+        options = self.with_defaults()
+        with connect_sync(self.url, tenant=self.tenant, model=self.model, required=True) as coach:
+            coach._coach._link.check_policy(options.policy)
+        return options
+
+    def with_defaults(self) -> "Options":
+        if self.url is not None:
+            return self
+        settings = load_settings(model=self.model, policy=self.policy)
+        policy = settings.policy or ("paper" if settings.model else "rules")
+        return Options(settings.model, policy, None, self.tenant, self.wait)
+
+
+class Coaching:
+    """One trial's session. It is told what the agent saw, and never a task's tests or answers."""
+
+    def __init__(self, session: Session, options: Options) -> None:
+        self.session, self._options = session, options
+        self._asked = self._reviews = 0
+        self._waited = 0.0
+        self._degraded: Counter[str] = Counter()
+        self._reminders: list[dict[str, object]] = []
+        self._warnings: list[dict[str, object]] = []
+
+    async def reminder(self) -> str | None:
+        """Call before each reply. Waits for the verdict, and gives its reminder wrapped."""
+        self._asked += 1
+        started = time.monotonic()
+        try:
+            reminder = await self.session.reminder(self._options.wait)
+        finally:
+            # Also when the task's time runs out here, which is the coach's doing.
+            self._waited += time.monotonic() - started
+            self._count_review()
+        if reminder is None:
+            return None
+        self._reminders.append({"reply": self._asked, "text": reminder.text})
+        return wrap_reminder(reminder.text)
+
+    def warnings(self, calls: Sequence[Call]) -> list[str]:
+        """A text for each call of a reply, empty unless the coach would hold that call back."""
+        found = [self.session.check(call.tool, call.arguments) for call in calls]
+        self._warnings += [{"reply": self._asked, "text": w.text} for w in found if w]
+        return [warning.text if warning else "" for warning in found]
+
+    def report(self) -> dict[str, Any]:
+        """Goes into the harness's results, from where `lift/harnesses.py` reads it."""
+        verdict = self.session.verdict
+        return {
+            "session": self.session.id,
+            "model": self._options.model,
+            "policy": self._options.policy,
+            "cost": verdict.cost if verdict else 0.0,
+            "waited": round(self._waited, 3),
+            "reviews": self._reviews,
+            "degraded": dict(self._degraded),
+            "reminders": list(self._reminders),
+            "warnings": list(self._warnings),
+        }
+
+    def _count_review(self) -> None:
+        verdict = self.session.verdict
+        if verdict is None or not self.session._handle.answered:
+            cause: str | None = "late"
+        elif verdict.muted or verdict.decision != "skipped":
+            # Shadow mode or a holdout would pass an uncoached trial off as a coached one.
+            cause = verdict.muted or verdict.degraded
+        else:
+            return
+        self._reviews += 1
+        if cause:
+            self._degraded[cause] += 1
+
+
+@asynccontextmanager
+async def coach_trial(
+    options: Options, name: str, task: str, instructions: str, tools: Iterable[ToolLike]
+) -> AsyncIterator[Coaching]:
+    options = options.with_defaults()
+    # Harnesses try a task again under the same name, and no attempt may learn from another.
+    session_id = f"{name}-{secrets.token_hex(6)}"
+    async with (
+        connect(options.url, tenant=options.tenant, model=options.model) as coach,
+        coach.session(
+            session_id, task, instructions=instructions, tools=tools, policy=options.policy
+        ) as session,
+    ):
+        try:
+            yield Coaching(session, options)
+        finally:
+            # An embedded session ends with its coach, and nobody would read its recap.
+            if options.url is not None:
+                await session.finish(wait=0)

@@ -1,0 +1,167 @@
+"""Works out which steps are new in each request's history. It does no I/O.
+
+A step is reported when a request first carries it. The model's latest reply waits here until then,
+as the host may yet throw it away and ask again.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from memcoach.integrations._conversation.history import History, Round, Said, digest, to_step
+from memcoach.wire import limits
+from memcoach.wire.messages import Step
+
+# The coach must still know the key of any step that is sent again.
+_MOST_AT_ONCE = limits.IDENTITIES // 2
+
+
+class Progress:
+    def __init__(self, ingested: int, flushed: str) -> None:
+        """`ingested`: how many steps the coach had before. `flushed`: see `flush`."""
+        self.history: History | None = None
+        self.reply: list[Said] = []
+        self.flushed = flushed
+        self.ingested = ingested
+        # Whether the latest request is an earlier one over again, although the agent has acted.
+        self.repeating = False
+        self._unfinished: list[Said] = []
+        self._seen: Counter[str] = Counter()
+        self._cutting = False
+
+    def advance(self, history: History) -> list[Step]:
+        before, reply = self.history, self.reply
+        self.reply = self._unfinished = history.last_reply()
+        if self.reply:
+            # The history ends in the latest reply itself, which then goes on waiting.
+            history, reply = History(history.messages[: -len(self.reply)]), []
+        self.history, self.repeating = history, False
+        self._seen[history.key] += 1
+        if before is None:
+            # Each request before this one reported its own step, in whatever process.
+            count = min(max(len(history.rounds) - self.ingested, 1), _MOST_AT_ONCE)
+            return self._steps(history.rounds[-count:])
+        again = self._seen[history.key] > 1 and _carries(history, _pending(before, reply))
+        # A retry. But with no call ids, a loop also fills a sliding window with the same messages.
+        if history.key == before.key and not (again and self._cutting):
+            return []
+        self._cutting = history.key == before.key or not _continues(history, before)
+        if again:
+            self.repeating, last = True, history.rounds[-1]
+            key = digest(last.key, str(self.ingested), str(self._seen[history.key]))
+            return [replace(to_step(last.reply + last.rest), key=key, compacted=self._cutting)]
+        if self._cutting:
+            return self._rewritten(history, before, _pending(before, reply))
+        return self._appended(history, before)
+
+    def replied(self, reply: list[Said]) -> None:
+        """It goes on from any reply that the request ended in, as after a pause of the server's."""
+        self.reply = self._unfinished + reply
+
+    def flush(self, *, with_calls: bool) -> list[Step]:
+        """The reply that no request has carried. If one does later, only what followed is new."""
+        rounds = _new_rounds(self.history, self.reply)
+        if not rounds or (not with_calls and any(said.turn.calls for said in rounds[-1].reply)):
+            return []
+        steps = self._steps(rounds)
+        self.flushed = rounds[-1].reply_key
+        return steps
+
+    def shares_a_reply(self, history: History) -> bool:
+        known = [*(self.history.rounds if self.history else ()), _pending(self.history, self.reply)]
+        identities = {round.identity for round in known if round}
+        return any(round.identity in identities for round in reversed(history.rounds))
+
+    def _appended(self, history: History, before: History) -> list[Step]:
+        count = len(before.rounds)
+        old = before.rounds[-1].rest if count else before.opening
+        new = history.rounds[count - 1].rest if count else history.opening
+        key = history.rounds[count - 1].key if count else history.opening_key
+        return _additions(new, old, key) + self._steps(history.rounds[count:])
+
+    def _rewritten(self, history: History, before: History, pending: Round | None) -> list[Step]:
+        """One request brings one reply, so only the last can be new. A summary is no step."""
+        last = history.rounds[-1] if history.rounds else None
+        carried = _carries(history, pending)
+        steps = self._steps([pending]) if pending and not carried else []
+        steps += _additions(history.opening, before.opening, history.opening_key)
+        if last and pending and carried and pending.reply_key == self.flushed:
+            steps += self._steps([last._replace(reply_key=self.flushed)])
+        elif last and (carried or not _ends_within(history.rounds, before.rounds)):
+            steps += self._steps([last])
+        elif last:
+            old = next(r for r in reversed(before.rounds) if r.identity == last.identity)
+            words = [said for said in last.rest if not said.turn.results]
+            steps += _additions(words, old.rest, last.key)
+        final = steps.pop() if steps else Step(key=digest("compacted", before.key, history.key))
+        return [*steps, replace(final, compacted=True)]
+
+    def _steps(self, rounds: Sequence[Round]) -> list[Step]:
+        steps = []
+        for round in rounds:
+            step = replace(to_step(round.reply + round.rest), key=round.key)
+            if round.reply_key != self.flushed:
+                steps.append(step)
+            elif round.rest:
+                steps.append(replace(step, agent=""))
+        return steps
+
+
+def new_opening(history: History) -> list[Step]:
+    """For a history that opens otherwise than the last process left it: a new run, or a summary."""
+    steps = _additions(history.opening, (), history.opening_key)
+    return [replace(step, compacted=True) for step in steps]
+
+
+def _new_rounds(history: History | None, reply: list[Said]) -> list[Round]:
+    return History(history.messages + reply).rounds[len(history.rounds) :] if history else []
+
+
+def _pending(history: History | None, reply: list[Said]) -> Round | None:
+    return next(reversed(_new_rounds(history, reply)), None)
+
+
+def _carries(history: History, pending: Round | None) -> bool:
+    return bool(pending and history.rounds and history.rounds[-1].identity == pending.identity)
+
+
+def _continues(history: History, before: History) -> bool:
+    """Some hosts end each request with a passing message, so the very end may differ."""
+    if not before.rounds:
+        return not before.opening_key or _first_words(history) == _first_words(before)
+    count = len(before.rounds)
+    if len(history.rounds) < count:
+        return False
+    old, new = before.rounds[-1], history.rounds[count - 1]
+    return new.reply_key == old.reply_key and _results(new)[: len(_results(old))] == _results(old)
+
+
+def _first_words(history: History) -> str:
+    return next((said.digest for said in history.opening if said.turn.role == "user"), "")
+
+
+def _results(round: Round) -> list[object]:
+    return [result for said in round.rest for result in said.turn.results]
+
+
+def _ends_within(rounds: Sequence[Round], known: Sequence[Round]) -> bool:
+    """Whether the last reply is a known one. They match in order, as an agent repeats itself."""
+    identities, at, found = [round.identity for round in known], 0, False
+    for round in rounds:
+        try:
+            at, found = identities.index(round.identity, at) + 1, True
+        except ValueError:
+            found = False
+    return found
+
+
+def _additions(new: Sequence[Said], old: Sequence[Said], key: str) -> list[Step]:
+    """What the user added at a place that was reported already."""
+    known = {said.turn.text for said in old}
+    added = [
+        Said(replace(said.turn, results=()), said.digest)
+        for said in new
+        if said.turn.role == "user" and said.turn.text and said.turn.text not in known
+    ]
+    return [replace(to_step(added), key=key)] if added else []

@@ -1,0 +1,295 @@
+"""Follows one agent's requests for a session. Every adapter is thin over this.
+
+Messages are dicts or SDK objects as the Anthropic Messages, OpenAI chat or OpenAI Responses API
+takes them. Only a session of the wrong kind raises: any other fault is logged, and the agent goes
+on uncoached.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Self, cast
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
+
+from memcoach.client.session import Session
+from memcoach.client.sync import SyncSession
+from memcoach.errors import ConfigError
+from memcoach.integrations._conversation.history import History, Reader
+from memcoach.integrations._conversation.holds import was_given
+from memcoach.integrations._conversation.labels import is_warning, wrap_reminder
+from memcoach.integrations._conversation.placements import Note, Placements
+from memcoach.integrations._conversation.progress import Progress, new_opening
+from memcoach.integrations._conversation.requests import Reply, Request, to_start
+from memcoach.integrations._conversation.stored import StoredHistories
+from memcoach.integrations._conversation.waiting import await_verdict, in_own_thread
+from memcoach.telemetry import metrics
+from memcoach.trajectories.results import judged
+from memcoach.trajectories.unread import note_unread
+from memcoach.wire.messages import Call, Start, Step
+
+log = logging.getLogger(__name__)
+
+# Left with the session for the next process: how the history opens, and the reply that was reported
+# before any request carried it.
+_OPENING, _FLUSHED = "opening", "flushed"
+
+# A session keeps its tracker alive, to hear of the last reply on leaving.
+_trackers: WeakValueDictionary[tuple[int, type], "Tracker"] = WeakValueDictionary()
+_making = threading.Lock()
+
+
+class Plan:
+    """What to add to a request, in order.
+
+    `aside`: it is no part of the agent's conversation. `bare`: how many of its first messages must
+    go without their thinking blocks; see `Tracker.give_up_thinking`.
+    """
+
+    def __init__(self) -> None:
+        self.notes: list[Note] = []
+        self.aside = False
+        self.bare = 0
+        self._history = History()
+        # How many of the history's messages the server holds.
+        self._offset = 0
+        self._steps: list[Step] = []
+        self._may_remind = False
+
+
+class Tracker:
+    # Whether some requests, such as one for a title, may not be the agent's.
+    side_calls = False
+
+    def __init__(self, session: Session | SyncSession, host: str) -> None:
+        if not isinstance(session, Session | SyncSession):
+            raise ConfigError(
+                f"Expected an open session, not {type(session).__name__}: use the value of"
+                " `with coach.session(...) as session`."
+            )
+        self.session, self.host, self._handle = session, host, session._handle
+        self._lock = threading.RLock()
+        self._placements, self._stored = Placements(self._handle), StoredHistories()
+        self._reader = Reader(host, self._placements.is_ours)
+        self._progress = self._begin()
+        self._start, self._started = Start(), False
+        self._late_reply: Callable[[], Reply] | None = None
+        # Whether the steps being reported were made before this tracker was there.
+        self._taking_over = True
+
+    @classmethod
+    def of(cls, session: Session | SyncSession, host: str) -> Self:
+        """One for each session, so that an adapter made anew carries on from the last."""
+        with _making:
+            key = (id(session), cls)
+            tracker = _trackers[key] = _trackers.get(key) or cls(session, host)
+            return cast(Self, tracker)
+
+    def require_sync(self) -> SyncSession:
+        """An async session's loop does not turn while such a host runs."""
+        if not isinstance(self.session, SyncSession):
+            raise ConfigError(
+                "An agent that runs without `await` needs a session from `memcoach.connect_sync`."
+            )
+        return self.session
+
+    def request(self, request: Request, wait: float | None, *, remind: bool = True) -> Plan:
+        """Call before each model call. Reports what is new, and says where the reminders go."""
+        session, plan = self.require_sync(), self._read(request, remind)
+        with self.guard():
+            self._report(plan._steps)
+            if wait and plan._may_remind:
+                session._portal.call(await_verdict, session._session, wait)
+        return self._with_notes(plan)
+
+    async def arequest(self, request: Request, wait: float | None, *, remind: bool = True) -> Plan:
+        session, plan = self.session, self._read(request, remind)
+        with self.guard():
+            if isinstance(session, SyncSession):
+                self._report(plan._steps)
+                if wait and plan._may_remind:
+                    await in_own_thread(session._portal.call, await_verdict, session._session, wait)
+            else:
+                # All are handed over before the first `await`, which a cancellation may end.
+                self._report(plan._steps[:-1])
+                for step in plan._steps[-1:]:
+                    await session._report(self._finished(step))
+                if plan._may_remind:
+                    await await_verdict(session, wait)
+        return self._with_notes(plan)
+
+    def reply(self, messages: Iterable[object]) -> None:
+        """Call with the model's reply. If no request carries it, the session's end reports it."""
+        with self.guard(), self._lock:
+            self._progress.replied(self._reader.read(messages))
+
+    def reply_later(self, read: Callable[[], Reply]) -> None:
+        """As `reply`, for one that is still streaming. It is read when it is next needed."""
+        self._late_reply = read
+
+    def result(self, message: object) -> None:
+        """Call when a tool returns or raises. The run may end here, with no further request."""
+        with self.guard(), self._lock:
+            if self._progress.reply:
+                self._progress.reply = self._progress.reply + self._reader.read([message])
+
+    def refine(self, step: Step) -> Step:
+        """Adds to a step what the host's history does not say."""
+        return step
+
+    def mends(self, plan: Plan, error: object) -> bool:
+        """Whether to send a request again after this error, as the changed plan now says."""
+        refused = "thinking" in str(error) and "signature" in str(error)
+        return refused and self.give_up_thinking(plan)
+
+    def forestall(self, plan: Plan) -> None:
+        """For a host that cannot send a request again: gives up Claude's thinking beforehand, if
+        the session knows nothing of the conversation that it is taking over."""
+        if self._taking_over and not self._progress.ingested:
+            self.give_up_thinking(plan)
+
+    def give_up_thinking(self, plan: Plan) -> bool:
+        """Claude's thinking blocks are bound to the reminders before them, and those may be lost:
+        placed by a process whose coach is gone, or at a place that the host rewrote. Then the only
+        way on is without the blocks so far, in this request and all later ones.
+        """
+        with self.guard(), self._lock:
+            count = len(plan._history.messages) - plan._offset
+            if plan.bare < count and self._placements.may_be_lost(plan._history):
+                log.warning("Earlier reminders may be lost, so the thinking so far is left out.")
+                plan.bare = count
+                self._placements.drop_thinking(plan._history)
+                return True
+        return False
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """Keeps a fault of ours from the agent."""
+        try:
+            yield
+        except Exception:
+            metrics.unread.add(1, self.host)
+            log.exception("memcoach could not follow %s here. The agent goes on.", self.host)
+
+    def _begin(self) -> Progress:
+        verdict = self._handle.verdict
+        ingested = max(verdict.ingested or 0, verdict.through) if verdict else 0
+        return Progress(ingested, self._handle.placed.get(_FLUSHED, ""))
+
+    def _read(self, request: Request, remind: bool) -> Plan:
+        plan = Plan()
+        with self.guard(), self._lock:
+            self._read_late_reply()
+            known = self._progress.history
+            latest = known.messages + self._progress.reply if known else []
+            earlier = self._stored.get(request.continues, latest) if request.continues else []
+            history = plan._history = History(earlier + self._reader.read(request.messages))
+            plan._offset = len(earlier)
+            if not (known and known.rounds):
+                unseen = known is None or known.opening_key != history.opening_key
+                self._placements.take_over(with_replies=unseen and bool(history.rounds))
+
+            start = to_start(request, history, self.host)
+            plan.aside = self.side_calls and self._is_aside(history, start)
+            if not plan.aside:
+                plan._steps = self._follow(history, start)
+                place = self._placements.free_place(history) if remind else None
+                plan._may_remind = place is not None and place >= plan._offset
+            elif history.rounds:
+                note_unread(self.host, "a second conversation: give it a session of its own")
+        return plan
+
+    def _with_notes(self, plan: Plan) -> Plan:
+        """After the wait, in which the request may have been cancelled, or its twin sent."""
+        history, offset, placements = plan._history, plan._offset, self._placements
+        with self.guard(), self._lock:
+            if plan._may_remind and (place := placements.free_place(history)) is not None:
+                placements.settle(history)
+                if reminder := self._handle.take_reminder():
+                    placements.add(history, Note(place, wrap_reminder(reminder.text)))
+        with self.guard(), self._lock:
+            notes = placements.notes(history)
+            plan.notes = [Note(after - offset, text) for after, text in notes if after >= offset]
+            plan.bare = max(placements.bare(history) - offset, 0)
+        return plan
+
+    def _follow(self, history: History, start: Start) -> list[Step]:
+        self._reader.keep(2 * len(history.messages) + 64)
+        self._handle.leaving, self._late_reply = self._leave, None
+        self._taking_over = self._progress.history is None
+        # A request that continues a stored history need not repeat the tools.
+        self._start = start if start.tools or not self._start.tools else self._start
+        # A first request with no tools may yet turn out to have been a side call.
+        sure = self._started or start.tools or history.rounds or not self.side_calls
+        steps = (self._open(history) if sure else []) + self._progress.advance(history)
+        if self._progress.repeating:
+            self._placements.unsettle(history)
+        return steps
+
+    def _leave(self, ending: bool) -> None:
+        """Reports the last reply. One with calls may yet get its results in another process."""
+        with self.guard(), self._lock:
+            self._read_late_reply()
+            self._taking_over, progress = False, self._progress
+            self._report(self._open(progress.history or History()))
+            self._report(progress.flush(with_calls=ending))
+            self._remember(_FLUSHED, progress.flushed)
+
+    def _read_late_reply(self) -> None:
+        with self.guard():
+            if self._late_reply and self._progress.history:
+                messages, name = self._late_reply()
+                self._progress.replied(self._reader.read(messages))
+                self._stored.keep(name, self._progress.history.messages, self._progress.reply)
+
+    def _is_aside(self, history: History, start: Start) -> bool:
+        """Whether this is something like a request for a title, made with the agent's client."""
+        known, agent = self._progress.history, self._start
+        if known is None or history.opening_key == known.opening_key:
+            return False
+        if self._progress.shares_a_reply(history):
+            return False
+        if {tool.name for tool in start.tools} & {tool.name for tool in agent.tools}:
+            return False
+        if not known.rounds and (history.rounds or (start.tools and not agent.tools)):
+            # It was the first request that was the side call.
+            self._progress = self._begin()
+            return False
+        alike = not (start.tools or agent.tools) and start.instructions == agent.instructions
+        return not (alike and (start.instructions or history.rounds))
+
+    def _open(self, history: History) -> list[Step]:
+        """Tells the start once. A session keeps its first task, so another one comes as a step."""
+        steps = []
+        if not self._started and self._start != Start():
+            self._started = True
+            self._handle.start(self._start)
+            if self._handle.placed.get(_OPENING, history.opening_key) != history.opening_key:
+                steps = new_opening(history)
+        self._remember(_OPENING, history.opening_key)
+        return steps
+
+    def _remember(self, name: str, digest: str) -> None:
+        if digest and digest != self._handle.placed.get(name):
+            self._handle.place(name, digest)
+
+    def _report(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            self._handle.step(self._finished(step))
+        if isinstance(self.session, SyncSession):
+            self.session._soon(self._handle.pump)
+        else:
+            self._handle.pump()
+
+    def _finished(self, step: Step) -> Step:
+        step = replace(self.refine(step), key=step.key, compacted=step.compacted)
+        return replace(step, calls=tuple(map(self._judged, step.calls)))
+
+    def _judged(self, call: Call) -> Call:
+        """Of a call that another process held, the result's form is all that there is to go by."""
+        result = call.result or ""
+        if is_warning(result) and (self._taking_over or was_given(self.session, result)):
+            return replace(call, failed=None, held=True)
+        return judged(call)

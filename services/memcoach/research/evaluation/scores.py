@@ -1,0 +1,212 @@
+"""Scores replays. `Report` is `report.json`, so a field can only be added."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import median
+from typing import get_args
+
+from msgspec import Struct
+
+from memcoach.core.prompting.chat import Usage
+from memcoach.research.evaluation.cases import Arm, Case
+from memcoach.research.evaluation.grounding import grounded
+from memcoach.research.evaluation.mistakes import Kind
+from memcoach.research.evaluation.replays import Replay, Said, total
+from memcoach.research.evaluation.statistics import Share, Timeline, Timing, share, timing
+
+LIMIT = (
+    "Replay cannot measure task success: a recorded agent never hears the coach. For that, run a"
+    " live experiment or a benchmark, and read it with memcoach lift."
+)
+SHARED_DEFINITION = (
+    "The repeat warning and the repeated failure are both defined by a call that failed before, so"
+    " their agreement shows no foresight."
+)
+SIGNALS = {
+    "reminder_or_cue": {"reminder", "cue"},
+    "repeat_warning": {"repeat_warning"},
+    "any": {"reminder", "cue", "repeat_warning"},
+}
+
+
+class Reminding(Struct):
+    """`rate` is of the moments at which a coach can speak: after the task, and after each step."""
+
+    rate: Share
+    median_chars: float | None
+    longest_chars: int | None
+    grounded: Share
+
+
+class Agreement(Struct):
+    """`chance` is how often the other side reminds, and so the precision of speaking at random."""
+
+    precision: Share
+    recall: Share
+    chance: Share
+
+
+class Scores(Struct):
+    name: str
+    policy: str
+    model: str | None
+    reminders: Reminding
+    cited: Share
+    withheld: int
+    stand_in_reminders: int
+    cues: int
+    repeat_warnings: int
+    valid: Share
+    degraded: dict[str, int]
+    calls: int
+    usage: Usage
+    # None if the model has no known price.
+    cost: float | None
+    # By the kind of mistake, then by what was said.
+    mistakes: dict[str, dict[str, Timing]]
+    recorded: Agreement | None
+    reference: Agreement | None
+
+
+class Report(Struct):
+    format: int
+    notes: list[str]
+    files: list[str]
+    runs: int
+    steps: int
+    within: int
+    reference: str | None
+    mistakes: dict[str, int]
+    recorded: Reminding | None
+    arms: list[Scores]
+
+
+def score(
+    cases: Sequence[Case],
+    replays: Mapping[Arm, Sequence[Replay]],
+    reference: Arm | None,
+    within: int,
+    notes: Iterable[str] = (),
+) -> Report:
+    """Each arm has one replay for each case, in order."""
+    recorded = [
+        {step: review.reminder for step, review in (case.reviews or {}).items()} for case in cases
+    ]
+    standard = list(map(_decisions, cases, replays[reference])) if reference else []
+    return Report(
+        format=1,
+        notes=[LIMIT, *notes],
+        files=list(dict.fromkeys(case.file for case in cases)),
+        runs=len(cases),
+        steps=sum(len(case.run.steps) for case in cases),
+        within=within,
+        reference=reference.name if reference else None,
+        mistakes=dict(Counter(mistake.kind for case in cases for mistake in case.mistakes)),
+        recorded=_reminding(cases, recorded, sum(map(len, recorded))) if any(recorded) else None,
+        arms=[
+            _scores(arm, cases, own, within, recorded, [] if arm == reference else standard)
+            for arm, own in replays.items()
+        ],
+    )
+
+
+def covered(said: Iterable[Said], within: int) -> set[int]:
+    """A reminder covers the next `within` steps. A warning covers the step whose call it held."""
+    return {
+        item.before + ahead
+        for item in said
+        if not item.stand_in
+        for ahead in range(within if item.kind == "reminder" else 1)
+    }
+
+
+# What a coach said after each step that it can be judged on. None is silence.
+_Decisions = Mapping[int, str | None]
+
+
+def _scores(
+    arm: Arm,
+    cases: Sequence[Case],
+    replays: Sequence[Replay],
+    within: int,
+    recorded: Sequence[_Decisions],
+    standard: Sequence[_Decisions],
+) -> Scores:
+    decisions = list(map(_decisions, cases, replays))
+    said = Counter((item.kind, item.stand_in) for replay in replays for item in replay.said)
+    cited = [item.cited for replay in replays for item in replay.reminders]
+    usage = total([replay.usage for replay in replays])
+    kinds = {mistake.kind for case in cases for mistake in case.mistakes}
+    return Scores(
+        name=arm.name,
+        policy=arm.policy,
+        model=arm.model,
+        reminders=_reminding(cases, decisions, sum(len(case.run.steps) + 1 for case in cases)),
+        cited=share(sum(cited), len(cited)),
+        withheld=sum(replay.withheld for replay in replays),
+        stand_in_reminders=said["reminder", True],
+        cues=said["cue", False],
+        repeat_warnings=said["repeat_warning", False],
+        valid=share(sum(r.valid for r in replays), sum(r.reviews for r in replays)),
+        degraded=dict(sum((Counter(replay.causes) for replay in replays), Counter[str]())),
+        calls=sum(replay.calls for replay in replays),
+        usage=usage,
+        cost=usage.cost if all(replay.priced for replay in replays) else None,
+        mistakes={
+            kind: {signal: _timing(cases, replays, kind, signal, within) for signal in SIGNALS}
+            for kind in get_args(Kind)
+            if kind in kinds
+        },
+        recorded=_agreement(decisions, recorded),
+        reference=_agreement(decisions, standard),
+    )
+
+
+def _decisions(case: Case, replay: Replay) -> _Decisions:
+    steps = set(range(len(case.run.steps) + 1)).difference(replay.degraded_steps)
+    return dict.fromkeys(steps) | {said.before - 1: said.text for said in replay.reminders}
+
+
+def _reminding(cases: Sequence[Case], decisions: Sequence[_Decisions], moments: int) -> Reminding:
+    spoken = [[(step, text) for step, text in own.items() if text] for own in decisions]
+    lengths = [len(text) for own in spoken for _, text in own]
+    found = [
+        held for case, own in zip(cases, spoken, strict=True) for held in grounded(case.run, own)
+    ]
+    return Reminding(
+        share(len(lengths), moments),
+        median(lengths) if lengths else None,
+        max(lengths, default=None),
+        share(sum(found), len(found)),
+    )
+
+
+def _timing(
+    cases: Sequence[Case], replays: Sequence[Replay], kind: str, signal: str, within: int
+) -> Timing:
+    return timing(
+        [
+            Timeline(
+                len(case.run.steps),
+                covered((said for said in replay.said if said.kind in SIGNALS[signal]), within),
+                [mistake.step for mistake in case.mistakes if mistake.kind == kind],
+            )
+            for case, replay in zip(cases, replays, strict=True)
+        ]
+    )
+
+
+def _agreement(ours: Sequence[_Decisions], theirs: Sequence[_Decisions]) -> Agreement | None:
+    """On the steps that they decided. Where we were degraded, or not due, we were silent."""
+    if not any(theirs):
+        return None
+    pairs = Counter(
+        (bool(own.get(step)), bool(text))
+        for own, other in zip(ours, theirs, strict=True)
+        for step, text in other.items()
+    )
+    both = pairs[True, True]
+    wanted = both + pairs[False, True]
+    return Agreement(
+        share(both, both + pairs[True, False]), share(both, wanted), share(wanted, pairs.total())
+    )

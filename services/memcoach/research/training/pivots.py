@@ -1,0 +1,44 @@
+"""Picks the turns where the decision matters, in pairs: one to speak, and one to keep quiet."""
+
+from collections.abc import Iterator
+
+from memcoach.research.training.episodes import Episode, Turn
+from memcoach.research.training.rows import Choice
+from memcoach.research.training.situation import Situation
+from memcoach.wire.messages import Step
+
+# Silence counts as right only if no mistake is this near, before or after.
+_CLEAR_STEPS = 3
+
+
+def pivots(episode: Episode) -> Iterator[tuple[Turn, Situation, Choice]]:
+    """A turn just before a mistake is left out if its session has no quiet turn to match it."""
+    usable = [(turn, found) for turn in episode.turns if (found := _situation(turn))]
+    quiet = [
+        (turn, situation)
+        for turn, situation in usable
+        if turn.decision == "silent"
+        and all(abs(step - turn.record.through) > _CLEAR_STEPS for step in episode.mistakes)
+    ]
+    for turn, situation in usable:
+        if quiet and turn.record.through + 1 in episode.mistakes:
+            gaps = [_unlikeness(turn, other) for other, _ in quiet]
+            yield turn, situation, "remind"
+            yield *quiet.pop(gaps.index(min(gaps))), "silent"
+
+
+def _situation(turn: Turn) -> Situation | None:
+    scene, index = turn.scene, turn.deciding
+    if scene is None or index is None or not turn.sound:
+        return None
+    steps = (arrival.message for arrival in scene.batch if isinstance(arrival.message, Step))
+    # After a compaction the rules speak, whatever the model decides.
+    if any(step.compacted for step in steps):
+        return None
+    return Situation(scene, [exchange.reply for exchange in turn.exchanges[:index]])
+
+
+def _unlikeness(one: Turn, other: Turn) -> tuple[int, int]:
+    """The prompt names its triggers, so a pair that differs in them gives the answer away."""
+    triggers = set(one.record.triggers) ^ set(other.record.triggers)
+    return len(triggers), abs(one.record.through - other.record.through)

@@ -1,0 +1,32 @@
+"""A review stopped at the call that decides, so that any reply can be tried in its place."""
+
+from contextlib import suppress
+from copy import deepcopy
+
+from msgspec import Struct
+
+from memcoach.core.log import Record
+from memcoach.core.prompting.chat import Reply, ToolCall
+from memcoach.core.review import Review, Scene
+
+
+class Situation(Struct, frozen=True):
+    """`earlier` answers the calls of the review that come before the one that decides."""
+
+    scene: Scene
+    earlier: list[Reply]
+
+    def attempt(self, calls: tuple[ToolCall, ...]) -> Record:
+        """What the service would record of these calls, had the model replied with them."""
+        scene = self.scene
+        review = Review(deepcopy(scene.state), scene.batch, scene.policy, scene.context)
+        conversation = review.consult(scene.start, scene.tail)
+        record = review.record
+        with suppress(StopIteration):
+            next(conversation)
+            for reply in self.earlier:
+                conversation.send(reply)
+            record.edits, record.armed = [], []
+            conversation.send(Reply(calls))
+        # Not concluded, as the rules would then stand in for a bad reply.
+        return record

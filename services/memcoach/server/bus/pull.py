@@ -1,0 +1,102 @@
+"""Pulls from a consumer, handing over each message as soon as it comes.
+
+nats-py's `fetch` waits to fill its batch, which adds its whole time-out to a lone step's latency.
+"""
+
+import asyncio
+import json
+import time
+from typing import NamedTuple
+
+from nats.aio.msg import Msg
+
+from memcoach.client.connection import Connection
+from memcoach.server.bus.stream import STREAM, Stored
+from memcoach.telemetry import tracing
+
+_BATCH, _BATCH_BYTES = 256, 8 * 1024 * 1024
+_EXPIRES = 1.0
+# Under load, a short wait lets more steps share each round trip to Redis. A lone step never waits.
+_LINGER, _WORTH_A_TRIP = 0.015, 16
+_REQUEST = json.dumps(
+    {"batch": _BATCH, "max_bytes": _BATCH_BYTES, "expires": int(_EXPIRES * 1e9)}
+).encode()
+
+
+class Delivery(NamedTuple):
+    message: Stored
+    ack_subject: str
+    # Its place among all that the consumer has delivered, from 1.
+    ordinal: int
+
+
+class Puller:
+    """At most one request is open, so a slow reader holds two batches at most."""
+
+    def __init__(self, connection: Connection, consumer: str) -> None:
+        self._connection = connection
+        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{consumer}"
+        self._inbox = connection.new_inbox()
+        self._ready: list[Delivery] = []
+        self._news = asyncio.Event()
+        self._owed = 0
+        self._lapses = 0.0
+        self._busy = False
+        # Whether more than a batch was still waiting when the latest message was delivered.
+        self.behind = False
+
+    async def open(self) -> None:
+        await self._connection.listen(self._inbox, self._receive)
+
+    async def close(self) -> list[Delivery]:
+        """Returns what had come but was not yet taken."""
+        await self._connection.stop_listening(self._inbox)
+        ready, self._ready = self._ready, []
+        return ready
+
+    def interrupt(self) -> None:
+        self._news.set()
+
+    async def pull(self) -> list[Delivery]:
+        """What has come since the last call, waiting a second or two at most."""
+        if not self._ready:
+            self._news.clear()
+            self.behind = self.behind and self._busy
+            if self._owed <= 0 or time.monotonic() > self._lapses:
+                self._owed, self._lapses = _BATCH, time.monotonic() + _EXPIRES + 0.5
+                await self._connection.publish(self._next, _REQUEST, self._inbox)
+            timer = asyncio.get_running_loop().call_later(_EXPIRES + 0.6, self._news.set)
+            await self._news.wait()
+            timer.cancel()
+        if self._busy and len(self._ready) < _WORTH_A_TRIP:
+            await asyncio.sleep(_LINGER)
+        ready, self._ready = self._ready, []
+        self._busy = len(ready) > 1
+        return ready
+
+    async def _receive(self, msg: Msg) -> None:
+        if msg.reply:
+            # $JS.ACK.[domain.account.]stream.consumer.deliveries.seq.consumer_seq.time.pending
+            tokens = msg.reply.split(".")
+            seq, ordinal, nanos, left = tokens[5:9] if len(tokens) == 9 else tokens[7:11]
+            self.behind = int(left) > _BATCH
+            stored = Stored(
+                msg.subject,
+                msg.data,
+                int(seq),
+                int(nanos) // 1000,
+                tracing.from_headers(msg.headers),
+            )
+            self._ready.append(Delivery(stored, msg.reply, int(ordinal)))
+            self._owed -= 1
+        elif _is_ordinary_end(msg.headers or {}):
+            self._owed = 0
+        else:
+            # No consumer, or no leader. Asking again at once would spin, so let the request lapse.
+            return
+        self._news.set()
+
+
+def _is_ordinary_end(headers: dict[str, str]) -> bool:
+    reason = headers.get("Description", "")
+    return headers.get("Status") == "408" or "MaxBytes" in reason or "Completed" in reason

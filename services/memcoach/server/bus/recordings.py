@@ -1,0 +1,118 @@
+"""Model reviews as they were served, kept for `memcoach export` by tenants that ask for it."""
+
+import logging
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import anyio
+import msgspec
+from msgspec import Struct
+from nats.js import JetStreamContext, api
+from nats.js.errors import NotFoundError
+
+from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.core.log import Record
+from memcoach.core.prompting.chat import Exchange
+from memcoach.core.review import Outcome, Scene
+from memcoach.settings import Settings
+from memcoach.wire.codec import encode
+from memcoach.wire.subjects import REVIEWS, Address
+
+log = logging.getLogger(__name__)
+
+STREAM = "MEMCOACH_REVIEWS"
+
+# A split vote doubles the usual 4 to 9 seconds, and can recur.
+_ELECTION_SECONDS = 45
+
+
+class Recording(Struct, frozen=True):
+    """One model review, or a session's end. It is stored, so a field can only be added.
+
+    An end that called no model has no exchanges, scene or task, and perhaps no record.
+    """
+
+    session: str
+    task: str
+    policy: str
+    record: Record | None
+    exchanges: list[Exchange]
+    scene: Scene | None
+    finished: bool
+    score: float | None
+
+
+_RECORDING = msgspec.json.Decoder(Recording)
+
+
+def recording_of(address: Address, outcome: Outcome) -> Recording | None:
+    state = outcome.state
+    if not (outcome.exchanges or (outcome.answers and state.finished and state.model_calls)):
+        return None
+    return Recording(
+        address.session_id,
+        outcome.task,
+        state.policy,
+        outcome.record,
+        outcome.exchanges,
+        outcome.scene,
+        state.finished,
+        state.score,
+    )
+
+
+class Recordings:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self._connection, self._settings = connection, settings
+
+    @property
+    def _js(self) -> JetStreamContext:
+        return self._connection.client.jetstream(timeout=3)
+
+    async def set_up(self) -> None:
+        settings = self._settings
+        if any(scope.record_reviews for scope in (settings, *settings.tenants.values())):
+            await self._connection.declare(
+                api.StreamConfig(
+                    name=STREAM,
+                    subjects=[f"{REVIEWS}.*.*"],
+                    storage=api.StorageType.FILE,
+                    num_replicas=settings.stream_replicas,
+                    # No longer than the steps, through which an erasure finds an expired session.
+                    max_age=settings.stream_retention,
+                    max_bytes=settings.recording_bytes or -1,
+                    discard=api.DiscardPolicy.OLD,
+                    duplicate_window=min(120.0, settings.stream_retention),
+                )
+            )
+
+    async def keep(self, address: Address, recording: Recording) -> None:
+        """Best effort: a review is never repeated for its recording."""
+        try:
+            await self._js.publish(address.subject(REVIEWS), zlib.compress(encode(recording), 1))
+        except BUS_ERRORS as error:
+            log.warning("A review of session %s was not recorded: %r", address, error)
+
+    async def read(self, tenant: str) -> AsyncIterator[Recording]:
+        """All that a tenant, given as its token, had recorded when the reading began."""
+        with suppress(NotFoundError):
+            after, last = 0, (await self._js.stream_info(STREAM)).state.last_seq
+            while after < last:
+                raw = await self._js.get_msg(STREAM, after + 1, f"{REVIEWS}.{tenant}.*", next=True)
+                yield _RECORDING.decode(zlib.decompress(raw.data or b""))
+                after = raw.seq or last
+
+    async def purge(self, address: Address) -> None:
+        """In a cluster only the leader can say that nothing is recorded, so this outlasts an
+        election."""
+        give_up = anyio.current_time() + _ELECTION_SECONDS
+        while True:
+            try:
+                with suppress(NotFoundError):
+                    await self._js.purge_stream(STREAM, subject=address.subject(REVIEWS))
+                return
+            except BUS_ERRORS:
+                if anyio.current_time() > give_up:
+                    raise
+                await anyio.sleep(0.5)

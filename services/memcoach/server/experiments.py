@@ -1,0 +1,39 @@
+"""The experiments of a deployment, as the command and the gateway read them."""
+
+import time
+from urllib.parse import unquote
+
+from anyio import to_thread
+
+from memcoach.research.lift.report import Report
+from memcoach.research.lift.tally import Tallies
+from memcoach.server.store.results import results
+from memcoach.server.store.sessions import Store
+from memcoach.settings import Settings
+
+
+async def read_reports(
+    store: Store,
+    settings: Settings,
+    tenant: str,
+    name: str,
+    *,
+    effect: float | None,
+    abandoned_after: float,
+) -> list[Report]:
+    """`tenant` is the encoded token."""
+    planned = settings.of(unquote(tenant)).experiment
+    arms = [planned.control, *planned.arms] if planned and planned.name == name else []
+    # A session that has expired cannot go on.
+    silence = min(abandoned_after, settings.idle_expiry)
+    tallies = Tallies(active_since=time.time() - silence, arms=arms)
+    async for result in results(store, tenant, name):
+        tallies.add(result)
+
+    def work_out() -> list[Report]:
+        # Imported here, as the statistics take seconds to load and most gateways never need them.
+        from memcoach.research.lift.experiment import reports
+
+        return reports(name, tallies, effect)
+
+    return await to_thread.run_sync(work_out)

@@ -1,0 +1,168 @@
+"""What an agent can do over HTTP.
+
+A message goes to the stream and then straight into the store, ahead of the workers' copy. So the
+next request finds it there, in order, whichever replica that request reaches.
+"""
+
+import secrets
+from contextlib import suppress
+from typing import cast
+
+import anyio
+from msgspec.structs import replace
+
+from memcoach.client.handle import Handle
+from memcoach.client.session import key_name
+from memcoach.engine.reviewer import Reviewer
+from memcoach.errors import StoreError
+from memcoach.server.bus.stream import Stream
+from memcoach.server.gateway import bodies
+from memcoach.server.gateway.problems import HttpProblem
+from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.store.sessions import Store
+from memcoach.telemetry import tracing
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Call, End, Receipt, Sent, Start, Step, Verdict
+from memcoach.wire.scrub import scrub
+from memcoach.wire.secrets import Masker
+from memcoach.wire.subjects import STEPS, Address
+
+_FIRST_POLL, _LAST_POLL = 0.005, 0.2
+
+
+def no_such_session(address: Address) -> HttpProblem:
+    return HttpProblem(
+        404,
+        f"There is no session {address.session_id!r}: it was never started,"
+        " or it expired or was erased.",
+    )
+
+
+class Agents:
+    def __init__(
+        self, stream: Stream, store: Store, gaps: Gaps, reviewer: Reviewer, masker: Masker
+    ) -> None:
+        self._stream, self._store, self._gaps = stream, store, gaps
+        self._reviewer, self._masker = reviewer, masker
+
+    async def start(self, address: Address, body: bodies.StartBody, wait: float) -> bodies.Progress:
+        """Start a session. Starting one that exists only fills in what it lacks."""
+        with suppress(StoreError):
+            await self._gaps.catch_up(address)
+        start = Start(
+            task=body.task,
+            instructions=body.instructions,
+            tools=body.tools,
+            policy=body.policy,
+            parent=address.beside(body.parent).session_id if body.parent else None,
+        )
+        await self._send(address, start)
+        return await self._progress(address, wait)
+
+    async def step(
+        self, address: Address, body: bodies.StepBody, wait: float, key: str | None
+    ) -> bodies.Progress:
+        """Report a step. One with the Idempotency-Key of an earlier step is ignored."""
+        # The stream can take a step while Redis is down.
+        with suppress(StoreError):
+            await self._require(address)
+        step = Step(
+            agent=body.agent or "",
+            calls=tuple(
+                Call(c.tool, c.arguments, cast(str, c.result), c.failed, c.id, c.held)
+                for c in body.calls
+            ),
+            observation=body.observation or "",
+            user=body.user or "",
+            failed=body.failed,
+            compacted=body.compacted,
+            review=body.review,
+            key=key_name(key) if key else None,
+        )
+        await self._send(address, step)
+        return await self._progress(address, wait)
+
+    async def reminder(self, address: Address, wait: float) -> bodies.Taken:
+        """Take the waiting reminder. It is handed over once."""
+        await self._require(address)
+        await self._answered(address, wait)
+        reminder = (await self._verdict(address)).reminder
+        if not reminder or not await self._store.raise_mark(address, "taken", reminder.step):
+            return bodies.Taken(None)
+        await self._send(address, Receipt(shown=(reminder.id,)))
+        return bodies.Taken(reminder)
+
+    async def check(self, address: Address, body: bodies.CheckBody) -> bodies.Checked:
+        """Look at a call before it runs. The same call is warned of once."""
+        await self._require(address)
+        verdict = await self._verdict(address)
+        (proposed_at,), _, _ = await self._store.read(address, "", "proposed")
+        receipts: list[Sent] = []
+        handle = Handle(address, self._masker, lambda message, _: receipts.append(message))
+        handle.receive(verdict)
+        # A write that passed a check counts as a change until the next step is reported.
+        handle.checker.write_proposed = proposed_at == b"%d" % (verdict.ingested or 0)
+        warning = handle.check(body.tool, body.arguments)
+        if handle.checker.write_proposed:
+            await self._store.raise_mark(address, "proposed", verdict.ingested or 0)
+        handle.close()
+        for receipt in receipts:
+            await self._send(address, replace(receipt, writer="", seq=0))
+        return bodies.Checked(
+            bodies.WarningBody(warning.text, warning.evidence) if warning else None
+        )
+
+    async def finish(
+        self, address: Address, body: bodies.FinishBody, wait: float
+    ) -> bodies.Finished:
+        """End a session, and get its recap."""
+        await self._require(address)
+        await self._send(address, End(score=body.score))
+        answered = await self._answered(address, wait)
+        return bodies.Finished((await self._verdict(address)).recap if answered else None)
+
+    async def _require(self, address: Address) -> None:
+        if await self._store.marks(address) is None:
+            # Redis may have lost what the stream still holds.
+            await self._gaps.catch_up(address)
+            if await self._store.marks(address) is None:
+                raise no_such_session(address)
+
+    async def _send(self, address: Address, message: Sent) -> None:
+        message = scrub(replace(message, key=message.key or secrets.token_hex(12)), self._masker)[0]
+        stored = await self._stream.append(
+            address.subject(STEPS), encode(message), tracing.sent(address)
+        )
+        with suppress(StoreError):
+            await self._store.ingest(address, message, stored)
+
+    async def _progress(self, address: Address, wait: float) -> bodies.Progress:
+        try:
+            answered = await self._answered(address, wait)
+            verdict = await self._verdict(address)
+        except StoreError:
+            return bodies.Progress()
+        decision, degraded = (verdict.decision, verdict.degraded) if answered else (None, None)
+        return bodies.Progress(
+            answered,
+            max(verdict.ingested or 0, 0),
+            decision,
+            degraded,
+            bool(verdict.reminder),
+            verdict.muted,
+        )
+
+    async def _answered(self, address: Address, wait: float) -> bool:
+        """Whether all that the session has sent by now is answered within the wait."""
+        deadline, pause = anyio.current_time() + wait, _FIRST_POLL
+        marks = target = await self._store.marks(address)
+        while marks and target and marks.answered < target.ingested:
+            if (left := deadline - anyio.current_time()) <= 0:
+                return False
+            await anyio.sleep(min(pause, left))
+            marks, pause = await self._store.marks(address), min(pause * 1.5, _LAST_POLL)
+        return marks is not None
+
+    async def _verdict(self, address: Address) -> Verdict:
+        standing = await self._store.standing(address, "")
+        return await self._reviewer.answer(address, standing.state, standing.pending)

@@ -1,0 +1,150 @@
+"""Turns HTTP requests into operations: admits the caller, reads the input, and shapes errors."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from itertools import groupby
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+import structlog
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from memcoach.client.connection import BUS_ERRORS
+from memcoach.errors import MemcoachError
+from memcoach.server.gateway import openapi
+from memcoach.server.gateway.access import Access, Role
+from memcoach.server.gateway.problems import HttpProblem
+from memcoach.server.gateway.routes import OPERATIONS, Operation
+from memcoach.server.inspector import live_page
+from memcoach.telemetry import metrics, tracing
+from memcoach.wire import limits
+from memcoach.wire.codec import decode, encode, nests_past
+from memcoach.wire.messages import Problem
+from memcoach.wire.subjects import Address, session_token
+
+log = structlog.get_logger(__name__)
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+_TOO_LARGE = f"A body may hold {limits.MESSAGE_BYTES} bytes at most."
+
+
+def build(access: Access, handlers: Mapping[Role, object], health: list[Route]) -> ASGIApp:
+    def fixed(content: bytes | str, media_type: str) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            access.check_origin(request)
+            return Response(content, headers=_HEADERS, media_type=media_type)
+
+        return endpoint
+
+    def on_path(operations: dict[str, Operation]) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            operation = operations.get(request.method) or operations["GET"]
+            return await _serve(request, operation, access, handlers[operation.role])
+
+        return endpoint
+
+    routes = [
+        *health,
+        Route("/", fixed(live_page(), "text/html")),
+        Route("/openapi.json", fixed(openapi.document(), "application/json")),
+    ]
+    for path, group in groupby(sorted(OPERATIONS, key=lambda op: op.path), lambda op: op.path):
+        operations = {operation.method: operation for operation in group}
+        routes.append(Route(path, on_path(operations), methods=list(operations)))
+    app = Starlette(
+        routes=routes, exception_handlers={HTTPException: _as_problem, HttpProblem: _as_problem}
+    )
+    app.router.redirect_slashes = False
+
+    async def on_raw_paths(scope: Scope, receive: Receive, send: Send) -> None:
+        # Routed before decoding, so that a session's id may hold a slash.
+        await app(scope | {"path": scope["raw_path"].decode("latin-1")}, receive, send)  # type: ignore[operator]
+
+    return on_raw_paths
+
+
+async def _serve(
+    request: Request, operation: Operation, access: Access, handler: object
+) -> Response:
+    with tracing.request(
+        operation.method, operation.path, tracing.from_headers(request.headers)
+    ) as span:
+        try:
+            tenant = access.admit(request, operation.role)
+            answer = await operation.handler(
+                handler, **await _arguments(request, operation, tenant)
+            )
+            body = b"" if answer is None else encode(answer)
+            response = Response(
+                body, 200 if body else 204, _HEADERS, "application/json" if body else None
+            )
+        except HttpProblem as problem:
+            response = problem.response()
+        except (MemcoachError, *BUS_ERRORS) as error:
+            log.warning("unavailable", route=operation.path, error=repr(error))
+            detail = "The coach cannot use its servers now. Carry on without it, or try again."
+            response = HttpProblem(503, detail, {"Retry-After": "1"}).response()
+        except Exception:
+            log.exception("request failed", route=operation.path)
+            response = HttpProblem(500, "The gateway's log has the cause.").response()
+        tracing.note_status(span, response.status_code)
+    metrics.requests.add(1, f"{operation.method} {operation.path}", str(response.status_code))
+    return response
+
+
+async def _arguments(request: Request, operation: Operation, tenant: str) -> dict[str, Any]:
+    try:
+        query = msgspec.convert(dict(request.query_params), operation.query, strict=False)
+    except msgspec.ValidationError as error:
+        raise HttpProblem(400, f"In the query: {error}.") from None
+    arguments = msgspec.structs.asdict(query)
+    if kind := operation.takes.get("body"):
+        arguments["body"] = await _body(request, kind)
+    if "key" in operation.takes:
+        arguments["key"] = request.headers.get("idempotency-key")
+    if "address" not in operation.takes:
+        return arguments | {"tenant": tenant}
+    name = unquote(request.path_params["id"]) if request.path_params else arguments["body"].id
+    return arguments | {"address": Address(tenant, session_token(name))}
+
+
+async def _body(request: Request, kind: type[msgspec.Struct]) -> Any:
+    if int(request.headers.get("content-length", 0)) > limits.MESSAGE_BYTES:
+        raise HttpProblem(413, _TOO_LARGE)
+    data = bytearray()
+    try:
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > limits.MESSAGE_BYTES:
+                raise HttpProblem(413, _TOO_LARGE)
+    except ClientDisconnect:
+        raise HttpProblem(400, "The body was cut short.") from None
+    plain = decode(msgspec.json.Decoder(), bytes(data) or b"{}")
+    if isinstance(plain, Problem):
+        raise HttpProblem(400, plain.message)
+    if nests_past([plain], limits.NESTING + 1):
+        raise HttpProblem(400, f"JSON may nest {limits.NESTING} levels deep at most.")
+    try:
+        return msgspec.convert(plain, kind)
+    except msgspec.ValidationError as error:
+        raise HttpProblem(400, f"{error}.") from None
+
+
+async def _as_problem(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = HttpProblem(
+            error.status_code, "/openapi.json lists the routes.", error.headers or {}
+        )
+    assert isinstance(error, HttpProblem)
+    return error.response()

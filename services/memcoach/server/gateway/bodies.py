@@ -1,0 +1,131 @@
+"""What agents and operators send over HTTP, and what they get back."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from memcoach.research.lift.report import ABANDONED_AFTER, EFFECTS, Report
+from memcoach.server.views import SessionRow
+from memcoach.wire import limits
+from memcoach.wire.messages import Decision, Evidence, Muted, Name, Recap, Reminder, Tool
+
+LONGEST_WAIT = 60
+
+Wait = Annotated[float, Meta(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the verdict.")]
+
+
+class Nothing(Struct):
+    pass
+
+
+class Waiting(Struct):
+    wait: Wait = 0
+
+
+class Finishing(Struct):
+    wait: Wait = 30
+
+
+class Listing(Struct):
+    q: Annotated[str, Meta(max_length=200, description="Part of a session's id.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class Showing(Struct):
+    after: Annotated[int, Meta(ge=0, description="Leave steps up to this one out.")] = 0
+    reviews_from: Annotated[int, Meta(ge=0, description="Leave reviews of earlier steps out.")] = 0
+
+
+class Comparing(Struct):
+    experiment: Annotated[str, Meta(max_length=100, description="Default: the latest.")] = ""
+    effect: Annotated[float, Meta(ge=EFFECTS[0], le=EFFECTS[1])] | None = None
+    abandoned_after: Annotated[int, Meta(ge=0, description="Seconds.")] = ABANDONED_AFTER
+
+
+class StartBody(Struct):
+    """`parent` is the id of the session whose subagent this is."""
+
+    id: Annotated[str, Meta(min_length=1)]
+    task: str = ""
+    instructions: str = ""
+    tools: Annotated[tuple[Tool, ...], Meta(max_length=limits.TOOLS)] = ()
+    policy: Name | None = None
+    parent: Annotated[str, Meta(min_length=1)] | None = None
+
+
+class CallBody(Struct):
+    """A tool call. `arguments` and `result` may be any JSON."""
+
+    tool: Name
+    arguments: Any = None
+    result: Any = None
+    failed: bool | None = None
+    id: Name | None = None
+    held: bool = False
+
+
+class StepBody(Struct):
+    """`failed`: the host rejected the reply. `compacted`: it shortened the context."""
+
+    agent: str | None = None
+    calls: Annotated[tuple[CallBody, ...], Meta(max_length=limits.CALLS)] = ()
+    observation: str | None = None
+    user: str | None = None
+    failed: bool = False
+    compacted: bool = False
+    review: bool = False
+
+
+class CheckBody(Struct):
+    tool: Name
+    arguments: Any = None
+
+
+class FinishBody(Struct):
+    score: float | None = None
+
+
+class Progress(Struct):
+    """The message is stored. If it is also `answered`, the verdict's decision follows.
+
+    `steps` counts the session's steps so far, and is null while the coach cannot tell. `muted`
+    says why the agent is given nothing: the session is in `shadow`, or its coach is `off`.
+    """
+
+    answered: bool = False
+    steps: int | None = None
+    decision: Decision | None = None
+    degraded: str | None = None
+    reminder_waiting: bool = False
+    muted: Muted | None = None
+
+
+class Taken(Struct):
+    reminder: Reminder | None
+
+
+class WarningBody(Struct):
+    text: str
+    evidence: tuple[Evidence, ...]
+
+
+class Checked(Struct):
+    warning: WarningBody | None
+
+
+class Finished(Struct):
+    """`recap` is null if the wait ended first. Finishing again is safe, and waits again."""
+
+    recap: Recap | None
+
+
+class Sessions(Struct):
+    sessions: list[SessionRow]
+
+
+class Lift(Struct):
+    """`reports` are of one experiment. `experiments` names them all, the latest active first."""
+
+    tenant: str
+    experiments: list[str]
+    reports: list[Report]

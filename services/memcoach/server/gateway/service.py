@@ -1,0 +1,54 @@
+"""One gateway process."""
+
+import signal
+from contextlib import AsyncExitStack
+from functools import partial
+
+import anyio
+
+from memcoach.client.connection import Connection
+from memcoach.engine.models.ledger import LocalLedger
+from memcoach.engine.reviewer import Reviewer
+from memcoach.server.bus.stream import Stream
+from memcoach.server.gateway import app
+from memcoach.server.gateway.access import Access
+from memcoach.server.gateway.agents import Agents
+from memcoach.server.gateway.bodies import LONGEST_WAIT
+from memcoach.server.gateway.operators import Operators
+from memcoach.server.hosting import http
+from memcoach.server.hosting.jobs import Jobs, sample_backlog
+from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.ingest.ingest import Ingest
+from memcoach.server.ingest.relatives import StoredRelatives
+from memcoach.server.store.sessions import Store
+from memcoach.settings import Settings
+from memcoach.wire.secrets import Masker
+
+
+async def serve(settings: Settings, host: str, port: int) -> None:
+    """Runs until SIGTERM or Ctrl-C, then lets the requests under way end."""
+    access = Access(settings)
+    access.check_host(host)
+    bus, store, jobs = Connection(settings, inbox="gateway"), Store(settings), Jobs()
+    stream, masker = Stream(bus, settings), Masker(settings.secret_patterns)
+    gaps = Gaps(stream, store, Ingest(bus, stream, store, masker, wake=lambda _: None))
+    # It only reads states, so it needs no model, whatever the default policy does.
+    reviewer = Reviewer(settings, None, LocalLedger(), StoredRelatives(stream, store, gaps))
+    agents, operators = (
+        Agents(stream, store, gaps, reviewer, masker),
+        Operators(stream, store, masker, settings),
+    )
+    health = http.health_routes(lambda: jobs.obstacle if bus.up else "NATS is unreachable")
+    served = app.build(access, {"agent": agents, "operator": operators}, health)
+
+    async with AsyncExitStack() as stack:
+        signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
+        listener = http.listen(host, port)
+        stack.push_async_callback(store.aclose)
+        await bus.open(required=False)
+        stack.push_async_callback(bus.close)
+        tasks = await stack.enter_async_context(anyio.create_task_group())
+        tasks.start_soon(jobs.repeat, "backlog", partial(sample_backlog, store))
+        async with http.serving(served, listener, grace=LONGEST_WAIT + 5):
+            await anext(signals)
+        tasks.cancel_scope.cancel()

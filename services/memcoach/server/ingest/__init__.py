@@ -1,0 +1,1 @@
+"""Moves steps from the stream into the store, in order, and again after a loss."""

@@ -1,0 +1,59 @@
+"""A family's other sessions, as the store has them."""
+
+import asyncio
+from collections.abc import Container, Iterable
+
+import anyio
+
+from memcoach.core.state import Arrival
+from memcoach.core.stored import Packed
+from memcoach.server.bus.stream import Stored, Stream
+from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.store.keys import shard_of
+from memcoach.server.store.operator import erase_session
+from memcoach.server.store.sessions import Store
+from memcoach.wire.codec import decode_sent
+from memcoach.wire.messages import Start
+from memcoach.wire.subjects import Address
+
+
+class StoredRelatives:
+    def __init__(self, stream: Stream, store: Store, gaps: Gaps) -> None:
+        self._stream, self._store, self._gaps = stream, store, gaps
+
+    async def adopt(self, parent: Address, child: Address, started: int) -> bool:
+        # Another worker may still be holding the parent's start.
+        await self._gaps.catch_up(parent)
+        if await self._store.adopt(parent, child, started):
+            return True
+        # This ends the child's lease, and so would cancel the review that is doing it.
+        with anyio.CancelScope(shield=True):
+            await erase_session(self._store, self._stream, child)
+        return False
+
+    async def adopt_again(self, messages: Iterable[Stored], lost: Container[int]) -> None:
+        """A shard can lose its list of children while they, on another node, lose nothing."""
+        starts = []
+        for stored in messages:
+            # Most messages are steps, and not worth decoding.
+            start = decode_sent(stored.data) if b'"parent"' in stored.data else None
+            if isinstance(start, Start) and start.parent:
+                child = Address.parse(stored.subject)
+                parent = child.beside(start.parent)
+                if child.canonical and parent != child and shard_of(parent) in lost:
+                    starts.append((parent, child, stored.time))
+        listed = await asyncio.gather(*(self._store.adopt(*start) for start in starts))
+        for (parent, child, started), alive in zip(starts, listed, strict=True):
+            if not alive and (await self._store.kin(child)).is_child_of(parent.session_id):
+                await self.adopt(parent, child, started)
+
+    async def standing(self, address: Address) -> tuple[Packed, list[Arrival]]:
+        standing = await self._store.standing(address, "")
+        return standing.state, standing.pending
+
+    async def changed_at(self, root: Address) -> int:
+        (time,), _, _ = await self._store.read(root, "", "changed")
+        return int(time or 0)
+
+    async def note_change(self, root: Address, time: int) -> None:
+        await self._store.raise_mark(root, "changed", time)

@@ -1,0 +1,138 @@
+"""The store as an operator uses it: list sessions, look into one, erase one."""
+
+import asyncio
+import time
+from typing import Any
+
+import msgspec
+
+from memcoach.core.log import Record
+from memcoach.core.stored import Packed, unpack
+from memcoach.server.bus.stream import Stream
+from memcoach.server.store import keys
+from memcoach.server.store.ledger import session_spend_key
+from memcoach.server.store.scripts import store_errors
+from memcoach.server.store.sessions import Store, read_snapshot
+from memcoach.server.views import Detail, SessionRow, row_of
+from memcoach.wire import limits
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Erasure, Start
+from memcoach.wire.subjects import ERASURES, STEPS, Address, token
+from memcoach.wire.text import as_text
+
+
+async def list_sessions(
+    store: Store, tenant: str, limit: int, part_of_id: str = ""
+) -> list[SessionRow]:
+    """The most recently active first. `tenant` is the encoded token."""
+    latest: list[Any] = []
+    with store_errors():
+        for index in (f"{prefix}index:{tenant}" for prefix in keys.PREFIXES):
+            if part_of_id:
+                # A token holds no character that a pattern would act on.
+                pattern = f"{tenant}.*{token(as_text(part_of_id))}*"
+                latest += [pair async for pair in store.client.zscan_iter(index, pattern, 1000)]
+            else:
+                latest += await store.client.zrevrange(index, 0, limit - 1, withscores=True)
+    active = {
+        Address.parse(name.decode()): at for name, at in sorted(latest, key=lambda pair: -pair[1])
+    }
+    addresses = [address for address in active if part_of_id in address.session_id][:limit]
+    found = await asyncio.gather(
+        *(store.read(a, "", "open", "steps", "state", "bulk") for a in addresses)
+    )
+    return [
+        row_of(
+            address,
+            unpack(Packed(*state)),
+            int(steps or 0),
+            max(time.time() - active[address] / 1000, 0),
+        )
+        for address, ((is_open, steps, *state), _, _) in zip(addresses, found, strict=True)
+        if is_open
+    ]
+
+
+async def show_session(store: Store, address: Address) -> Detail | None:
+    fields, (log, tail), _ = await store.read(
+        address, "log tail", "open", "start", "steps", "snapshot", "state", "bulk"
+    )
+    is_open, start, steps, snapshot, *state = fields
+    if not is_open:
+        return None
+    return Detail(
+        msgspec.json.decode(start, type=Start) if start else Start(),
+        int(steps or 0),
+        unpack(Packed(*state)),
+        read_snapshot(snapshot),
+        [msgspec.json.decode(entry, type=Record) for entry in log],
+        [keys.read_step(entry) for entry in tail],
+        sorted(child.session_id for child in await _children(store, address)),
+    )
+
+
+async def erase_session(store: Store, stream: Stream, address: Address) -> bool:
+    """Erases the session and its descendants from Redis and from the streams. Says whether
+    any of these knew of it."""
+    family = (await store.kin(address)).family
+    if not await _erase(store, stream, address):
+        return False
+    listings = [(address.beside(family.parent), address)] if family else []
+    erased, unvisited = {address}, [address]
+    while unvisited:
+        parent = unvisited.pop()
+        for child in await _children(store, parent):
+            listings.append((parent, child))
+            kin = await store.kin(child)
+            # Its id may since have been used for another session.
+            if child not in erased and (not kin.started or kin.is_child_of(parent.session_id)):
+                await _erase(store, stream, child)
+                erased.add(child)
+                unvisited.append(child)
+    # Last, and from the bottom up, so that an erasure that was cut short can be run again.
+    with store_errors():
+        for parent, child in reversed(listings):
+            await store.client.hdel(keys.session_key(parent), f"c:{child.session}")
+    return True
+
+
+async def _children(store: Store, address: Address) -> list[Address]:
+    with store_errors():
+        listed = store.client.hscan_iter(keys.session_key(address), "c:*", count=1000)
+        return [address._replace(session=field[2:].decode()) async for field, _ in listed]
+
+
+async def _erase(store: Store, stream: Stream, address: Address) -> bool:
+    """The erasure is itself a message in the stream, so it holds even if Redis is rolled back."""
+    with store_errors():
+        fields: list[Any] = await store.client.hkeys(keys.session_key(address))
+    if not fields and not await stream.last(address.subject(STEPS)):
+        return False
+    writers = [f[2:].decode() for f in fields if f.startswith(b"w:") and not f.startswith(b"w:#")]
+    # The first purge makes room in a full stream; the second takes what slipped in between.
+    await stream.purge(address)
+    erasure = Erasure(tuple(writers[: limits.IDENTITIES]))
+    marker = await stream.append(address.subject(ERASURES), encode(erasure))
+    await store.erase(address, marker.time, erasure.writers)
+    await stream.purge(address, before=marker.seq)
+    await stream.recordings.purge(address)
+    with store_errors():
+        await store.client.delete(session_spend_key(address))
+    return True
+
+
+async def durability_warnings(store: Store) -> list[str]:
+    """What is wrong with the server's configuration, as far as INFO tells."""
+    with store_errors():
+        info = await store.client.info()
+    nodes = [info] if "maxmemory_policy" in info else list(info.values())
+    found = []
+    if any(node.get("maxmemory_policy", "noeviction") != "noeviction" for node in nodes):
+        found.append(
+            "Redis may evict keys, and so leases and banks. Set maxmemory-policy noeviction."
+        )
+    if not all(node.get("aof_enabled", 1) for node in nodes):
+        found.append(
+            "Redis keeps no append-only file, so a restart loses banks. Set appendonly yes."
+        )
+    return found

@@ -1,0 +1,256 @@
+"""The store as a worker uses it: ingest, claim, commit, and the repairs around them."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from memcoach.core.bank import Bank
+from memcoach.core.log import Record, replay
+from memcoach.core.policy import RULES, Policy
+from memcoach.core.review import Outcome
+from memcoach.core.state import Arrival, Numbered, State
+from memcoach.core.stored import FORMAT, Kin, Packed, pack
+from memcoach.research.lift.result import result_of
+from memcoach.server.bus.stream import Stored
+from memcoach.server.store import keys
+from memcoach.server.store.connect import open_client
+from memcoach.server.store.scripts import Argument, Scripts, all_of
+from memcoach.settings import Settings
+from memcoach.wire import limits
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Sent, Start, Verdict
+from memcoach.wire.subjects import Address
+from memcoach.wire.subjects import token as name_token
+
+Ingested = Literal[b"accepted", b"parked", b"duplicate", b"erased"]
+
+# A full log is cut back to this share of its cap, so that it is not cut at every commit.
+_LOG_KEPT = 0.85
+
+
+class Claim(NamedTuple):
+    address: Address
+    token: str
+    # How many of the session's messages were answered before this batch.
+    mark: int
+    state: Packed
+    log_bytes: int
+    has_children: bool
+    entries: list[bytes]
+
+    @property
+    def batch(self) -> list[Arrival]:
+        return [keys.read_arrival(entry) for entry in self.entries]
+
+
+class Marks(NamedTuple):
+    """How many of a session's messages, of any kind, are answered and ingested."""
+
+    answered: int
+    ingested: int
+
+
+class Standing(NamedTuple):
+    """A session as of one instant, for a client that asks."""
+
+    revision: int
+    holder: str
+    state: Packed
+    pending: list[Arrival]
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.client = open_client(settings.redis_url)
+        self.scripts = Scripts(self.client)
+        # A lane of its own, so that the worker can review while Redis is busy ingesting.
+        self._intake = Scripts(self.client)
+        self.idle_ms = _ms(settings.idle_expiry)
+        self._lease = _ms(settings.lease)
+        self._gap_wait = _ms(settings.gap_wait)
+        self._results_expiry = _ms(settings.results_expiry)
+        # A tombstone must outlast every message that it refuses.
+        self._tombstone = max(self.idle_ms, _ms(settings.stream_retention))
+
+    def ingest(
+        self, address: Address, message: Sent, stored: Stored, lost_through: int | None = None
+    ) -> asyncio.Future[Ingested]:
+        """`lost_through` is given for a message read back from the stream: up to there, it is one
+        that the store has lost."""
+        recovered = stored.seq <= (lost_through or 0)
+        key = "-" if message.key is None else _key_identity(message.key)
+        identity = (message.writer, message.seq, key) if message.writer else (key, 1, "-")
+        return self._on(
+            "ingest", address, limits.IDENTITIES, self._gap_wait, FORMAT,
+            str(message.__struct_config__.tag), *identity,
+            stored.seq, stored.time, "r" if recovered else "-", stored.trace or "-",
+            int(lost_through is not None), encode(message),
+        )  # fmt: skip
+
+    async def take_gaps(self) -> list[Address]:
+        hold = min(self._lease, 5_000)
+        found = await asyncio.gather(*(self._in("take_gaps", s, hold) for s in range(keys.SHARDS)))
+        return [Address.parse(address.decode()) for shard in found for address in shard]
+
+    async def close_gaps(self, address: Address, read_through: int) -> Ingested:
+        result: Ingested = await self._on("close_gaps", address, limits.IDENTITIES, read_through)
+        return result
+
+    async def cursor(self, address: Address) -> tuple[int, bool]:
+        """Where in the stream the last accepted message is, and whether any is parked."""
+        (cursor,), _, parked = await self.read(address, "", "cursor")
+        return int(cursor or 0), bool(parked)
+
+    async def claim(self, shards: Sequence[int], count: int) -> tuple[list[Claim], list[int]]:
+        """Up to `count` sessions from each shard, and the shards that have more."""
+        token = secrets.token_hex(8)
+        results = await all_of([self._in("claim", s, token, self._lease, count) for s in shards])
+        # One cluster node that is down must not cost the leases just taken on the others.
+        answers = {s: r for s, r in zip(shards, results, strict=True) if isinstance(r, list)}
+        if not answers:
+            raise results[0]
+        claims = [
+            Claim(
+                Address.parse(address.decode()),
+                token,
+                mark,
+                Packed(marks, bulk),
+                log_bytes,
+                bool(has_children),
+                entries,
+            )
+            for _, claimed in answers.values()
+            for address, mark, marks, bulk, log_bytes, has_children, entries in claimed
+        ]
+        return claims, [shard for shard, (more, _) in answers.items() if more]
+
+    async def renew(self, claim: Claim) -> bool:
+        return bool(await self._on("renew", claim.address, claim.token, self._lease))
+
+    async def release(self, claim: Claim) -> None:
+        await self._on("renew", claim.address, claim.token, 0)
+
+    async def history(self, address: Address) -> tuple[Start | None, list[Numbered]]:
+        (start,), (tail,), _ = await self.read(address, "tail", "start")
+        steps = [keys.read_step(entry) for entry in tail]
+        return msgspec.json.decode(start, type=Start) if start else None, steps
+
+    async def commit(
+        self, claim: Claim, outcome: Outcome, policy: Policy
+    ) -> tuple[Verdict, bool] | None:
+        """Returns the verdict and whether more is due, or None if the claim was lost."""
+        record, (marks, bulk) = outcome.record, pack(outcome.state)
+        folding: tuple[Argument, ...] = (b"", 0, 0)
+        if claim.log_bytes > policy.log_bytes:
+            folding = await self._fold_log(claim, int(policy.log_bytes * _LOG_KEPT))
+        result = await self._on(
+            "commit", claim.address, claim.token, claim.mark, len(claim.entries),
+            marks, b"" if bulk == claim.state.bulk else bulk,
+            encode(outcome.start) if outcome.start else b"",
+            encode(record) if record else b"",
+            int(bool(record and record.reminder)),
+            *folding,
+            outcome.keep_from, min(RULES.tail_bytes, policy.tail_bytes), policy.tail_bytes,
+            *_result_row(claim, outcome.state), self._results_expiry,
+            *_counts(outcome),
+            *map(keys.write_step, outcome.steps),
+        )  # fmt: skip
+        if not result:
+            return None
+        revision, holder, more = result
+        return replace(outcome.verdict, revision=revision, holder=holder.decode()), bool(more)
+
+    async def standing(self, address: Address, taker: str) -> Standing:
+        revision, holder, marks, bulk, pending = await self._on("query", address, taker)
+        return Standing(
+            revision, holder.decode(), Packed(marks, bulk), list(map(keys.read_arrival, pending))
+        )
+
+    async def marks(self, address: Address) -> Marks | None:
+        found = await self._on("marks", address)
+        return Marks(*found) if found else None
+
+    async def raise_mark(self, address: Address, name: str, value: int) -> bool:
+        """Whether this call was the one to raise it."""
+        return bool(await self._on("raise_mark", address, name, value))
+
+    async def adopt(self, parent: Address, child: Address, started: int) -> bool:
+        """Lists the child with its parent, unless that was erased."""
+        return bool(await self._on("adopt", parent, child.session, started))
+
+    async def kin(self, address: Address) -> Kin:
+        (marks,), _, _ = await self.read(address, "", "state")
+        return msgspec.json.decode(marks or b"{}", type=Kin)
+
+    def erase(self, address: Address, time: int, writers: Iterable[str]) -> asyncio.Future[int]:
+        prefix = keys.PREFIXES[keys.shard_of(address)]
+        return self._intake.run("erase", [prefix], self._tombstone, str(address), time, *writers)
+
+    def checkpoint(
+        self, shard: int, mode: str, token: str, consumer: str, position: int, last_written: int = 0
+    ) -> asyncio.Future[list[Any]]:
+        arguments = (mode, token, consumer, position, last_written, self._lease)
+        return self._in("checkpoint", shard, *arguments)
+
+    def read(
+        self, address: Address, lists: str, *fields: str
+    ) -> asyncio.Future[tuple[list[bytes], list[list[bytes]], int]]:
+        return self._on("read", address, lists, *fields)
+
+    async def aclose(self) -> None:
+        self.scripts.close()
+        self._intake.close()
+        await self.client.aclose()
+
+    async def _fold_log(self, claim: Claim, keep_bytes: int) -> tuple[bytes, int, int]:
+        """Moves the oldest records' edits into the snapshot, so the two still give the bank."""
+        (snapshot,), (log,), _ = await self.read(claim.address, "log", "snapshot")
+        count = size = 0
+        while count < len(log) and claim.log_bytes - size > keep_bytes:
+            size += len(log[count])
+            count += 1
+        records = (msgspec.json.decode(entry, type=Record) for entry in log[:count])
+        return encode(replay(read_snapshot(snapshot), records)), count, size
+
+    def _on(self, script: str, address: Address, *arguments: Argument) -> asyncio.Future[Any]:
+        return self._in(script, keys.shard_of(address), str(address), *arguments)
+
+    def _in(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
+        lane = self._intake if script == "ingest" else self.scripts
+        return lane.run(script, [keys.PREFIXES[shard]], self.idle_ms, *arguments)
+
+
+def _result_row(claim: Claim, state: State) -> tuple[str, str, bytes]:
+    """The experiment, the row's name and the row. The name is the same after a recovery, differs
+    when an id is used again, and does not give the id away once the session is erased."""
+    if state.enrolment is None or not state.started:
+        return "", "", b""
+    result = result_of(state, state.enrolment, keys.arrival_time(claim.entries[-1]) / 1e6)
+    row = hashlib.blake2s(f"{claim.address} {state.enrolment.since}".encode(), digest_size=10)
+    return name_token(result.experiment), row.hexdigest(), encode(result)
+
+
+def _counts(outcome: Outcome) -> tuple[int, ...]:
+    """In the order of `COUNTS` in shard.lua."""
+    record = outcome.record
+    if not (record and outcome.answers):
+        return 0, 0, 0, 0, 0
+    spent = round(1e6 * sum(usage.cost for usage in record.usage))
+    return len(outcome.steps), 1, int(bool(record.reminder)), int(bool(record.degraded)), spent
+
+
+def read_snapshot(stored: bytes) -> Bank:
+    return msgspec.json.decode(stored, type=Bank) if stored else Bank()
+
+
+def _key_identity(key: str) -> str:
+    return "#" + hashlib.blake2s(key.encode(), digest_size=10).hexdigest()
+
+
+def _ms(seconds: float) -> int:
+    return max(round(seconds * 1000), 1)

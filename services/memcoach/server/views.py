@@ -1,0 +1,127 @@
+"""A session as an operator sees it: in `show --json`, from the gateway, and in the inspector."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from memcoach.core.bank import Bank
+from memcoach.core.log import Record
+from memcoach.core.review import Outcome
+from memcoach.core.state import Arrival, Numbered, State
+from memcoach.wire.messages import Cue, Recap, Reminder, Start, Step
+from memcoach.wire.subjects import Address
+
+
+class SessionRow(Struct):
+    session: str
+    policy: str
+    state: str
+    steps: int
+    answered: int
+    entries: int
+    reminders: int
+    degraded: str | None
+    cost: float
+    idle_seconds: float
+
+
+class SessionView(Struct):
+    """`snapshot` plus the edits in `reviews` gives `bank`."""
+
+    session: str
+    tenant: str
+    policy: str
+    task: str
+    instructions: str
+    steps: int
+    finished: bool
+    score: float | None
+    bank: Bank
+    cues: list[Cue]
+    waiting: Reminder | None
+    recap: Recap | None
+    model_calls: int
+    cost: float
+    snapshot: Bank
+    reviews: list[Record]
+    timeline: list[Numbered]
+    shadow: bool = False
+    experiment: str | None = None
+    parent: str | None = None
+    children: list[str] = []
+
+
+class Detail(Struct):
+    """All that is kept of a session."""
+
+    start: Start
+    ingested: int
+    state: State
+    snapshot: Bank
+    reviews: list[Record]
+    tail: list[Numbered]
+    children: list[str] = []
+
+
+def row_of(address: Address, state: State, ingested: int, idle_seconds: float) -> SessionRow:
+    return SessionRow(
+        address.session_id,
+        state.policy,
+        "finished" if state.finished else "open",
+        ingested,
+        max(state.answered, 0),
+        len(state.bank.entries),
+        state.reminders,
+        state.degraded,
+        state.cost,
+        round(idle_seconds, 1),
+    )
+
+
+def view_of(address: Address, detail: Detail, timeline: Sequence[Numbered]) -> SessionView:
+    state = detail.state
+    return SessionView(
+        session=address.session_id,
+        tenant=address.tenant_name,
+        policy=state.policy,
+        task=detail.start.task,
+        instructions=detail.start.instructions,
+        steps=detail.ingested,
+        finished=state.finished,
+        score=state.score,
+        bank=state.bank,
+        cues=state.cues,
+        waiting=state.waiting,
+        recap=state.recap,
+        model_calls=state.model_calls,
+        cost=state.cost,
+        snapshot=detail.snapshot,
+        reviews=detail.reviews,
+        timeline=list(timeline),
+        shadow=state.shadow,
+        experiment=state.enrolment.experiment if state.enrolment else None,
+        parent=state.family.parent if state.family else None,
+        children=detail.children,
+    )
+
+
+class Recorder:
+    """Keeps every review and whole step of an embedded coach, which itself keeps neither."""
+
+    def __init__(self) -> None:
+        self._details: dict[Address, Detail] = {}
+
+    def note(self, address: Address, batch: Sequence[Arrival], outcome: Outcome) -> None:
+        state = outcome.state
+        detail = self._details.setdefault(address, Detail(Start(), 0, state, Bank(), [], []))
+        detail.start, detail.state = outcome.start or detail.start, state
+        detail.ingested = max(state.answered, 0)
+        detail.reviews += [outcome.record] if outcome.record else []
+        detail.tail += [
+            Numbered(a.number, a.message)
+            for a in batch
+            if isinstance(a.message, Step) and not a.duplicate
+        ]
+
+    def views(self) -> list[SessionView]:
+        return [view_of(address, detail, detail.tail) for address, detail in self._details.items()]

@@ -1,0 +1,72 @@
+"""Answers a client that opens a session, or that has missed a verdict."""
+
+import anyio
+import anyio.abc
+import structlog
+from msgspec.structs import replace
+from nats.aio.msg import Msg
+
+from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.engine.reviewer import Reviewer
+from memcoach.errors import MemcoachError
+from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.ingest.ingest import BAD_SUBJECT, refuse
+from memcoach.server.store.sessions import Store
+from memcoach.wire.codec import decode_query, encode
+from memcoach.wire.messages import Answer, Problem, Query, Verdict
+from memcoach.wire.subjects import QUERIES, REPLIES, Address
+
+log = structlog.get_logger(__name__)
+
+_SUBJECT = f"{QUERIES}.*.*"
+_AT_ONCE = 64
+
+
+class Queries:
+    def __init__(self, bus: Connection, store: Store, gaps: Gaps, reviewer: Reviewer) -> None:
+        self._bus, self._store, self._gaps, self._reviewer = bus, store, gaps, reviewer
+        self._room = anyio.Semaphore(_AT_ONCE)
+
+    async def open(self, tasks: anyio.abc.TaskGroup) -> None:
+        async def receive(msg: Msg) -> None:
+            await self._room.acquire()
+            tasks.start_soon(self._serve, Address.parse(msg.subject), msg.data)
+
+        await self._bus.listen(_SUBJECT, receive, queue="workers")
+
+    async def close(self) -> None:
+        await self._bus.stop_listening(_SUBJECT)
+
+    async def _serve(self, address: Address, data: bytes) -> None:
+        """The answer goes to the session's own reply subject, never to one that the asker names."""
+        try:
+            query = decode_query(data) if address.canonical else BAD_SUBJECT
+            if isinstance(query, Problem):
+                await refuse(self._bus, address, query)
+            else:
+                answer = await self._answer(address, query)
+                await self._bus.publish(address.subject(REPLIES), encode(answer))
+        except Exception:
+            log.exception("query failed", address=str(address))
+        finally:
+            self._room.release()
+
+    async def _answer(self, address: Address, query: Query) -> Answer:
+        try:
+            if query.take:
+                # The last handle's receipt may be in the stream and not yet in the store.
+                await self._gaps.catch_up(address)
+            verdict = await self._verdict(address, query)
+            if query.take and verdict.reminder:
+                # Rare, and worth a closer look: a stalled worker may be holding that receipt.
+                await self._gaps.catch_up(address, overtaken=True)
+                verdict = await self._verdict(address, query)
+        except (MemcoachError, *BUS_ERRORS):
+            return Problem("unavailable", "The coach cannot read its store.", query.writer)
+        return verdict
+
+    async def _verdict(self, address: Address, query: Query) -> Verdict:
+        asked = query.writer if query.take else None
+        standing = await self._store.standing(address, asked or "")
+        verdict = await self._reviewer.answer(address, standing.state, standing.pending, asked)
+        return replace(verdict, revision=standing.revision, holder=standing.holder)

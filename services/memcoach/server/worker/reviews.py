@@ -1,0 +1,198 @@
+"""The worker's main loop: claim, review, commit, reply."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import anyio
+import anyio.abc
+import structlog
+
+from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.core.log import Record
+from memcoach.core.review import Outcome
+from memcoach.core.state import Arrival, Numbered
+from memcoach.engine.reviewer import Reviewer
+from memcoach.errors import StoreError
+from memcoach.server.bus.recordings import Recording, Recordings, recording_of
+from memcoach.server.store.keys import SHARDS, shard_of
+from memcoach.server.store.sessions import Claim, Store
+from memcoach.settings import Settings
+from memcoach.telemetry import metrics, tracing
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Start, Verdict
+from memcoach.wire.subjects import REPLIES, Address
+
+log = structlog.get_logger(__name__)
+
+# Work that this worker ingested is claimed at once. This finds the rest, such as lapsed leases.
+_POLL = 0.25
+
+
+class Reviews:
+    def __init__(
+        self,
+        bus: Connection,
+        recordings: Recordings,
+        store: Store,
+        reviewer: Reviewer,
+        settings: Settings,
+    ) -> None:
+        self._recordings = recordings
+        self._bus, self._store, self._reviewer, self._settings = bus, store, reviewer, settings
+        self._running: dict[tuple[Address, str], tuple[Claim, anyio.CancelScope]] = {}
+        # Shards that may hold due sessions, in the order in which to try them.
+        self._due: dict[int, None] = {}
+        self._polled = 0.0
+        self._changed = asyncio.Event()
+        self._claiming = anyio.Lock(fast_acquire=True)
+
+    @property
+    def active(self) -> int:
+        return len(self._running)
+
+    def wake(self, shard: int) -> None:
+        self._due[shard] = None
+        self._changed.set()
+
+    async def claim(self, tasks: anyio.abc.TaskGroup, ingest_behind: Callable[[], bool]) -> None:
+        """Claims what there is room for. Reviews that are with the model take up none of it."""
+        if time.monotonic() >= self._polled + _POLL:
+            self._polled = time.monotonic()
+            self._due |= dict.fromkeys(range(SHARDS))
+        # The stream serves tenants in order of arrival, and Redis in turn. So under overload ingest
+        # goes first: the queue then forms in Redis, where it is fair and where batches grow.
+        most = min(self._settings.claims, SHARDS) if ingest_behind() else self._settings.claims
+        room = most - (self.active - self._reviewer.consulting)
+        if not self._due or room <= 0:
+            self._changed.clear()
+            timer = asyncio.get_running_loop().call_later(_POLL, self._changed.set)
+            await self._changed.wait()
+            timer.cancel()
+            return
+        shards = list(self._due)[:room]
+        for shard in shards:
+            del self._due[shard]
+        async with self._claiming:
+            claims, more = await self._store.claim(shards, room // len(shards))
+            for claim in claims:
+                scope = anyio.CancelScope()
+                self._running[claim.address, claim.token] = claim, scope
+                tasks.start_soon(self._run, claim, scope)
+        self._due |= dict.fromkeys(more)
+
+    async def _run(self, claim: Claim, scope: anyio.CancelScope) -> None:
+        try:
+            batch = claim.batch
+            with scope, tracing.review(claim.address, batch) as span:
+                tracing.note_review(span, await self._review(claim, batch))
+        except Exception as error:
+            # The lease lapses, and the batch is claimed again.
+            expected = isinstance(error, (StoreError, *BUS_ERRORS))
+            log.warning(
+                "review put off",
+                address=str(claim.address),
+                error=repr(error),
+                exc_info=not expected,
+            )
+        finally:
+            del self._running[claim.address, claim.token]
+            if self._due:
+                self._changed.set()
+
+    async def _review(self, claim: Claim, batch: list[Arrival]) -> Record | None:
+        address = claim.address
+
+        async def history() -> tuple[Start | None, list[Numbered]]:
+            # This review now waits on the model, so its room is free for another.
+            self._changed.set()
+            return await self._store.history(address)
+
+        recording = bool(self._settings.of(address.tenant_name).record_reviews)
+        outcome = await self._reviewer.review(
+            address,
+            claim.state,
+            batch,
+            history,
+            has_children=claim.has_children,
+            keep_scene=recording,
+        )
+        with tracing.commit():
+            committed = await self._commit(claim, outcome)
+        if committed is None:
+            log.info("claim lost; review discarded", address=str(address))
+            return None
+        verdict, more = committed
+        if outcome.answers:
+            await self._bus.publish(
+                address.subject(REPLIES), encode(verdict), trace=tracing.sent(address, REPLIES)
+            )
+            metrics.replied.add(1)
+            metrics.latency.record(max(time.time() - batch[0].time / 1e6, 0))
+        if more:
+            self.wake(shard_of(address))
+        _report(address, outcome)
+        if recording and (kept := recording_of(address, outcome)):
+            await self._record(address, kept)
+        return outcome.record
+
+    async def _record(self, address: Address, recording: Recording) -> None:
+        # The commit has ended the lease, so the next renewal would cancel this halfway.
+        with anyio.CancelScope(shield=True):
+            await self._recordings.keep(address, recording)
+            # An erasure may have come between the commit and the recording.
+            if not await self._store.marks(address):
+                await self._recordings.purge(address)
+
+    async def _commit(self, claim: Claim, outcome: Outcome) -> tuple[Verdict, bool] | None:
+        """Outlasts a short outage, as a review that the model was paid for is worth keeping."""
+        policy = self._reviewer.policy(outcome.state)
+        give_up = time.monotonic() + self._settings.lease
+        while True:
+            try:
+                return await self._store.commit(claim, outcome, policy)
+            except StoreError:
+                if time.monotonic() > give_up:
+                    raise
+                await anyio.sleep(_POLL)
+
+    async def renew_leases(self) -> None:
+        """Also stops a review that has lost its lease, as its commit would be refused."""
+        earlier = set(self._running)
+        await anyio.sleep(self._settings.lease / 4)
+        slow = [running for key, running in self._running.items() if key in earlier]
+        kept = await asyncio.gather(*(self._store.renew(claim) for claim, _ in slow))
+        for (_, scope), held in zip(slow, kept, strict=True):
+            # Not at once, so that a review which has just committed can still reply.
+            if not held:
+                scope.deadline = anyio.current_time() + _POLL
+
+    async def stop_claiming(self) -> None:
+        await self._claiming.acquire()
+
+    async def drain(self, seconds: float) -> None:
+        """Waits for the reviews under way, and hands back any that outlast the wait."""
+        with anyio.move_on_after(seconds):
+            while self._running:
+                await anyio.sleep(0.02)
+        left = list(self._running.values())
+        for _, scope in left:
+            scope.cancel()
+        with anyio.move_on_after(1):
+            await asyncio.gather(*(self._store.release(c) for c, _ in left), return_exceptions=True)
+
+
+def _report(address: Address, outcome: Outcome) -> None:
+    if (record := outcome.record) is None or not outcome.answers:
+        return
+    metrics.steps.add(len(outcome.steps))
+    metrics.verdicts.add(1, record.decision, record.degraded or "none")
+    metrics.missing.add(record.missing)
+    log.debug(
+        "reviewed",
+        address=str(address),
+        through=record.through,
+        decision=record.decision,
+        degraded=record.degraded,
+        detail=record.detail,
+    )

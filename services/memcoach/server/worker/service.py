@@ -1,0 +1,147 @@
+"""One worker process: its jobs, and how it starts and stops."""
+
+import gc
+import signal
+from contextlib import AsyncExitStack
+
+import anyio
+import anyio.abc
+import structlog
+from starlette.applications import Starlette
+
+from memcoach.client.connection import Connection
+from memcoach.engine.models import open_model
+from memcoach.engine.models.base import Model
+from memcoach.engine.reviewer import Reviewer
+from memcoach.server.bus.stream import Stream
+from memcoach.server.hosting import http
+from memcoach.server.hosting.jobs import Jobs, sample_backlog
+from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.ingest.ingest import Ingest
+from memcoach.server.ingest.recovery import Recovery
+from memcoach.server.ingest.relatives import StoredRelatives
+from memcoach.server.store.ledger import RedisLedger
+from memcoach.server.store.operator import durability_warnings
+from memcoach.server.store.sessions import Store
+from memcoach.server.worker.queries import Queries
+from memcoach.server.worker.reviews import Reviews
+from memcoach.settings import Settings
+from memcoach.telemetry import metrics
+from memcoach.wire.secrets import Masker
+
+log = structlog.get_logger(__name__)
+
+
+class Worker:
+    def __init__(self, settings: Settings, model: Model | None) -> None:
+        settings.check_policies(has_model=model is not None)
+        self._settings = settings
+        self._bus = Connection(settings, inbox="worker")
+        self._stream = Stream(self._bus, settings)
+        self._store = Store(settings)
+        masker = Masker(settings.secret_patterns)
+        self._ingest = Ingest(self._bus, self._stream, self._store, masker, self._wake)
+        self._gaps = Gaps(self._stream, self._store, self._ingest)
+        ledger = RedisLedger(self._store.scripts, settings)
+        relatives = StoredRelatives(self._stream, self._store, self._gaps)
+        reviewer = Reviewer(settings, model, ledger, relatives)
+        self._reviews = Reviews(self._bus, self._stream.recordings, self._store, reviewer, settings)
+        self._queries = Queries(self._bus, self._store, self._gaps, reviewer)
+        self._recovery = Recovery(
+            self._bus, self._stream, self._store, self._ingest, relatives, settings
+        )
+        self._jobs = Jobs()
+        self._running = False
+        self._stopping = anyio.Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def obstacle(self) -> str | None:
+        """Why the worker is not ready, if it is not. The model provider never counts."""
+        if self._stopping.is_set():
+            return "draining"
+        if not self._bus.up:
+            return "NATS is unreachable"
+        return self._jobs.obstacle or (None if self._running else "starting")
+
+    async def run(self) -> None:
+        """Serves until `stop`, then finishes the reviews under way."""
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._store.aclose)
+            await self._bus.open(required=False)
+            stack.push_async_callback(self._bus.close)
+            jobs = await stack.enter_async_context(anyio.create_task_group())
+            # Leases are renewed until the last review has drained.
+            jobs.start_soon(self._jobs.repeat, "renew", self._reviews.renew_leases)
+            async with anyio.create_task_group() as intake:
+                intake.start_soon(self._serve, jobs)
+                await self._stopping.wait()
+                log.info("draining", reviews=self._reviews.active)
+                await self._queries.close()
+                with anyio.move_on_after(min(self._settings.drain, 2)):
+                    await self._ingest.close()
+                    await self._reviews.stop_claiming()
+                intake.cancel_scope.cancel()
+            await self._reviews.drain(self._settings.drain)
+            jobs.cancel_scope.cancel()
+        log.info("stopped")
+
+    def _wake(self, shard: int) -> None:
+        self._reviews.wake(shard)
+
+    async def _serve(self, reviews: anyio.abc.TaskGroup) -> None:
+        await self._jobs.until_done("set-up", self._set_up)
+        async with anyio.create_task_group() as jobs:
+            await self._ingest.open()
+            await self._queries.open(jobs)
+            jobs.start_soon(self._jobs.repeat, "ingest", self._ingest.take_batch)
+            jobs.start_soon(
+                self._jobs.repeat,
+                "claim",
+                lambda: self._reviews.claim(reviews, self._ingest.behind),
+            )
+            jobs.start_soon(self._jobs.repeat, "backlog", lambda: sample_backlog(self._store))
+            jobs.start_soon(self._jobs.repeat, "gaps", self._gaps.repair)
+            jobs.start_soon(self._jobs.repeat, "recovery", self._recovery.watch)
+            # So that an alert on their rise sees the first one too.
+            metrics.missing.add(0)
+            metrics.rejected.add(0, "malformed")
+            self._running = True
+            log.info("ready", nats=self._bus.url, model=self._settings.model)
+
+    async def _set_up(self) -> None:
+        await self._bus.wait_until_up()
+        await self._stream.set_up()
+        for warning in await durability_warnings(self._store):
+            log.warning(warning)
+        await self._recovery.first_check()
+
+
+async def serve(settings: Settings, host: str, port: int) -> None:
+    """Runs a worker with its health routes. SIGTERM or Ctrl-C drains it."""
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        listener = http.listen(host, port)
+        model = open_model(settings)
+        worker = Worker(settings, model)
+        # The provider's SDK is hundreds of thousands of objects that a full collection would walk.
+        gc.freeze()
+        gc.set_threshold(20_000)
+
+        async def stop_on_signal() -> None:
+            async for _ in signals:
+                worker.stop()
+
+        try:
+            async with (
+                http.serving(
+                    Starlette(routes=http.health_routes(worker.obstacle)), listener, grace=1
+                ),
+                anyio.create_task_group() as tasks,
+            ):
+                tasks.start_soon(stop_on_signal)
+                await worker.run()
+                tasks.cancel_scope.cancel()
+        finally:
+            if model:
+                await model.aclose()

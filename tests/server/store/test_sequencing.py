@@ -1,0 +1,221 @@
+"""The store alone, with the test in the place of the stream and the worker's loop."""
+
+import itertools
+import random
+import secrets
+
+import anyio
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from memcoach.core.log import replay
+from memcoach.core.policy import RULES
+from memcoach.engine.models.ledger import LocalLedger
+from memcoach.engine.reviewer import Reviewer
+from memcoach.server.bus.stream import Stored
+from memcoach.server.store.keys import PREFIXES, SHARDS, shard_of
+from memcoach.server.store.operator import show_session
+from memcoach.server.store.sessions import Store
+from memcoach.settings import Settings
+from memcoach.wire import limits
+from memcoach.wire.messages import Start, Step
+from memcoach.wire.subjects import Address
+from tests.rig.driver import Driver, bad
+from tests.rig.servers import Lab, Redis, keys_without_expiry
+from tests.rig.strategies import runs
+from tests.rig.waiting import covered, until
+
+START = Start(writer="w", seq=1, task="Fix the bug.")
+
+
+def mark_whole(server):
+    """As a worker does once it has found nothing lost."""
+    with server.client() as client:
+        for prefix in PREFIXES:
+            client.hset(f"{prefix}health", "run", client.info()["run_id"])
+            client.expire(f"{prefix}health", 600)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("store")) as lab:
+        server = lab.launch(Redis(lab.folder)).wait()
+        mark_whole(server)
+        yield server
+        assert keys_without_expiry(server.client()) == []
+
+
+class Session:
+    def __init__(self, server, tenant="t", **options):
+        settings = Settings(redis_url=server.url, **options)
+        self.store, self.address = Store(settings), Address(tenant, secrets.token_hex(4))
+        self.reviewer = Reviewer(settings, None, LocalLedger(), None)
+        self.position = itertools.count(1)
+
+    async def ingest(self, message, at=None):
+        at = at or next(self.position)
+        return await self.store.ingest(self.address, message, Stored("", b"", at, at))
+
+    async def claim(self):
+        claims, _ = await self.store.claim([shard_of(self.address)], 1000)
+        return next((claim for claim in claims if claim.address == self.address), None)
+
+    async def commit(self, claim):
+        outcome = await self.reviewer.review(self.address, claim.state, claim.batch, None)
+        return await self.store.commit(claim, outcome, self.reviewer.policy(outcome.state))
+
+    async def review(self):
+        while claim := await self.claim():
+            await self.commit(claim)
+        return await show_session(self.store, self.address)
+
+
+@pytest.fixture
+async def session(server):
+    session = Session(server, lease=0.05, policies={"rules": replace(RULES, log_bytes=8000)})
+    yield session
+    await session.store.aclose()
+
+
+def step(seq, writer="w"):
+    return Step(writer=writer, seq=seq, agent=f"{writer}{seq}")
+
+
+def texts(detail):
+    return [item.step.agent for item in detail.tail]
+
+
+@settings(max_examples=40)
+@given(steps=runs, seed=st.integers())
+def test_any_order_duplicates_and_batches_give_the_same_session(server, steps, seed):
+    chance = random.Random(seed)
+    messages = [START, *(replace(s, writer="w", seq=n) for n, s in enumerate(steps, 2))]
+    deliveries = messages + chance.choices(messages, k=len(messages) // 2)
+    deliveries.sort(key=lambda message: message.seq + chance.uniform(0, chance.choice([3, 50])))
+
+    async def deliver():
+        session = Session(server)
+        for message in deliveries:
+            await session.ingest(message, at=message.seq)
+            if chance.random() < 0.3:
+                await session.review()
+        detail = await session.review()
+        await session.store.aclose()
+        return detail
+
+    detail, expected = anyio.run(deliver), Driver().each(*steps).state
+    assert covered(detail) == list(range(len(steps) + 1))
+    assert (detail.state.bank, detail.state.digest, detail.state.waiting) == (
+        expected.bank,
+        expected.digest,
+        expected.waiting,
+    )
+    assert replay(detail.snapshot, detail.reviews) == detail.state.bank
+
+
+async def test_a_gap_given_up_on_is_recorded_and_its_step_is_kept_as_late_once(session):
+    for message in (START, step(6), step(5)):
+        await session.ingest(message)
+    assert texts(await session.review()) == []
+    await session.store.close_gaps(session.address, 99)
+    results = [await session.ingest(step(seq)) for seq in (3, 3, 5, 2, 4, 4)]
+    assert [result == b"accepted" for result in results] == [True, False, False, True, True, False]
+    detail = await session.review()
+    assert texts(detail) == ["w5", "w6", "w3", "w2", "w4"]
+    assert (detail.reviews[-1].missing, detail.reviews[-1].late) == (3, [3, 4, 5])
+
+
+async def test_a_second_handles_step_waits_for_the_start(session):
+    assert await session.ingest(step(1, "other"), at=2) == b"parked"
+    await session.ingest(START, at=1)
+    detail = await session.review()
+    assert (detail.start.task, texts(detail)) == ("Fix the bug.", ["other1"])
+
+
+async def test_after_a_loss_a_new_handle_does_not_overtake_the_lost_steps(session, server):
+    server.client().flushall()
+    in_stream = [START, step(2), replace(START, writer="new"), step(2, "new")]
+    for position in (3, 4):
+        assert await session.ingest(in_stream[position - 1], at=position) == b"parked"
+    for position, message in enumerate(in_stream, 1):
+        await session.store.ingest(session.address, message, Stored("", b"", position, position), 2)
+    mark_whole(server)
+    assert texts(await session.review()) == ["w2", "new2"]
+
+
+async def test_identities_are_capped_and_a_forgotten_one_is_not_taken_again(session, monkeypatch):
+    monkeypatch.setattr(limits, "IDENTITIES", 5)
+    await session.ingest(START)
+    for number in range(20):
+        await session.ingest(Step(key=f"k{number}"))
+    assert await session.ingest(Step(key="k0"), at=2) == b"duplicate"
+    assert await session.ingest(Step(key="k19")) == b"duplicate"
+    assert (await session.review()).ingested == 20
+
+
+async def test_a_commit_is_safe_to_run_twice(session):
+    await session.ingest(START)
+    claim = await session.claim()
+    first, second = await session.commit(claim), await session.commit(claim)
+    assert first[0] == second[0]
+    assert covered(await session.review()) == [0]
+
+
+async def test_a_lapsed_lease_passes_on_and_fences_off_its_old_holder(session):
+    await session.ingest(START)
+    old = await session.claim()
+    new = await until(session.claim)
+    assert not await session.store.renew(old)
+    assert await session.commit(old) is None
+    assert await session.commit(new)
+
+
+async def test_erasing_in_mid_review_fences_the_commit(session):
+    await session.ingest(START)
+    claim = await session.claim()
+    await session.store.erase(session.address, 50, ["w"])
+    assert await session.commit(claim) is None
+    assert await session.ingest(step(2), at=60) == b"erased"
+    assert await session.ingest(Start(key="in flight", task="Old."), at=40) == b"duplicate"
+    assert await session.review() is None
+
+
+async def test_the_log_is_capped_and_its_snapshot_plus_its_edits_give_the_bank(session):
+    await session.ingest(START)
+    for seq in range(2, 120):
+        await session.ingest(replace(bad("make", f"error: {'x' * seq}"), writer="w", seq=seq))
+        detail = await session.review()
+    assert detail.snapshot.entries
+    assert 5 < len(detail.reviews) < 30
+    assert replay(detail.snapshot, detail.reviews) == detail.state.bank
+
+
+async def test_tenants_are_claimed_in_turn(server):
+    server.client().flushall()
+    mark_whole(server)
+    session = Session(server)
+    for tenant, count in (("flood", 400), ("quiet", 30)):
+        for number in range(count):
+            session.address = Address(tenant, str(number))
+            await session.ingest(START)
+    claims, _ = await session.store.claim(range(SHARDS), 2)
+    waiting_in = {shard_of(Address("quiet", str(number))) for number in range(30)}
+    assert sum(claim.address.tenant == "quiet" for claim in claims) == len(waiting_in)
+    await session.store.aclose()
+
+
+async def test_a_huge_backlog_is_claimed_a_part_at_a_time(session):
+    await session.ingest(START)
+    for seq in range(2, 40):
+        await session.ingest(Step(writer="w", seq=seq, agent="x" * 16_000))
+    assert 10 < len((await session.claim()).entries) < 20
+
+
+async def test_a_query_sees_the_start_behind_any_backlog(session):
+    await session.ingest(START)
+    for seq in range(2, 70):
+        await session.ingest(step(seq))
+    pending = (await session.store.standing(session.address, "")).pending
+    assert (pending[0].message, pending[-1].message) == (START, step(69))
