@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# uv installs the larger extras in seconds, where pip takes minutes.
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt
 # Tests that need more than the `dev` extra and the two servers.
 APART := platform or hosts or training
 # Only to deselect their tests, these would import every framework that is installed.
@@ -67,11 +69,14 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memcoach needs Python 3.11 or later. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
+$(BIN)/uv: | $(BIN)/python
+	$(PIP) uv
+
 .venv/.plain: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+	$(PIP) --editable .
 	@touch $@
 
-.venv/.server .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.server .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[$*]'
 	@touch $@ .venv/.plain .venv/.server
 

@@ -1,7 +1,8 @@
 import pytest
 
 from memcoach import ConfigError
-from memcoach.core.policy import FLEET, PAPER
+from memcoach.core.policies.fleet import FLEET
+from memcoach.core.policies.paper import PAPER
 from memcoach.settings import Budget, load_settings
 
 
@@ -36,7 +37,7 @@ def test_users_define_policies_and_adjust_ours(load, tmp_path):
         'prompts = { fleet = "mine.txt" }\r\n'
     ).policies
     assert (policies["paper"].window, policies["paper"].interval) == (4, PAPER.interval)
-    assert (policies["mine"].method, policies["mine"].interval) == ("fleet", 20)
+    assert (type(policies["mine"]), policies["mine"].interval) == (type(FLEET), 20)
     assert (policies["mine"].prompts, policies["fleet"]) == ({"fleet": "Be brief."}, FLEET)
 
 

@@ -15,8 +15,8 @@ from rich.table import Table
 
 from memcoach.client.coach import open_coach
 from memcoach.client.feed import Answered, feed
-from memcoach.core.policy import BUILT_IN
-from memcoach.core.prompting.chat import Request
+from memcoach.core.chat import Request
+from memcoach.core.policies import BUILT_IN
 from memcoach.engine.models.scripted import Answer, ScriptedModel
 from memcoach.settings import Settings
 from tests.rig import data
@@ -87,8 +87,8 @@ async def uncached_policies() -> Table:
     table = Table(
         "Policy", *(f"{name} {unit}" for name in data.SETS for unit in ("calls", "input"))
     )
-    for name, policy in BUILT_IN.items():
-        if policy.method != "fleet":
+    for name in BUILT_IN:
+        if name != "fleet":
             counts = [await count(runs, name) for runs in data.SETS]
             table.add_row(name, *(f"{number:,}" for pair in counts for number in pair))
     return table

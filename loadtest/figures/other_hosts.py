@@ -9,7 +9,7 @@ import anyio
 from loadtest.figures.formats import files
 from memcoach.client.coach import open_coach
 from memcoach.client.feed import Answered, feed
-from memcoach.core.calls.actions import digest
+from memcoach.core.calls.actions import short_hash
 from memcoach.settings import Settings
 from memcoach.trajectories import read_runs
 from tests.rig import data
@@ -32,7 +32,7 @@ async def answers(file: Path) -> list[tuple[int, Answered]]:
 
 
 async def main() -> None:
-    # A label goes with a digest of the text, so that a reworded reminder is judged again.
+    # A label goes with a short_hash of the text, so that a reworded reminder is judged again.
     with LABELS.open(encoding="utf-8") as table:
         labels = {tuple(row[:4]): row[4] for row in csv.reader(table, delimiter="\t")}
     counts = defaultdict[str, Counter[str]](Counter)
@@ -42,7 +42,7 @@ async def main() -> None:
             said = [("warning", text) for text in answer.warnings]
             said += [("reminder", answer.reminder.text)] if answer.reminder else []
             for kind, text in said:
-                key = f"{file.name}/{index}", str(answer.number), kind, digest(text)
+                key = f"{file.name}/{index}", str(answer.number), kind, short_hash(text)
                 label = labels.get(key, "unlabelled")
                 counts[file.parent.name][f"{kind}s {label}"] += 1
                 print(*key, label, text, sep="\t")

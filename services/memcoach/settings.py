@@ -11,8 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from memcoach.core import prompts
-from memcoach.core.policy import BUILT_IN, Policy
+from memcoach.core.policies import BUILT_IN, AnyPolicy
 from memcoach.errors import ConfigError
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import Address
@@ -106,7 +105,7 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     tenants: dict[str, Tenant] = {}
     prices: dict[str, Price] = {}
-    policies: dict[str, Policy] = msgspec.field(default_factory=BUILT_IN.copy)
+    policies: dict[str, AnyPolicy] = msgspec.field(default_factory=BUILT_IN.copy)
     secret_patterns: tuple[str, ...] = ()
 
     def of(self, tenant: str) -> Tenant:
@@ -180,7 +179,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     return values | {"policies": policies}
 
 
-def _policy(name: str, table: dict[str, Any], known: dict[str, Policy], path: Path) -> Policy:
+def _policy(name: str, table: dict[str, Any], known: dict[str, AnyPolicy], path: Path) -> AnyPolicy:
     where = f"{path}: [policies.{name}]"
     base = table.pop("base", name)
     if not isinstance(base, str) or base not in known:
@@ -188,16 +187,17 @@ def _policy(name: str, table: dict[str, Any], known: dict[str, Policy], path: Pa
     if "method" in table:
         raise ConfigError(f"{where}: unknown field `method`. Set `base` instead.")
     texts = dict(known[base].prompts)
+    names = dict.fromkeys(name for policy in BUILT_IN.values() for name in policy.prompt_names)
     for prompt, file in _convert(table.get("prompts", {}), dict[str, str], where).items():
-        if prompt not in prompts.NAMES:
+        if prompt not in names:
             raise ConfigError(
-                f"{where}: unknown prompt `{prompt}`. Choose from: {', '.join(prompts.NAMES)}."
+                f"{where}: unknown prompt `{prompt}`. Choose from: {', '.join(names)}."
             )
         texts[prompt] = read_text(path.parent / file).strip()
         if not texts[prompt]:
             raise ConfigError(f"{where}: the prompt file {file} is empty.")
     fields = msgspec.structs.asdict(known[base]) | table | {"prompts": texts}
-    return _convert(fields, Policy, where)
+    return _convert(fields, type(known[base]), where)
 
 
 def _convert(value: object, kind: type[T], where: str) -> T:

@@ -14,6 +14,6 @@ def test_the_same_steps_in_any_batches_leave_the_same_state(steps, cuts):
     whole, split = Driver().each(*steps), Driver()
     for first, last in pairwise([0, *sorted(cut for cut in cuts if cut < len(steps)), len(steps)]):
         split.send(*steps[first:last])
-    for name in ("bank", "digest", "waiting", "cues", "failures", "answered"):
+    for name in ("bank", "rule_memory", "waiting", "cues", "failures", "answered"):
         assert getattr(split.state, name) == getattr(whole.state, name)
     assert replay(Bank(), split.records) == split.bank

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from memcoach.core.policy import BUILT_IN
-from memcoach.core.prompting.chat import Reply, ToolCall, Usage
+from memcoach.core.chat import Reply, ToolCall, Usage
+from memcoach.core.policies import BUILT_IN
 from memcoach.core.review import Review
 from memcoach.core.state import Arrival
 from memcoach.core.stored import Packed, pack, unpack

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from memcoach.client.coach import open_coach
 from memcoach.client.feed import feed
-from memcoach.core.prompting.chat import Reply, Request, ToolCall, Usage
+from memcoach.core.chat import Reply, Request, ToolCall, Usage
 from memcoach.engine.models import split_name
 from memcoach.engine.models.prices import Prices
 from memcoach.settings import Settings

@@ -156,7 +156,7 @@ class Handle:
             keep_placed(self.placed, {at: text})
             self._post(Receipt(placed={at: text}), _SMALL_MESSAGE + len(text))
 
-    def bequeath(self, child: "Handle") -> None:
+    def prepare_child(self, child: "Handle") -> None:
         """Gives a new child what it needs until its first verdict, and a share in the news."""
         with self._lock, child._lock:
             self._pump()

@@ -139,7 +139,7 @@ class Session:
         # The coach should have the parent's latest steps before it hears of the child.
         self._handle.pump()
         async with self._open_other(id, start) as child:
-            self._handle.bequeath(child._handle)
+            self._handle.prepare_child(child._handle)
             yield child
 
     async def finish(self, score: float | None = None, *, wait: float | None = None) -> Recap:

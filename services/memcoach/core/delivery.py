@@ -22,13 +22,13 @@ def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
         state.failures.pop(shown, None)
         if state.waiting and state.waiting.id == shown:
             state.waiting = None
-        for said in state.said:
-            if said.id == shown and said.fate != "shown":
-                said.fate = "shown"
+        for past in state.past_reminders:
+            if past.id == shown and past.fate != "shown":
+                past.fate = "shown"
                 news.append(shown)
         if cue := next((cue for cue in state.cues if cue.id == shown), None):
             state.cues.remove(cue)
-            state.spent = [*state.spent[-3:], cue.text]
+            state.fired_cue_texts = [*state.fired_cue_texts[-3:], cue.text]
             news.append(shown)
     return news
 
@@ -47,7 +47,7 @@ def keep_placed(kept: dict[str, str], placed: Mapping[str, str]) -> None:
         del kept[at]
 
 
-def grow_older(state: State) -> list[str]:
+def count_agent_step(state: State) -> list[str]:
     """Counts an agent step. Returns the reminder that it made stale, if any."""
     state.agent_steps += 1
     waiting = state.waiting
@@ -57,9 +57,9 @@ def grow_older(state: State) -> list[str]:
         state.waiting = replace(waiting, fresh_for=waiting.fresh_for - 1)
         return []
     state.waiting = None
-    for said in state.said:
-        if said.id == waiting.id:
-            said.fate = "expired"
+    for past in state.past_reminders:
+        if past.id == waiting.id:
+            past.fate = "expired"
     return [waiting.id]
 
 
@@ -68,7 +68,7 @@ def verdict(state: State, policy: Policy) -> Verdict:
 
     The store adds `revision` and `holder`.
     """
-    muted: Muted | None = "off" if policy.method == "off" else "shadow" if state.shadow else None
+    muted: Muted | None = "off" if not policy.coaches else "shadow" if state.shadow else None
     warns = policy.warns and not muted
     return Verdict(
         revision=0,
@@ -105,7 +105,7 @@ def answer_query(
             mark_shown(state, message.shown)
             shown += message.shown
         if isinstance(message, Step) and message.acted and not arrival.duplicate:
-            grow_older(state)
+            count_agent_step(state)
             track_failures(state.failures, arrival.number, attempts(message, state.writes))
     return replace(
         verdict(state, policy),

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from memcoach.core.bank import Delete, Edit, Entry, Kind, Save, UpdateStatus, apply
+from memcoach.core.chat import Reply
 from memcoach.core.log import Record
 from memcoach.core.policy import Policy
-from memcoach.core.prompting.chat import Reply
-from memcoach.core.state import Said, State
+from memcoach.core.state import PastReminder, State
 from memcoach.wire.messages import Cue, Evidence, Reminder
 from memcoach.wire.text import one_line
 
@@ -49,7 +49,7 @@ class Draft:
         entry = self.state.bank.get(entry_id)
         if entry is None:
             raise Refusal("no entry has this id")
-        if entry.requirement and self.policy.method == "fleet":
+        if entry.requirement and self.policy.needs_evidence:
             raise Refusal("a requirement of the task is never deleted")
         self._edit(Delete(entry_id))
 
@@ -96,12 +96,14 @@ class Draft:
         if age > self.policy.fresh_for or self.record.recovered:
             return
         step = state.answered if step is None else step
-        for said in state.said:
-            if said.fate == "waiting":
-                said.fate = "replaced"
+        for past in state.past_reminders:
+            if past.fate == "waiting":
+                past.fate = "replaced"
         state.waiting = Reminder(f"r{step}", text, step, self.policy.fresh_for - age, evidence)
-        state.said.append(Said(state.waiting.id, text, state.agent_steps - age, keys))
-        del state.said[:-_MOST_SAID]
+        state.past_reminders.append(
+            PastReminder(state.waiting.id, text, state.agent_steps - age, keys)
+        )
+        del state.past_reminders[:-_MOST_SAID]
         self.record.reminder = state.waiting
 
     def charge(self, reply: Reply) -> bool:

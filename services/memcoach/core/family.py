@@ -34,4 +34,4 @@ def hear_of_change(state: State, time: int) -> None:
     if time > state.changed_at:
         state.changed_at = time
         state.failures.clear()
-        state.digest.change_count += 1
+        state.rule_memory.change_count += 1

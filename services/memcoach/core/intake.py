@@ -10,7 +10,6 @@ from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
 from memcoach.core.calls.cues import track_failures
 from memcoach.core.draft import Draft
-from memcoach.core.policies import triggers
 from memcoach.core.policies.rules.coach import RuleCoach
 from memcoach.core.prompting import transcript
 from memcoach.core.state import Arrival, Numbered, State
@@ -55,7 +54,7 @@ class Intake:
         record.recovered = all(arrival.recovered for arrival in batch)
         if parent := self._context.parent:
             record.armed += family.inherit(state, parent)
-            if self._policy.method != "off":
+            if self._policy.coaches:
                 self._rules.inherit(parent)
         for arrival in batch:
             self._take(arrival)
@@ -90,14 +89,14 @@ class Intake:
             self.start, state.started, state.lacks = start, True, list(_PARTS)
             state.answered = max(state.answered, 0)
             state.lower_budget(start.budget)
-            triggers.note_start(state, self._policy)
+            self._policy.note_start(state)
         if parts := fills_in(state, start):
             self.start = replace(self.start or self._context.start or start, **parts)
             state.lacks = [part for part in state.lacks if part not in parts]
             added = Start(**parts)
             state.writes |= declared_writes(added.tools)
             self._rules.read_task(added)
-            triggers.note_task(state, self._policy)
+            self._policy.note_task(state)
 
     def _take_step(self, arrival: Arrival, step: Step) -> None:
         state, record, number = self._state, self._record, arrival.number
@@ -109,7 +108,7 @@ class Intake:
 
         step = transcript.without_echoes(step, state)
         if step.acted:
-            record.expired += delivery.grow_older(state)
+            record.expired += delivery.count_agent_step(state)
         changed_at = self._context.changed_at
         if changed_at and changed_at <= arrival.time:
             family.hear_of_change(state, changed_at)
@@ -120,5 +119,5 @@ class Intake:
         if changed_at is not None and any(attempt.changed for attempt in made):
             state.changed_at = max(state.changed_at, arrival.time)
         signals = self._rules.read_step(number, step, made, live=not arrival.recovered)
-        triggers.note_step(state, self._policy, step, signals)
+        self._policy.note_step(state, step, signals)
         self.steps.append(Numbered(number, transcript.shorten(step, self._policy)))

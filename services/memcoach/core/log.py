@@ -6,7 +6,7 @@ from functools import reduce
 from msgspec import Struct
 
 from memcoach.core.bank import Bank, Edit, apply
-from memcoach.core.prompting.chat import Usage
+from memcoach.core.chat import Usage
 from memcoach.wire.messages import Cue, Decision, Reminder
 
 

@@ -1,16 +1,36 @@
-"""Policies: named sets of choices. `docs/configuration.md` explains each field."""
+"""The interface of a policy: the choices that settings can change, and how it behaves.
 
-from typing import Annotated, Literal
+Each folder of `policies/` subclasses `Policy`. `docs/configuration.md` explains each field.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import resources
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+
+from memcoach.core.state import State
+from memcoach.wire.messages import Step
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Size = Annotated[int, Meta(ge=200, le=10_000_000)]
 
 
-class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    method: Literal["off", "rules", "paper", "fleet"]
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="method"):
+    """By default no model reviews, and the rules speak. A subclass's tag is its stored name."""
+
+    # False if the session has no coach at all, as in the control arm of an experiment.
+    coaches: ClassVar[bool] = True
+    uses_model: ClassVar[bool] = False
+    # Whether the agent gets warnings from `check`, and its requirements after a compaction.
+    warns: ClassVar[bool] = True
+    # Whether what the model saves and says must quote a source. Requirements are then protected.
+    needs_evidence: ClassVar[bool] = False
+    # Whether the rules delete old entries from a bank that is over `bank_chars`.
+    evicts: ClassVar[bool] = True
+    # The files in the `prompts/` folder of the policy's package.
+    prompt_names: ClassVar[tuple[str, ...]] = ()
 
     # When the model reviews.
     interval: Count = 10
@@ -42,41 +62,31 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     matches: Count = 10
 
     def __post_init__(self) -> None:
-        if self.method != "paper" and (not self.keeps_bank or self.reminds != "by_choice"):
+        if not self.keeps_bank or self.reminds != "by_choice":
             raise ValueError("`keeps_bank` and `reminds` are for policies based on `paper`")
-        if self.reminds != "by_choice" and not self.keeps_bank:
-            raise ValueError(f'`reminds = "{self.reminds}"` needs `keeps_bank`')
 
-    @property
-    def uses_model(self) -> bool:
-        return self.method in ("paper", "fleet")
+    def prompt(self, name: str) -> str:
+        """The user's text if the settings give one, or else the policy's own."""
+        return self.prompts.get(name) or _own_prompt(type(self).__module__, name)
 
-    @property
-    def warns(self) -> bool:
-        return self.method in ("rules", "fleet")
+    def note_start(self, state: State) -> None:
+        """Called once, when a session starts."""
+
+    def note_task(self, state: State) -> None:
+        """Called when the task, the instructions or the tools arrive."""
+
+    def note_step(self, state: State, step: Step, signals: Iterable[str]) -> None:
+        """Called for each step. `signals` name what the rules noticed in it, such as a loop."""
+
+    def triggers(self, state: State, *, ending: bool) -> list[str]:
+        """Why the model should review now. Empty if it should not."""
+        return []
+
+    def keep_from(self, state: State) -> int:
+        """The oldest step that a later review may read."""
+        return 0
 
 
-OFF = Policy(method="off", clip_chars=600, tail_bytes=16_000)
-RULES = Policy(method="rules", clip_chars=600, tail_bytes=16_000)
-FLEET = Policy(method="fleet")
-PAPER = Policy(
-    method="paper",
-    interval=1,
-    clip_chars=16_000,
-    bank_chars=100_000,
-    entry_chars=8_000,
-    reminder_chars=8_000,
-    tail_bytes=1_000_000,
-    log_bytes=1_000_000,
-)
-
-BUILT_IN = {
-    "rules": RULES,
-    "paper": PAPER,
-    "fleet": FLEET,
-    "off": OFF,
-    "always": replace(PAPER, reminds="always"),
-    "full-bank": replace(PAPER, reminds="whole_bank", reminder_chars=32_000),
-    "advisor": replace(PAPER, keeps_bank=False, catch_up=1),
-    "retrieval": replace(PAPER, reminds="best_matches", reminder_chars=32_000),
-}
+@cache
+def _own_prompt(package: str, name: str) -> str:
+    return (resources.files(package) / "prompts" / f"{name}.txt").read_text("utf-8").strip()

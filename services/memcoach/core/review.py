@@ -16,15 +16,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memcoach.core import delivery, shadow
+from memcoach.core.chat import Conversation, Exchange
 from memcoach.core.draft import Draft
 from memcoach.core.intake import Context, Intake
 from memcoach.core.log import Record
-from memcoach.core.policies import triggers
-from memcoach.core.policies.fleet import review as fleet
-from memcoach.core.policies.paper import review as paper
+from memcoach.core.policies import AnyPolicy
 from memcoach.core.policies.rules.coach import RuleCoach
+from memcoach.core.policies.with_model import Material, ModelPolicy
 from memcoach.core.policy import Policy
-from memcoach.core.prompting.chat import Conversation, Exchange
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.wire.messages import Decision, Receipt, Start, Verdict
 from memcoach.wire.text import clip
@@ -32,10 +31,10 @@ from memcoach.wire.text import clip
 _NO_CONTEXT = Context()
 
 
-class Scene(Struct, frozen=True):
+class ReviewInput(Struct, frozen=True):
     """All that a model review started from, so that it can be run again on another reply."""
 
-    policy: Policy
+    policy: AnyPolicy
     state: State
     start: Start | None
     tail: list[Numbered]
@@ -59,7 +58,7 @@ class Outcome(NamedTuple):
     # The model's calls, and the task that they were about.
     exchanges: list[Exchange]
     task: str
-    scene: Scene | None = None
+    review_input: ReviewInput | None = None
 
 
 class Review:
@@ -80,7 +79,7 @@ class Review:
             # A lost store must not cost a model call for every session that it held.
             self._draft.degrade("recovered")
         elif taken.news:
-            self.record.triggers = triggers.due(state, policy, ending=taken.ending)
+            self.record.triggers = policy.triggers(state, ending=taken.ending)
 
     @property
     def triggers(self) -> list[str]:
@@ -89,23 +88,23 @@ class Review:
 
     def consult(self, start: Start | None, tail: Sequence[Numbered]) -> Conversation:
         """The model's part. `start` and `tail` are what the store kept of earlier batches."""
+        policy = self._policy
+        assert isinstance(policy, ModelPolicy)
         start = self._taken.start or start or Start()
         steps = [*tail, *self._taken.steps]
         self._consulted, self._task = True, start.task
-        if most := self._policy.task_chars:
+        if most := policy.task_chars:
             task, instructions = clip(start.task, most), clip(start.instructions, most)
             start = replace(start, task=task, instructions=instructions)
-        if self._policy.method == "paper":
-            method = paper.consult(self._draft, start, steps)
-        else:
-            method = fleet.consult(self._draft, start, steps, self._rules.hints, self._taken.ending)
+        material = Material(start, steps, self._rules.hints, self._taken.ending)
+        conversation = policy.consult(self._draft, material)
         with suppress(StopIteration):
-            request = next(method)
+            request = next(conversation)
             while True:
                 reply = yield request
                 self._exchanges.append(Exchange(request, reply))
-                request = method.send(reply)
-        triggers.settle(self._state, self._policy, self.record)
+                request = conversation.send(reply)
+        policy.note_review(self._draft)
 
     def degrade(self, cause: str, detail: str = "") -> None:
         """Lets the rules stand in, as the model cannot be asked."""
@@ -117,7 +116,7 @@ class Review:
             if not self._consulted and policy.uses_model and not record.degraded:
                 # Until a model review succeeds, the rules cover the steps in between as well.
                 record.degraded = state.degraded if state.degraded != "recovered" else None
-            by_rules = policy.method == "rules" or record.degraded is not None
+            by_rules = record.degraded is not None or (policy.coaches and not policy.uses_model)
             if by_rules:
                 self._rules.stand_in()
             if policy.warns:
@@ -140,15 +139,7 @@ class Review:
             self._answers,
             taken.start,
             taken.steps,
-            self._keep_from(),
+            policy.keep_from(state),
             self._exchanges,
             self._task,
         )
-
-    def _keep_from(self) -> int:
-        state = self._state
-        if self._policy.method == "paper":
-            return state.seen + 1 - self._policy.window
-        if self._policy.method == "fleet":
-            return 1 + (state.window.after if state.window else state.seen)
-        return 0

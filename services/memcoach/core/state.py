@@ -1,11 +1,15 @@
-"""What is kept of a session between reviews. All of it is stored, so a field can only be added."""
+"""What is kept of a session between reviews.
 
+All of it is stored, so a field can only be added, and `name=` keeps the name that it is stored by.
+"""
+
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, field
 
 from memcoach.core.bank import Bank
-from memcoach.core.policies.rules.digest import Digest
+from memcoach.core.rule_memory import RuleMemory
 from memcoach.wire.messages import Cue, Decision, FailedCall, Recap, Reminder, Sent, Step
 
 
@@ -34,7 +38,7 @@ class Numbered(Struct, frozen=True):
     step: Step
 
 
-class Said(Struct, omit_defaults=True):
+class PastReminder(Struct, omit_defaults=True):
     """A reminder that was made. `at` counts agent steps, and `keys` stand for its evidence."""
 
     id: str
@@ -44,7 +48,7 @@ class Said(Struct, omit_defaults=True):
     fate: Literal["waiting", "shown", "expired", "replaced"] = "waiting"
 
 
-class Pace(Struct, omit_defaults=True):
+class Schedule(Struct, omit_defaults=True):
     """When the model looks next. `credit`, `reviewed_at` and `look_at` count agent steps."""
 
     credit: int = 0
@@ -53,7 +57,13 @@ class Pace(Struct, omit_defaults=True):
     look_at: int | None = None
     look_after: str | None = None
     # Reviews in a row that failed because of what the prompt held.
-    choked: int = 0
+    prompt_failures: int = field(default=0, name="choked")
+
+    def add(self, triggers: Iterable[str]) -> None:
+        self.triggers += [name for name in triggers if name not in self.triggers]
+
+    def pending(self, agent_steps: int, interval: int) -> list[str]:
+        return self.triggers + (["interval"] if agent_steps - self.reviewed_at >= interval else [])
 
 
 class Turn(Struct, frozen=True):
@@ -111,16 +121,16 @@ class State(Struct, omit_defaults=True):
     writers: dict[str, int] = {}
 
     bank: Bank = Bank()
-    digest: Digest = field(default_factory=Digest)
-    pace: Pace = field(default_factory=Pace)
+    rule_memory: RuleMemory = field(default_factory=RuleMemory, name="digest")
+    schedule: Schedule = field(default_factory=Schedule, name="pace")
     window: Window | None = None
 
     waiting: Reminder | None = None
-    said: list[Said] = []
+    past_reminders: list[PastReminder] = field(default_factory=list, name="said")
     cues: list[Cue] = []
     cues_issued: int = 0
     # The texts of the latest cues that fired, to know them if they come back in a step.
-    spent: list[str] = []
+    fired_cue_texts: list[str] = field(default_factory=list, name="spent")
     failures: dict[str, FailedCall] = {}
     placed: dict[str, str] = {}
 

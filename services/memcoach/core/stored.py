@@ -7,11 +7,11 @@ than halves what Redis appends to its log and sends to its replicas.
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from memcoach.core.bank import Bank
-from memcoach.core.policies.rules.digest import Trouble
+from memcoach.core.rule_memory import KnownError
 from memcoach.core.state import Family, State, Window
 from memcoach.errors import MemcoachError
 from memcoach.wire.codec import encode
@@ -27,7 +27,7 @@ class Packed(NamedTuple):
     bulk: bytes = b""
 
 
-class Kin(Struct):
+class ParentLink(Struct):
     """The little of `marks` that an erasure reads, so that it works whatever else is stored."""
 
     started: bool = False
@@ -41,7 +41,7 @@ class _Bulk(Struct, omit_defaults=True):
     bank: Bank
     window: Window | None
     requirements: list[Evidence]
-    troubles: dict[str, Trouble]
+    errors: dict[str, KnownError] = field(name="troubles")
     placed: dict[str, str] = {}
 
 
@@ -50,11 +50,11 @@ _NO_BANK = Bank()
 
 
 def pack(state: State) -> Packed:
-    digest = state.digest
-    rest = replace(digest, requirements=[], troubles={})
+    memory = state.rule_memory
+    rest = replace(memory, requirements=[], errors={})
     return Packed(
-        encode(replace(state, bank=_NO_BANK, window=None, digest=rest, placed={})),
-        encode(_Bulk(state.bank, state.window, digest.requirements, digest.troubles, state.placed)),
+        encode(replace(state, bank=_NO_BANK, window=None, rule_memory=rest, placed={})),
+        encode(_Bulk(state.bank, state.window, memory.requirements, memory.errors, state.placed)),
     )
 
 
@@ -68,5 +68,5 @@ def unpack(packed: Packed) -> State:
         )
     bulk = _BULK.decode(packed.bulk)
     state.bank, state.window, state.placed = bulk.bank, bulk.window, bulk.placed
-    state.digest.requirements, state.digest.troubles = bulk.requirements, bulk.troubles
+    state.rule_memory.requirements, state.rule_memory.errors = bulk.requirements, bulk.errors
     return state

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from memcoach.core import family
 from memcoach.core.intake import Context
-from memcoach.core.policy import RULES, Policy
+from memcoach.core.policies import AnyPolicy
+from memcoach.core.policies.rules import RULES
 from memcoach.core.review import Review
 from memcoach.core.state import Arrival, Enrolment, Family, State
 from memcoach.core.stored import Packed, unpack
@@ -26,7 +27,7 @@ class Relatives(Protocol):
     async def adopt(self, parent: Address, child: Address, started: int) -> bool:
         """Lists the child with its parent. If that was erased, erases the child and says False."""
 
-    async def standing(self, address: Address) -> tuple[Packed, Sequence[Arrival]]:
+    async def current_state(self, address: Address) -> tuple[Packed, Sequence[Arrival]]:
         """A session's state, and its messages that await review."""
 
     async def changed_at(self, root: Address) -> int: ...
@@ -44,7 +45,7 @@ class Admission:
         self._settings, self._relatives, self._has_model = settings, relatives, has_model
         self._settings_since = time_ns() // 1000
 
-    def policy(self, state: State) -> Policy:
+    def policy(self, state: State) -> AnyPolicy:
         return self._settings.policies.get(state.policy, RULES)
 
     async def adopt(self, address: Address, stored: Packed, batch: Sequence[Arrival]) -> bool:
@@ -80,7 +81,7 @@ class Admission:
 
     async def _up_to_date(self, address: Address, generation: int) -> State | None:
         """With what awaits review read by the rules, so that a child need not wait for a model."""
-        stored, pending = await self._relatives.standing(address)
+        stored, pending = await self._relatives.current_state(address)
         state, parent = await self.load(address, stored, pending, generation)
         # A message that the rules trip over is for the parent's own review to report.
         with suppress(Exception):

@@ -56,7 +56,7 @@ class _Relatives:
         await self.note_change(parent, 0)
         return True
 
-    async def standing(self, address: Address) -> tuple[Packed, list[Arrival]]:
+    async def current_state(self, address: Address) -> tuple[Packed, list[Arrival]]:
         session = self._sessions.get(address) or _Session()
         return session.state, list(session.inbox)
 
@@ -145,7 +145,7 @@ class Embedded:
                         batch,
                         session.history,
                         has_children=session.changed_at is not None,
-                        keep_scene=self._observer is not None,
+                        keep_input=self._observer is not None,
                     )
                     tracing.note_review(span, outcome.record)
                 if self._observer:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from memcoach.core import delivery, family
 from memcoach.core.intake import Context, fills_in
-from memcoach.core.review import Outcome, Review, Scene
+from memcoach.core.review import Outcome, Review, ReviewInput
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, pack, unpack
 from memcoach.engine.admission import Admission, Relatives, root_of
@@ -49,7 +49,7 @@ class Reviewer:
         history: History,
         *,
         has_children: bool = False,
-        keep_scene: bool = False,
+        keep_input: bool = False,
     ) -> Outcome:
         orphaned = not await self._admission.adopt(address, stored, batch)
         state, parent = await self._admission.load(address, stored, batch)
@@ -59,7 +59,7 @@ class Reviewer:
             parent,
             await self._relatives.changed_at(root) if has_children or state.family else None,
         )
-        before = pack(state) if keep_scene and policy.uses_model else None
+        before = pack(state) if keep_input and policy.uses_model else None
         try:
             review = Review(state, batch, policy, context)
             if context.changed_at is not None and state.changed_at > context.changed_at:
@@ -71,8 +71,10 @@ class Reviewer:
             outcome = review.conclude()
             if before and outcome.exchanges:
                 start, tail = await history()
-                scene = Scene(policy, unpack(before), start, list(tail), list(batch), context)
-                return outcome._replace(scene=scene)
+                review_input = ReviewInput(
+                    policy, unpack(before), start, list(tail), list(batch), context
+                )
+                return outcome._replace(review_input=review_input)
             return outcome
         except StoreError:
             raise

@@ -38,7 +38,9 @@ async def episodes(settings: Settings, tenant: str, policy: str | None) -> Async
 
 async def _episode(stream: Stream, tenant: str, recordings: Sequence[Recording]) -> Episode:
     last = recordings[-1]
-    turns = [Turn(r.record, r.exchanges, r.scene) for r in recordings if r.record and r.exchanges]
+    turns = [
+        Turn(r.record, r.exchanges, r.review_input) for r in recordings if r.record and r.exchanges
+    ]
     task = next((recording.task for recording in recordings if recording.task), last.session)
     found = await _mistakes(stream, Address.of(tenant, last.session), turns)
     return Episode(last.session, task_name(task), last.score, turns, found)

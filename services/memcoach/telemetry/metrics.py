@@ -7,7 +7,7 @@ from opentelemetry import metrics
 from opentelemetry.metrics import CallbackOptions, Observation
 from opentelemetry.util.types import AttributeValue
 
-from memcoach.core.prompting.chat import Usage
+from memcoach.core.chat import Usage
 from memcoach.telemetry import tracing
 from memcoach.wire.subjects import REPLIES, STEPS
 

@@ -16,8 +16,8 @@ from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.types import AttributeValue
 
+from memcoach.core.chat import Reply, Request, Usage
 from memcoach.core.log import Record
-from memcoach.core.prompting.chat import Reply, Request, Usage
 from memcoach.core.state import Arrival
 from memcoach.wire.subjects import REPLIES, STEPS, Address
 from memcoach.wire.text import as_json

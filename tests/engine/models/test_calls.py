@@ -6,8 +6,8 @@ import anyio
 import pytest
 
 from memcoach import ConfigError
+from memcoach.core.chat import Block, Request, ToolCall
 from memcoach.core.policies.paper.review import DECISIONS
-from memcoach.core.prompting.chat import Block, Request, ToolCall
 from memcoach.core.prompting.tools import specs
 from memcoach.engine.models import caller, open_model
 from memcoach.engine.models.caller import Caller

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memcoach.core.prompting.chat import ToolCall
+from memcoach.core.chat import ToolCall
 from memcoach.errors import ConfigError
 from memcoach.research.evaluation.recorded import read_reviews, recorded_reviews
 from memcoach.trajectories import read_runs

@@ -7,7 +7,7 @@ from memcoach.research.evaluation.cases import Arm, Case, digest
 from memcoach.research.evaluation.grounding import grounded, specifics
 from memcoach.research.evaluation.mistakes import Mistake
 from memcoach.research.evaluation.recorded import RecordedReview
-from memcoach.research.evaluation.replays import Replay, Said
+from memcoach.research.evaluation.replays import Message, Replay
 from memcoach.research.evaluation.scores import score
 from memcoach.research.evaluation.statistics import Timeline, timing
 from memcoach.trajectories.run import Run
@@ -23,20 +23,20 @@ def case(mistakes=(), reviews=None):
 
 
 def reminding(*steps, **fields):
-    return Replay(1, [Said("reminder", step + 1, "Mind.") for step in steps], **fields)
+    return Replay(1, [Message("reminder", step + 1, "Mind.") for step in steps], **fields)
 
 
 @pytest.mark.parametrize(
     ("said", "counts"),
     [
-        (Said("reminder", 6, "After step 5."), (1, 0, 1)),
-        (Said("reminder", 4, "After step 3."), (1, 0, 1)),
-        (Said("reminder", 3, "Too early."), (0, 0, 0)),
-        (Said("reminder", 7, "On seeing the mistake."), (0, 0, 0)),
-        (Said("reminder", 6, "By the rules.", stand_in=True), (0, 0, 0)),
-        (Said("cue", 6, "At the step."), (1, 0, 1)),
-        (Said("cue", 5, "At another step."), (0, 0, 0)),
-        (Said("repeat_warning", 6, "Again."), (0, 1, 1)),
+        (Message("reminder", 6, "After step 5."), (1, 0, 1)),
+        (Message("reminder", 4, "After step 3."), (1, 0, 1)),
+        (Message("reminder", 3, "Too early."), (0, 0, 0)),
+        (Message("reminder", 7, "On seeing the mistake."), (0, 0, 0)),
+        (Message("reminder", 6, "By the rules.", stand_in=True), (0, 0, 0)),
+        (Message("cue", 6, "At the step."), (1, 0, 1)),
+        (Message("cue", 5, "At another step."), (0, 0, 0)),
+        (Message("repeat_warning", 6, "Again."), (0, 1, 1)),
     ],
 )
 def test_only_what_came_just_before_a_mistake_counts(said, counts):

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from memcoach.core.prompting.chat import Reply, ToolCall
+from memcoach.core.chat import Reply, ToolCall
 from memcoach.errors import ConfigError
 from memcoach.research.training import rewards, rows
 from tests.research.training.runs import ERROR, exported, save, tau_run

@@ -3,8 +3,7 @@
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast, set_seed
 
-from memcoach.core import prompts
-from memcoach.core.policy import FLEET
+from memcoach.core.policies.fleet import FLEET
 
 NO_TOOLS = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -22,7 +21,7 @@ def save(folder):
         show_progress=False,
     )
     call = '<tool_call>{"name": "stay_silent", "arguments": {}}</tool_call>'
-    bpe.train_from_iterator([prompts.text("fleet", FLEET), call], trainer)
+    bpe.train_from_iterator([FLEET.prompt("fleet"), call], trainer)
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=bpe, eos_token="<|im_end|>", pad_token="<|im_end|>", chat_template=NO_TOOLS
     )

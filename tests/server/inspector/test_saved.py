@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from memcoach.core.bank import Bank, Delete, Entry, Save, UpdateStatus
+from memcoach.core.chat import Usage
 from memcoach.core.log import Record, Refused, Withheld, replay
-from memcoach.core.prompting.chat import Usage
 from memcoach.core.state import Numbered
 from memcoach.server.inspector import saved_page
 from memcoach.wire.messages import Call, Cue, Evidence, Recap, Reminder, Step

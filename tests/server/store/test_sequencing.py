@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from memcoach.core.log import replay
-from memcoach.core.policy import RULES
+from memcoach.core.policies.rules import RULES
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.reviewer import Reviewer
 from memcoach.server.bus.stream import Stored
@@ -107,9 +107,9 @@ def test_any_order_duplicates_and_batches_give_the_same_session(server, steps, s
 
     detail, expected = anyio.run(deliver), Driver().each(*steps).state
     assert covered(detail) == list(range(len(steps) + 1))
-    assert (detail.state.bank, detail.state.digest, detail.state.waiting) == (
+    assert (detail.state.bank, detail.state.rule_memory, detail.state.waiting) == (
         expected.bank,
-        expected.digest,
+        expected.rule_memory,
         expected.waiting,
     )
     assert replay(detail.snapshot, detail.reviews) == detail.state.bank
@@ -217,5 +217,5 @@ async def test_a_query_sees_the_start_behind_any_backlog(session):
     await session.ingest(START)
     for seq in range(2, 70):
         await session.ingest(step(seq))
-    pending = (await session.store.standing(session.address, "")).pending
+    pending = (await session.store.current_state(session.address, "")).pending
     assert (pending[0].message, pending[-1].message) == (START, step(69))

@@ -27,7 +27,7 @@ class Parent:
     async def adopt(self, *_):
         return True
 
-    async def standing(self, _):
+    async def current_state(self, _):
         return Packed(), self.pending
 
     async def changed_at(self, _):
@@ -80,6 +80,6 @@ async def test_a_review_that_was_paid_for_needs_no_more_of_the_store_to_be_recor
     served = open_model(settings)
     reviewer = Reviewer(settings, served, LocalLedger(), None)
     batch = [Arrival(Start(task="Go."), 0)]
-    outcome = await reviewer.review(ADDRESS, Packed(), batch, history, keep_scene=True)
+    outcome = await reviewer.review(ADDRESS, Packed(), batch, history, keep_input=True)
     await served.aclose()
-    assert outcome.scene.batch == batch
+    assert outcome.review_input.batch == batch

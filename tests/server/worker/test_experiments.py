@@ -209,7 +209,7 @@ async def test_only_a_tenant_that_asked_has_its_reviews_recorded_until_erased(de
             asked.prompt for asked in model.requests[2:]
         ]
         assert "hunter2" not in repr(review)
-        assert (review.scene.state.started, review.finished, end.score) == (False, False, 1)
+        assert (review.review_input.state.started, review.finished, end.score) == (False, False, 1)
         assert await read("default") == []
         await forget(deployment, "r", "recorded")
         assert await read() == []

@@ -46,7 +46,7 @@ class Action(NamedTuple):
 
     @property
     def id(self) -> str:
-        return "f" + digest(f"{self.tool}\n{self.body}")
+        return "f" + short_hash(f"{self.tool}\n{self.body}")
 
     @property
     def label(self) -> str:
@@ -56,7 +56,7 @@ class Action(NamedTuple):
         return one_line(f"{self.tool} {self.body}", 100)
 
 
-def digest(text: str) -> str:
+def short_hash(text: str) -> str:
     return hashlib.blake2s(text.encode(), digest_size=6).hexdigest()
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from memcoach.core.calls.actions import digest
+from memcoach.core.calls.actions import short_hash
 from memcoach.core.state import State
 from memcoach.wire.messages import Evidence
 
@@ -48,9 +48,9 @@ def cooling(state: State, evidence: Sequence[Evidence], cooldown: int, first_new
     older = [item for item in evidence if item.step < first_new or item.source == "task"]
     recent = {
         key
-        for said in state.said
-        if said.fate in ("shown", "waiting") and state.agent_steps - said.at < cooldown
-        for key in said.keys
+        for past in state.past_reminders
+        if past.fate in ("shown", "waiting") and state.agent_steps - past.at < cooldown
+        for key in past.keys
     }
     return recent.issuperset(evidence_keys(older or evidence))
 
@@ -58,5 +58,5 @@ def cooling(state: State, evidence: Sequence[Evidence], cooldown: int, first_new
 def _key(item: Evidence) -> str:
     # The task holds many unrelated things, and a guess has no step of its own.
     if item.source in ("task", "inference"):
-        return digest(item.quote.casefold())
+        return short_hash(item.quote.casefold())
     return f"{item.source}:{item.step}"

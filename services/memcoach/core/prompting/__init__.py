@@ -1,1 +1,1 @@
-"""What the policies that ask a model share: requests, tools, and the transcript that it reads."""
+"""What the policies that ask a model share: its tools, and the transcript that it reads."""

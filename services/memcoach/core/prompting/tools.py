@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from memcoach.core.chat import ToolCall, ToolSpec
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.log import Refused
-from memcoach.core.prompting.chat import ToolCall, ToolSpec
 from memcoach.wire.text import as_json, as_text, one_line
 
 T = TypeVar("T", bound=Struct)

@@ -41,7 +41,11 @@ def wrap(name: str, parts: Iterable[str], /, **attributes: object) -> str:
 
 def without_echoes(step: Step, state: State) -> Step:
     """Takes our own words out of a step, as hosts pass them on in user messages and results."""
-    ours = [said.text for said in state.said] + [cue.text for cue in state.cues] + state.spent
+    ours = (
+        [past.text for past in state.past_reminders]
+        + [cue.text for cue in state.cues]
+        + state.fired_cue_texts
+    )
     if not ours:
         return step
 

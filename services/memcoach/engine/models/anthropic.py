@@ -3,7 +3,7 @@
 import anthropic
 from anthropic.types import Message, TextBlockParam
 
-from memcoach.core.prompting.chat import Reply, Request, ToolCall, Usage
+from memcoach.core.chat import Reply, Request, ToolCall, Usage
 from memcoach.engine.models.base import ModelError, connection_error, status_error
 from memcoach.errors import ConfigError
 from memcoach.settings import Settings

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from memcoach.core.prompting.chat import Reply, Request
+from memcoach.core.chat import Reply, Request
 
 
 class Model(Protocol):

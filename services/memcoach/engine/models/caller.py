@@ -6,7 +6,7 @@ import secrets
 import anyio
 from msgspec.structs import replace
 
-from memcoach.core.prompting.chat import Reply, Request, Usage
+from memcoach.core.chat import Reply, Request, Usage
 from memcoach.engine.models.base import Model, ModelError
 from memcoach.engine.models.ledger import Ledger, Reservation, micros, today
 from memcoach.engine.models.prices import Prices

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memcoach.core.prompting.chat import Request
+from memcoach.core.chat import Request
 
 
 def messages(request: Request) -> list[Any]:

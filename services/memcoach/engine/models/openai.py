@@ -7,7 +7,7 @@ import re
 import openai
 from openai.types.chat import ChatCompletion
 
-from memcoach.core.prompting.chat import Reply, Request, ToolCall, Usage
+from memcoach.core.chat import Reply, Request, ToolCall, Usage
 from memcoach.engine.models import chat_format
 from memcoach.engine.models.base import ModelError, connection_error, status_error
 from memcoach.errors import ConfigError

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from memcoach.core.prompting.chat import Request, Usage
+from memcoach.core.chat import Request, Usage
 from memcoach.errors import ConfigError, missing_extra
 from memcoach.settings import Price, Settings
 

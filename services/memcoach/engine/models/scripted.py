@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 
-from memcoach.core.prompting.chat import Reply, Request, ToolCall, Usage
+from memcoach.core.chat import Reply, Request, ToolCall, Usage
 from memcoach.engine.models.base import ModelError
 
 Answer = Sequence[tuple[str, Mapping[str, Any]]] | Exception

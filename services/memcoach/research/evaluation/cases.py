@@ -12,7 +12,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from memcoach.core import prompts
 from memcoach.engine.models import split_name
 from memcoach.errors import ConfigError
 from memcoach.research.evaluation import recorded
@@ -114,6 +113,6 @@ def _split_url(text: str) -> tuple[str, str | None]:
 
 def _key(settings: Settings, name: str) -> str:
     policy = settings.policies[name]
-    texts = [prompts.text(text, policy) for text in prompts.NAMES if text.startswith(policy.method)]
+    texts = list(map(policy.prompt, policy.prompt_names))
     calls = [settings.model, settings.effort, settings.max_tokens] if settings.model else []
     return digest([version("memcoach"), name, policy, texts, calls, settings.secret_patterns])

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from memcoach.core.prompting.chat import ToolCall
+from memcoach.core.chat import ToolCall
 from memcoach.errors import ConfigError
 from memcoach.settings import read_text
 from memcoach.trajectories import FILE_BYTES

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from memcoach.client.feed import Answered
 from memcoach.core.calls.cues import repeat_warning
-from memcoach.core.prompting.chat import Usage
+from memcoach.core.chat import Usage
 from memcoach.core.review import Outcome
 from memcoach.wire.messages import Verdict
 
@@ -16,7 +16,7 @@ from memcoach.wire.messages import Verdict
 OUTAGES = frozenset({"busy", "model_error", "model_overloaded", "model_timeout"})
 
 
-class Said(Struct, frozen=True, omit_defaults=True):
+class Message(Struct, frozen=True, omit_defaults=True):
     """Something that the agent would have been told. `before` is the first step that it can sway.
 
     A `stand_in` is the rules' work under a policy with a model, and never counts as the model's.
@@ -31,7 +31,7 @@ class Said(Struct, frozen=True, omit_defaults=True):
 
 class Replay(Struct, omit_defaults=True):
     format: Literal[1]
-    said: list[Said] = []
+    said: list[Message] = []
     # Reviews that a model was asked for, and those neither degraded nor with a refused call.
     reviews: int = 0
     valid: int = 0
@@ -47,7 +47,7 @@ class Replay(Struct, omit_defaults=True):
         return not OUTAGES.isdisjoint(self.causes)
 
     @property
-    def reminders(self) -> list[Said]:
+    def reminders(self) -> list[Message]:
         return [said for said in self.said if said.kind == "reminder" and not said.stand_in]
 
 
@@ -84,13 +84,13 @@ class Listener:
         if warned and (armed := self._verdict):
             # Only the rules arm a cue on a program.
             said += [
-                Said("cue", number, cue.text, True, self._uses_model and bool(cue.program))
+                Message("cue", number, cue.text, True, self._uses_model and bool(cue.program))
                 for cue in armed.cues
                 if cue.text in warned
             ]
             repeats = dict.fromkeys(map(repeat_warning, armed.failures))
             said += [
-                Said("repeat_warning", number, text, True) for text in repeats if text in warned
+                Message("repeat_warning", number, text, True) for text in repeats if text in warned
             ]
         self._verdict = answered.verdict
         if answered.verdict.degraded:
@@ -98,7 +98,7 @@ class Listener:
         if reminder := answered.reminder:
             stand_in = self._uses_model and number not in self._by_model
             cited = bool(reminder.evidence)
-            said.append(Said("reminder", number + 1, reminder.text, cited, stand_in))
+            said.append(Message("reminder", number + 1, reminder.text, cited, stand_in))
 
 
 def total(usage: Sequence[Usage]) -> Usage:

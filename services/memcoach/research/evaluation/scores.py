@@ -7,11 +7,11 @@ from typing import get_args
 
 from msgspec import Struct
 
-from memcoach.core.prompting.chat import Usage
+from memcoach.core.chat import Usage
 from memcoach.research.evaluation.cases import Arm, Case
 from memcoach.research.evaluation.grounding import grounded
 from memcoach.research.evaluation.mistakes import Kind
-from memcoach.research.evaluation.replays import Replay, Said, total
+from memcoach.research.evaluation.replays import Message, Replay, total
 from memcoach.research.evaluation.statistics import Share, Timeline, Timing, share, timing
 
 LIMIT = (
@@ -110,7 +110,7 @@ def score(
     )
 
 
-def covered(said: Iterable[Said], within: int) -> set[int]:
+def covered(said: Iterable[Message], within: int) -> set[int]:
     """A reminder covers the next `within` steps. A warning covers the step whose call it held."""
     return {
         item.before + ahead

@@ -4,9 +4,9 @@ import hashlib
 import re
 from typing import NamedTuple
 
+from memcoach.core.chat import Exchange
 from memcoach.core.log import Record
-from memcoach.core.prompting.chat import Exchange
-from memcoach.core.review import Scene
+from memcoach.core.review import ReviewInput
 from memcoach.wire.text import as_text
 
 _SHELL_PROMPT = re.compile(r"(?m)^[\w.-]+@[\w.-]+:")
@@ -17,7 +17,7 @@ class Turn(NamedTuple):
 
     record: Record
     exchanges: list[Exchange]
-    scene: Scene | None
+    review_input: ReviewInput | None
 
     @property
     def sound(self) -> bool:

@@ -28,14 +28,14 @@ def pivots(episode: Episode) -> Iterator[tuple[Turn, Situation, Choice]]:
 
 
 def _situation(turn: Turn) -> Situation | None:
-    scene, index = turn.scene, turn.deciding
-    if scene is None or index is None or not turn.sound:
+    review_input, index = turn.review_input, turn.deciding
+    if review_input is None or index is None or not turn.sound:
         return None
-    steps = (arrival.message for arrival in scene.batch if isinstance(arrival.message, Step))
+    steps = (arrival.message for arrival in review_input.batch if isinstance(arrival.message, Step))
     # After a compaction the rules speak, whatever the model decides.
     if any(step.compacted for step in steps):
         return None
-    return Situation(scene, [exchange.reply for exchange in turn.exchanges[:index]])
+    return Situation(review_input, [exchange.reply for exchange in turn.exchanges[:index]])
 
 
 def _unlikeness(one: Turn, other: Turn) -> tuple[int, int]:

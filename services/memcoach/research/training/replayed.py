@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from memcoach.client.coach import open_coach
 from memcoach.client.feed import feed, patience
 from memcoach.core.bank import Bank, Delete, Edit, Entry, Kind, Save, UpdateStatus, apply
-from memcoach.core.prompting.chat import ToolCall
+from memcoach.core.chat import ToolCall
 from memcoach.core.review import Outcome
 from memcoach.engine.models.base import Model
 from memcoach.errors import ConfigError
@@ -140,7 +140,7 @@ async def _review(
     def observe(address: object, batch: object, outcome: Outcome) -> None:
         note(outcome)
         if outcome.record and outcome.exchanges:
-            turns.append(Turn(outcome.record, outcome.exchanges, outcome.scene))
+            turns.append(Turn(outcome.record, outcome.exchanges, outcome.review_input))
 
     async with open_coach(
         settings, DEFAULT_TENANT, remote=False, model=model, observer=observe

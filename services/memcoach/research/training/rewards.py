@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from memcoach.core.bank import Save
+from memcoach.core.chat import ToolCall
 from memcoach.core.log import Record
 from memcoach.core.policy import Policy
-from memcoach.core.prompting.chat import ToolCall
 from memcoach.errors import ConfigError
 from memcoach.research.training.rows import Choice, Message, Pivot, calls_of
 from memcoach.research.training.situation import Situation
@@ -69,7 +69,7 @@ def valid_calls(attempt: _Attempt) -> float:
 def real_evidence(attempt: _Attempt) -> float:
     """Down to -0.5, by the share of citations that no task, tool or user bears out."""
     record = attempt.record
-    if record.degraded or attempt.policy.method != "fleet":
+    if record.degraded or not attempt.policy.needs_evidence:
         return 0.0
     saves = attempt.arguments("memory_save_knowledge", "memory_save_procedural")
     claimed = sum(save.get("source") not in (None, "inference") for save in saves)
@@ -122,7 +122,7 @@ def check_pivots(pivots: Mapping[str, Pivot]) -> None:
 
 def _attempt(completion: list[Message], stored: str, expected: Choice) -> _Attempt:
     calls, situation = calls_of(completion[-1]), _situation(stored)
-    return _Attempt(calls, situation.attempt(calls), situation.scene.policy, expected)
+    return _Attempt(calls, situation.attempt(calls), situation.review_input.policy, expected)
 
 
 @lru_cache(maxsize=64)

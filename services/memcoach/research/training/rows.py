@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from memcoach.core.prompting.chat import Reply, ToolCall
+from memcoach.core.chat import Reply, ToolCall
 from memcoach.errors import ConfigError
 
 TRAIN, TEST, PIVOTS, SUMMARY = "train.jsonl", "test.jsonl", "pivots.jsonl", "summary.json"

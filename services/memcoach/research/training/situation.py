@@ -3,24 +3,24 @@
 from contextlib import suppress
 from copy import deepcopy
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from memcoach.core.chat import Reply, ToolCall
 from memcoach.core.log import Record
-from memcoach.core.prompting.chat import Reply, ToolCall
-from memcoach.core.review import Review, Scene
+from memcoach.core.review import Review, ReviewInput
 
 
 class Situation(Struct, frozen=True):
     """`earlier` answers the calls of the review that come before the one that decides."""
 
-    scene: Scene
+    review_input: ReviewInput = field(name="scene")
     earlier: list[Reply]
 
     def attempt(self, calls: tuple[ToolCall, ...]) -> Record:
         """What the service would record of these calls, had the model replied with them."""
-        scene = self.scene
-        review = Review(deepcopy(scene.state), scene.batch, scene.policy, scene.context)
-        conversation = review.consult(scene.start, scene.tail)
+        given = self.review_input
+        review = Review(deepcopy(given.state), given.batch, given.policy, given.context)
+        conversation = review.consult(given.start, given.tail)
         record = review.record
         with suppress(StopIteration):
             next(conversation)

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from memcoach.core import prompts
 from memcoach.core.bank import Bank, Entry, Kind
+from memcoach.core.chat import Reply, Request, ToolCall, Usage
 from memcoach.core.policies import restraint
 from memcoach.core.policies.fleet.evidence import topic_of
 from memcoach.core.policies.paper import ranking
 from memcoach.core.policy import Policy
-from memcoach.core.prompting.chat import Reply, Request, ToolCall, Usage
 from memcoach.core.review import Outcome
 from memcoach.wire.messages import Evidence, Recap, Reminder
 from memcoach.wire.text import one_line
@@ -38,7 +37,7 @@ class Teacher:
 
     def __init__(self, lessons: Mapping[int, Lesson], policy: Policy) -> None:
         self._lessons, self._policy = lessons, policy
-        self._cites = policy.method == "fleet"
+        self._cites = policy.needs_evidence
         self._bank, self._answered = Bank(), -1
 
     def note(self, outcome: Outcome) -> None:
@@ -67,7 +66,7 @@ class Teacher:
         return [*edits, self._decision(lesson.reminder, shown, [entry for _, entry in wanted])]
 
     def _asks(self, request: Request, prompt: str) -> bool:
-        return self._cites and prompts.text(prompt, self._policy) in request.blocks[-1].text
+        return self._cites and self._policy.prompt(prompt) in request.blocks[-1].text
 
     def _wanted(self, bank: Bank, shown: Mapping[int, str]) -> list[tuple[Kind, Entry]]:
         """As much of the teacher's bank as the policy has room for, and the prompt bears out."""

@@ -11,7 +11,7 @@ import jinja2
 from transformers import AutoTokenizer
 from trl.chat_template_utils import add_response_schema, parse_response
 
-from memcoach.core.prompting.chat import Reply, ToolCall
+from memcoach.core.chat import Reply, ToolCall
 from memcoach.errors import ConfigError
 from memcoach.research.training.rows import Message, assistant, calls_of
 from memcoach.settings import read_text

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 import anyio
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
 
 from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.core.chat import Exchange
 from memcoach.core.log import Record
-from memcoach.core.prompting.chat import Exchange
-from memcoach.core.review import Outcome, Scene
+from memcoach.core.review import Outcome, ReviewInput
 from memcoach.settings import Settings
 from memcoach.wire.codec import encode
 from memcoach.wire.subjects import REVIEWS, Address
@@ -30,7 +30,7 @@ _ELECTION_SECONDS = 45
 class Recording(Struct, frozen=True):
     """One model review, or a session's end. It is stored, so a field can only be added.
 
-    An end that called no model has no exchanges, scene or task, and perhaps no record.
+    An end that called no model has no exchanges, review_input or task, and perhaps no record.
     """
 
     session: str
@@ -38,7 +38,7 @@ class Recording(Struct, frozen=True):
     policy: str
     record: Record | None
     exchanges: list[Exchange]
-    scene: Scene | None
+    review_input: ReviewInput | None = field(name="scene")
     finished: bool
     score: float | None
 
@@ -56,7 +56,7 @@ def recording_of(address: Address, outcome: Outcome) -> Recording | None:
         state.policy,
         outcome.record,
         outcome.exchanges,
-        outcome.scene,
+        outcome.review_input,
         state.finished,
         state.score,
     )

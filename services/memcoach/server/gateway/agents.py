@@ -164,5 +164,5 @@ class Agents:
         return marks is not None
 
     async def _verdict(self, address: Address) -> Verdict:
-        standing = await self._store.standing(address, "")
-        return await self._reviewer.answer(address, standing.state, standing.pending)
+        current = await self._store.current_state(address, "")
+        return await self._reviewer.answer(address, current.state, current.pending)

@@ -44,12 +44,12 @@ class StoredRelatives:
                     starts.append((parent, child, stored.time))
         listed = await asyncio.gather(*(self._store.adopt(*start) for start in starts))
         for (parent, child, started), alive in zip(starts, listed, strict=True):
-            if not alive and (await self._store.kin(child)).is_child_of(parent.session_id):
+            if not alive and (await self._store.parent_link(child)).is_child_of(parent.session_id):
                 await self.adopt(parent, child, started)
 
-    async def standing(self, address: Address) -> tuple[Packed, list[Arrival]]:
-        standing = await self._store.standing(address, "")
-        return standing.state, standing.pending
+    async def current_state(self, address: Address) -> tuple[Packed, list[Arrival]]:
+        current = await self._store.current_state(address, "")
+        return current.state, current.pending
 
     async def changed_at(self, root: Address) -> int:
         (time,), _, _ = await self._store.read(root, "", "changed")

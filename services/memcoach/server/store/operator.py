@@ -74,7 +74,7 @@ async def show_session(store: Store, address: Address) -> Detail | None:
 async def erase_session(store: Store, stream: Stream, address: Address) -> bool:
     """Erases the session and its descendants from Redis and from the streams. Says whether
     any of these knew of it."""
-    family = (await store.kin(address)).family
+    family = (await store.parent_link(address)).family
     if not await _erase(store, stream, address):
         return False
     listings = [(address.beside(family.parent), address)] if family else []
@@ -83,9 +83,9 @@ async def erase_session(store: Store, stream: Stream, address: Address) -> bool:
         parent = unvisited.pop()
         for child in await _children(store, parent):
             listings.append((parent, child))
-            kin = await store.kin(child)
+            link = await store.parent_link(child)
             # Its id may since have been used for another session.
-            if child not in erased and (not kin.started or kin.is_child_of(parent.session_id)):
+            if child not in erased and (not link.started or link.is_child_of(parent.session_id)):
                 await _erase(store, stream, child)
                 erased.add(child)
                 unvisited.append(child)

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from memcoach.core.bank import Bank
 from memcoach.core.log import Record, replay
-from memcoach.core.policy import RULES, Policy
+from memcoach.core.policies.rules import RULES
+from memcoach.core.policy import Policy
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, State
-from memcoach.core.stored import FORMAT, Kin, Packed, pack
+from memcoach.core.stored import FORMAT, Packed, ParentLink, pack
 from memcoach.research.lift.result import result_of
 from memcoach.server.bus.stream import Stored
 from memcoach.server.store import keys
@@ -55,7 +56,7 @@ class Marks(NamedTuple):
     ingested: int
 
 
-class Standing(NamedTuple):
+class CurrentState(NamedTuple):
     """A session as of one instant, for a client that asks."""
 
     revision: int
@@ -165,9 +166,9 @@ class Store:
         revision, holder, more = result
         return replace(outcome.verdict, revision=revision, holder=holder.decode()), bool(more)
 
-    async def standing(self, address: Address, taker: str) -> Standing:
+    async def current_state(self, address: Address, taker: str) -> CurrentState:
         revision, holder, marks, bulk, pending = await self._on("query", address, taker)
-        return Standing(
+        return CurrentState(
             revision, holder.decode(), Packed(marks, bulk), list(map(keys.read_arrival, pending))
         )
 
@@ -183,9 +184,9 @@ class Store:
         """Lists the child with its parent, unless that was erased."""
         return bool(await self._on("adopt", parent, child.session, started))
 
-    async def kin(self, address: Address) -> Kin:
+    async def parent_link(self, address: Address) -> ParentLink:
         (marks,), _, _ = await self.read(address, "", "state")
-        return msgspec.json.decode(marks or b"{}", type=Kin)
+        return msgspec.json.decode(marks or b"{}", type=ParentLink)
 
     def erase(self, address: Address, time: int, writers: Iterable[str]) -> asyncio.Future[int]:
         prefix = keys.PREFIXES[keys.shard_of(address)]

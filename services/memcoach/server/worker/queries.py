@@ -67,6 +67,6 @@ class Queries:
 
     async def _verdict(self, address: Address, query: Query) -> Verdict:
         asked = query.writer if query.take else None
-        standing = await self._store.standing(address, asked or "")
-        verdict = await self._reviewer.answer(address, standing.state, standing.pending, asked)
-        return replace(verdict, revision=standing.revision, holder=standing.holder)
+        current = await self._store.current_state(address, asked or "")
+        verdict = await self._reviewer.answer(address, current.state, current.pending, asked)
+        return replace(verdict, revision=current.revision, holder=current.holder)

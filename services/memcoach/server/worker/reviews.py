@@ -115,7 +115,7 @@ class Reviews:
             batch,
             history,
             has_children=claim.has_children,
-            keep_scene=recording,
+            keep_input=recording,
         )
         with tracing.commit():
             committed = await self._commit(claim, outcome)

@@ -1,6 +1,6 @@
 import pytest
 
-from memcoach.core.prompting.chat import Reply
+from memcoach.core.chat import Reply
 from memcoach.wire.messages import Step
 from tests.rig.driver import SILENT, Driver, bad, idle, sh, use
 

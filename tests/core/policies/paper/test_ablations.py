@@ -1,6 +1,6 @@
 import pytest
 
-from memcoach.core.prompting.chat import Reply
+from memcoach.core.chat import Reply
 from memcoach.errors import ConfigError
 from memcoach.settings import load_settings
 from tests.rig.driver import Driver, idle, sh

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from memcoach.core.bank import Bank
+from memcoach.core.chat import Reply, Usage
 from memcoach.core.log import replay
-from memcoach.core.prompting.chat import Reply, Usage
 from memcoach.wire.messages import Start, Step
 from tests.rig.driver import Driver, bad, idle, sh
 

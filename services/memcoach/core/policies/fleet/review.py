@@ -8,12 +8,11 @@ the cache hits whichever worker takes the next review.
 
 from collections.abc import Sequence
 
-from memcoach.core import prompts
+from memcoach.core.chat import Block, Conversation, Purpose, Request
 from memcoach.core.draft import Draft
 from memcoach.core.policies.fleet.evidence import Sources
 from memcoach.core.policies.fleet.tools import TOOLS, Toolbox
 from memcoach.core.prompting import backlog, transcript
-from memcoach.core.prompting.chat import Block, Conversation, Purpose, Request
 from memcoach.core.prompting.tools import specs
 from memcoach.core.prompting.transcript import tag, wrap
 from memcoach.core.state import Numbered, Turn, Window
@@ -118,7 +117,7 @@ def _request(
         *([Block(news)] if final and news else []),
         Block(now),
     )
-    return Request(purpose, prompts.text("fleet", draft.policy), blocks, specs(TOOLS))
+    return Request(purpose, draft.policy.prompt("fleet"), blocks, specs(TOOLS))
 
 
 def _now(draft: Draft, ask: str, hints: Sequence[str]) -> str:
@@ -126,7 +125,7 @@ def _now(draft: Draft, ask: str, hints: Sequence[str]) -> str:
     state, policy = draft.state, draft.policy
     said = (
         tag("said", one_line(item.text, 240), steps_ago=state.agent_steps - item.at, fate=item.fate)
-        for item in state.said[-_SAID_SHOWN:]
+        for item in state.past_reminders[-_SAID_SHOWN:]
     )
     cues = (tag("cue", one_line(cue.text, 120), id=cue.id, tool=cue.tool) for cue in state.cues)
     parts = (
@@ -135,6 +134,6 @@ def _now(draft: Draft, ask: str, hints: Sequence[str]) -> str:
         *said,
         *cues,
         *(tag("hint", hint) for hint in hints[-3:]),
-        prompts.text(ask, policy),
+        policy.prompt(ask),
     )
     return wrap("now", parts)

@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from memcoach.core import bank
 from memcoach.core.bank import Entry, Kind
+from memcoach.core.chat import ToolCall
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.log import Refused, Withheld
 from memcoach.core.policies import restraint
 from memcoach.core.policies.fleet.evidence import Sources, topic_of
 from memcoach.core.prompting import transcript
-from memcoach.core.prompting.chat import ToolCall
 from memcoach.core.prompting.tools import Delete, StaySilent, UpdateStatus, run_calls
 from memcoach.core.recap import write_recap
 from memcoach.wire.messages import Cue, Evidence, Source, Start
@@ -112,7 +112,7 @@ class Toolbox:
     def run(self, calls: Sequence[ToolCall]) -> bool:
         """Says whether any call was valid. Edits go first, so that the rest can cite them."""
         if self._ask != "fleet_compress":
-            self._state.pace.look_at = self._state.pace.look_after = None
+            self._state.schedule.look_at = self._state.schedule.look_after = None
         ordered = sorted(calls, key=lambda call: call.name in _AFTER_EDITS)
         valid = run_calls(self._draft, ordered, TOOLS, self._run)
         decided = any(isinstance(call, Remind | StaySilent) for call in valid)
@@ -144,8 +144,8 @@ class Toolbox:
                 self._draft.withdraw(cue_id)
             case LookAgain(in_steps, after_tool):
                 soon = max(in_steps, 1) if in_steps or not after_tool else None
-                self._state.pace.look_at = soon and self._state.agent_steps + min(soon, 1_000)
-                self._state.pace.look_after = after_tool[:256] or None
+                self._state.schedule.look_at = soon and self._state.agent_steps + min(soon, 1_000)
+                self._state.schedule.look_after = after_tool[:256] or None
             case Remind():
                 self._remind(call)
             case WriteRecap():

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from memcoach.core import prompts
 from memcoach.core.bank import Entry
+from memcoach.core.chat import Block, Conversation, Purpose, Request
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.policies.paper import ablations, ranking
 from memcoach.core.policies.restraint import whole_sentences
 from memcoach.core.policy import Policy
 from memcoach.core.prompting import backlog, transcript
-from memcoach.core.prompting.chat import Block, Conversation, Purpose, Request
 from memcoach.core.prompting.tools import Delete, StaySilent, UpdateStatus, run_calls, specs
 from memcoach.core.state import Numbered
 from memcoach.wire.messages import Start
@@ -103,10 +102,10 @@ def _request(
 
 def _system(purpose: Purpose, policy: Policy) -> str:
     if purpose == "edit":
-        return prompts.text("paper_edit", policy)
+        return policy.prompt("paper_edit")
     if not policy.keeps_bank:
-        return prompts.text("paper_advise", policy)
-    return prompts.text("paper_always" if policy.reminds == "always" else "paper_decide", policy)
+        return policy.prompt("paper_advise")
+    return policy.prompt("paper_always" if policy.reminds == "always" else "paper_decide")
 
 
 def _edit(draft: Draft, call: Struct) -> None:

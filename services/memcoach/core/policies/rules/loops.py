@@ -3,11 +3,10 @@
 import re
 
 from memcoach.core.calls import output
-from memcoach.core.calls.actions import digest as hashed
-from memcoach.core.calls.actions import name_words
+from memcoach.core.calls.actions import name_words, short_hash
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.shell import Effect, words
-from memcoach.core.policies.rules.digest import Advice, Digest, Mention, listed
+from memcoach.core.rule_memory import Advice, Mention, RuleMemory, listed
 from memcoach.wire.messages import Evidence, Step
 from memcoach.wire.text import one_line
 
@@ -21,23 +20,23 @@ _UNDER_WAY = re.compile(
 _TIMINGS = re.compile(r"\d+\.\d+ ?m?s\b")
 
 
-def note(digest: Digest, number: int, step: Step, attempt: Attempt) -> Advice | None:
+def note(memory: RuleMemory, number: int, step: Step, attempt: Attempt) -> Advice | None:
     action, text = attempt.action, attempt.output
     if action.effect is Effect.WAIT or any(c.effect is Effect.WAIT for c in action.commands):
-        digest.recent.clear()
+        memory.recent.clear()
         return None
     if not action.body:
         return None
     result = attempt.error or _TIMINGS.sub("", (text or "")[-1_000:])
-    key = hashed(f"{action.tool}\n{action.body}\n{result}")
-    steps = [item.step for item in digest.recent if item.text == key]
+    key = short_hash(f"{action.tool}\n{action.body}\n{result}")
+    steps = [item.step for item in memory.recent if item.text == key]
     if number in steps:
         return None
     if not steps and attempt.changed:
         # A change not made before may be progress. One that is made again is part of the loop.
-        digest.novel_at = number
-    digest.recent = [*digest.recent[1 - _REMEMBERED :], Mention(number, key)]
-    steps = [earlier for earlier in steps if earlier >= digest.novel_at]
+        memory.novel_at = number
+    memory.recent = [*memory.recent[1 - _REMEMBERED :], Mention(number, key)]
+    steps = [earlier for earlier in steps if earlier >= memory.novel_at]
     if len(steps) + 1 < _TIMES or text is None or _polling(step, attempt):
         return None
     quote = attempt.error or output.last_line(text)

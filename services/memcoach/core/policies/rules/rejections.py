@@ -11,7 +11,7 @@ from memcoach.core.calls import output
 from memcoach.core.calls.actions import action
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.shell import Effect, basename
-from memcoach.core.policies.rules.digest import Advice, Digest, Mention, listed, put
+from memcoach.core.rule_memory import Advice, Mention, RuleMemory, listed, put
 from memcoach.wire.messages import Evidence, Step
 from memcoach.wire.text import one_line
 
@@ -24,7 +24,7 @@ _FENCED_SHELL = re.compile(r"```\w*(?:sh|shell)\w*[ \t]*\n(.*?)\n```", re.S)
 
 
 def note_rejection(
-    digest: Digest, number: int, step: Step, writes: Mapping[str, bool]
+    memory: RuleMemory, number: int, step: Step, writes: Mapping[str, bool]
 ) -> Advice | None:
     proposed = [action(call.tool, call.arguments, writes) for call in step.calls] or [
         action("shell", script, {}) for script in _FENCED_SHELL.findall(step.agent)[:20]
@@ -34,30 +34,30 @@ def note_rejection(
         removed = {file for c in act.commands if c.program == "rm" for file in c.files}
         for file in act.files if act.effect is Effect.WRITE else ():
             if file not in removed and re.search(r"\w", basename(file)):
-                put(digest.unwritten, basename(file)[:100], Mention(number, act.label), _MOST_FILES)
+                put(memory.unwritten, basename(file)[:100], Mention(number, act.label), _MOST_FILES)
 
-    digest.rejections = [*digest.rejections[1 - _HABIT :], number]
-    if len(digest.rejections) < _HABIT or number - digest.rejections[0] > _HABIT_STEPS:
+    memory.rejections = [*memory.rejections[1 - _HABIT :], number]
+    if len(memory.rejections) < _HABIT or number - memory.rejections[0] > _HABIT_STEPS:
         return None
     reason = one_line(step.observation.strip().partition("\n")[0], 200)
-    text = f"The replies at {listed(digest.rejections)} were all rejected, and nothing in them ran."
-    if digest.unwritten:
-        text += f" Writes lost so far: {', '.join(f'`{name}`' for name in digest.unwritten)}."
+    text = f"The replies at {listed(memory.rejections)} were all rejected, and nothing in them ran."
+    if memory.unwritten:
+        text += f" Writes lost so far: {', '.join(f'`{name}`' for name in memory.unwritten)}."
     if reason:
         text += f" The rule still holds for every reply: {output.quoted(reason)}"
     evidence = Evidence("tool", number, reason.removesuffix("…"))
     # The host repeats the rule itself at each rejection, so the coach does it only once.
-    return None if _TOPIC in digest.told else Advice(_TOPIC, text, (evidence,))
+    return None if _TOPIC in memory.told else Advice(_TOPIC, text, (evidence,))
 
 
-def note_attempt(digest: Digest, number: int, attempt: Attempt) -> Advice | None:
+def note_attempt(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:
     """A reminder if the attempt counted on a write that was in a rejected reply."""
-    for name, lost in list(digest.unwritten.items()):
+    for name, lost in list(memory.unwritten.items()):
         missed = output.MISSING_FILE.search(attempt.error) or output.MISSING_MODULE.search(
             attempt.error
         )
         if missed and _names(attempt.error, name):
-            del digest.unwritten[name]
+            del memory.unwritten[name]
             if attempt.action.commands and attempt.action.commands[0].program == "rm":
                 return None
             return Advice(
@@ -79,7 +79,7 @@ def note_attempt(digest: Digest, number: int, attempt: Attempt) -> Advice | None
             )
         rewritten = attempt.changed and (name in attempt.action.body)
         if rewritten or number - lost.step > _FORGET_AFTER:
-            del digest.unwritten[name]
+            del memory.unwritten[name]
     return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.shell import Effect
-from memcoach.core.policies.rules.digest import Advice, Digest
+from memcoach.core.rule_memory import Advice, RuleMemory
 from memcoach.wire.messages import Evidence, Start
 
 _MOST, _MOST_CHARS, _SENTENCE_CHARS = 24, 2_400, 300
@@ -35,7 +35,7 @@ _LEAVE_ALONE = re.compile(
 _PATH = re.compile(r"(?<![\w/.])[\w./-]*(?:\w\w\.[a-z]{2,5}\b|\w/(?![\w.]))|(?<![\w.])/[\w./-]+\w")
 
 
-def read_task(digest: Digest, start: Start) -> list[Evidence]:
+def read_task(memory: RuleMemory, start: Start) -> list[Evidence]:
     """The task's own requirements come before the instructions', and firm ones before mild."""
     found = [
         (origin + firmness, Evidence("task", 0, sentence))
@@ -44,41 +44,41 @@ def read_task(digest: Digest, start: Start) -> list[Evidence]:
     ]
     # Some room stays free for what the user asks later.
     ranked = [item for _, item in sorted(found, key=lambda pair: pair[0])]
-    return _keep(digest, ranked, share=0.8)
+    return _keep(memory, ranked, share=0.8)
 
 
-def read_user(digest: Digest, number: int, text: str) -> list[Evidence]:
+def read_user(memory: RuleMemory, number: int, text: str) -> list[Evidence]:
     firm = [Evidence("user", number, s) for firmness, s in _sentences(text) if firmness < 2]
-    return _keep(digest, firm, share=1)
+    return _keep(memory, firm, share=1)
 
 
-def inherit(digest: Digest, texts: Iterable[str]) -> list[Evidence]:
+def inherit(memory: RuleMemory, texts: Iterable[str]) -> list[Evidence]:
     """Takes on a parent's requirements, and leaves room for the child's own."""
-    return _keep(digest, [Evidence("task", 0, text) for text in texts], share=0.6)
+    return _keep(memory, [Evidence("task", 0, text) for text in texts], share=0.6)
 
 
-def broken(digest: Digest, number: int, attempt: Attempt) -> Advice | None:
+def broken(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:
     if attempt.action.effect is not Effect.WRITE or not attempt.changed:
         return None
-    for path, index in digest.protected.items():
+    for path, index in memory.protected.items():
         for file in attempt.action.files:
             if f"/{path.strip('/')}/" in f"/{file}/":
-                rule = digest.requirements[index]
+                rule = memory.requirements[index]
                 who = f"At step {rule.step} the user said" if rule.step else "The task says"
                 text = f'Step {number} changed `{file[:100]}`. {who}: "{rule.quote}"'
                 return Advice(f"protected {path}", text, (rule,), urgent=True)
     return None
 
 
-def _keep(digest: Digest, candidates: list[Evidence], share: float) -> list[Evidence]:
-    kept = digest.requirements
+def _keep(memory: RuleMemory, candidates: list[Evidence], share: float) -> list[Evidence]:
+    kept = memory.requirements
     before, used = len(kept), sum(len(item.quote) for item in kept)
     for item in candidates:
         fits = len(kept) < _MOST * share and used + len(item.quote) <= _MOST_CHARS * share
         if fits and all(item.quote != old.quote for old in kept):
             clause = _LEAVE_ALONE.search(item.quote)
             for path in _PATH.findall(clause["what"]) if clause else ():
-                digest.protected[path.removeprefix("./")] = len(kept)
+                memory.protected[path.removeprefix("./")] = len(kept)
             kept.append(item)
             used += len(item.quote)
     return kept[before:]

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from memcoach.wire.messages import Evidence
 
@@ -16,7 +16,7 @@ class Mention(Struct, frozen=True, array_like=True):
     text: str
 
 
-class Trouble(Struct, omit_defaults=True):
+class KnownError(Struct, omit_defaults=True):
     """One kind of error, from when it first showed."""
 
     error: str
@@ -40,11 +40,11 @@ class Trouble(Struct, omit_defaults=True):
     open: bool = True
 
 
-class Digest(Struct, omit_defaults=True):
+class RuleMemory(Struct, omit_defaults=True):
     requirements: list[Evidence] = []
     # Paths that a requirement says to leave alone, with its place in the list above.
     protected: dict[str, int] = {}
-    troubles: dict[str, Trouble] = {}
+    errors: dict[str, KnownError] = field(default_factory=dict, name="troubles")
     # The latest things that the agent changed, and the count of all calls that may have.
     changes: list[Mention] = []
     change_count: int = 0
