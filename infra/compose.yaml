@@ -1,4 +1,4 @@
-# The whole platform on one machine, published on loopback only. See docs/deployment.md.
+# The whole platform on one machine, published on loopback only. See docs/running/deployment.md.
 name: memcoach
 
 x-memcoach: &memcoach
@@ -41,7 +41,7 @@ services:
     command: [gateway, --host, 0.0.0.0, --port, "8080"]
     environment:
       <<: *servers
-      MEMCOACH_TOKENS: ${MEMCOACH_TOKENS:?set it to tenant:role:token, as docs/deployment.md shows}
+      MEMCOACH_TOKENS: ${MEMCOACH_TOKENS:?set it to tenant:role:token, as docs/running/deployment.md shows}
     ports: ["127.0.0.1:8080:8080"]
     stop_grace_period: 75s
 

@@ -1,4 +1,4 @@
-# Values for a production release, to copy and adjust. docs/deployment.md creates the Secrets.
+# Values for a production release, to copy and adjust. docs/running/deployment.md creates the Secrets.
 nats:
   existingSecret: memcoach-nats
 redis:

@@ -1,1 +1,4 @@
-"""Load and fault drivers. `docs/performance.md` and `docs/guarantees.md` give their results."""
+"""Load and fault drivers.
+
+`docs/running/performance.md` and `docs/running/guarantees.md` give their results.
+"""

@@ -13,7 +13,7 @@ from tests.rig.commands import run
 from tests.rig.waiting import publisher
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 TEXTS = {name: path.read_text() for name, path in PAGES.items()}
 
 

@@ -21,7 +21,7 @@ trial:
   natsImage: nats:2.11-alpine
   redisImage: redis:7.4-alpine
 
-# The settings file of docs/configuration.md, tables included, written as YAML.
+# The settings file of docs/running/configuration.md, tables included, written as YAML.
 settings:
   # model: anthropic:claude-opus-5-5
   # The scaling rule follows from the first of these, and the grace period from the other two.

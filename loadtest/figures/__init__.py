@@ -1,1 +1,4 @@
-"""Measurements on recorded runs. `docs/measurements.md` gives their commands and results."""
+"""Measurements on recorded runs.
+
+`docs/judging/measurements.md` gives their commands and results.
+"""

@@ -1,6 +1,6 @@
 """Whether `lift`'s intervals mean what they say, on simulated scores with a known effect.
 
-`python -m loadtest.figures.intervals` prints the tables of `docs/experiments.md`.
+`python -m loadtest.figures.intervals` prints the tables of `docs/judging/experiments.md`.
 """
 
 import argparse

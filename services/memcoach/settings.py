@@ -1,4 +1,7 @@
-"""Settings: flags, then `MEMCOACH_*` variables, then a TOML file. See `docs/configuration.md`."""
+"""Settings: flags, then `MEMCOACH_*` variables, then a TOML file.
+
+See `docs/running/configuration.md`.
+"""
 
 import hashlib
 import os

@@ -141,7 +141,7 @@ def test_its_defaults_are_the_programs(tmp_path):
 
 def test_settings_arrive_as_they_were_written(tmp_path):
     (example,) = re.findall(
-        r"```toml\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.S
+        r"```toml\n(.*?)```", (ROOT / "docs/running/configuration.md").read_text(), re.S
     )[:1]
     settings = tomllib.loads(example) | {"stream_bytes": 50 * 2**30, "session_budget": 0}
     settings["policies"]["thrifty"]["prompts"] = {"fleet": "mine.txt"}
@@ -196,7 +196,7 @@ def test_it_has_the_packages_version():
 
 
 def test_the_manuals_values_render():
-    page = (ROOT / "docs/deployment.md").read_text()
+    page = (ROOT / "docs/running/deployment.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", page, re.S)
     assert examples
     for example in examples:

@@ -1,4 +1,4 @@
-"""docs/integrations.md: its examples on the loopback model, and the versions that it states."""
+"""docs/using/integrations.md: its examples on the loopback model, and its stated versions."""
 
 import ast
 import os
@@ -15,7 +15,7 @@ import memcoach
 from tests.rig.model_server import ModelServer
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/integrations.md").read_text()
+PAGE = (ROOT / "docs/using/integrations.md").read_text()
 PREAMBLE, *PROGRAMS = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 # Claude Code's commands are run with its own tests.
 (MINI,) = re.findall(r"```sh\n(mini .*?)```", PAGE, re.S)
@@ -86,7 +86,7 @@ def test_only_documented_names_are_exported():
         for names in re.findall(r"^__all__ = (.*)", path.read_text(), re.M)
         for name in ast.literal_eval(names)
     }
-    pages = PAGE + (ROOT / "docs/benchmarks.md").read_text()
+    pages = PAGE + (ROOT / "docs/judging/benchmarks.md").read_text()
     assert ("langchain", "CoachMiddleware") in exported
     for module, name in exported:
         assert re.search(rf"integrations\.{module}\b.*\b{name}\b", pages), (module, name)

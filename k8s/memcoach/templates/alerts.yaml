@@ -44,7 +44,7 @@ spec:
           labels: {severity: warning, {{ $where }}}
           annotations:
             summary: The rules stand in for the model in over a tenth of reviews.
-            description: The label `degraded` has the cause, and docs/protocol.md explains it.
+            description: The label `degraded` has the cause, and docs/using/protocol.md explains it.
         - alert: MemcoachStepsMissing
           expr: |
             sum(increase(memcoach_missing_total{ {{- $ours -}} }[15m])) > 0

@@ -1,6 +1,6 @@
 """The interface of a policy: the choices that settings can change, and how it behaves.
 
-Each folder of `policies/` subclasses `Policy`. `docs/configuration.md` explains each field.
+Each folder of `policies/` subclasses `Policy`. `docs/running/configuration.md` explains each field.
 """
 
 from collections.abc import Iterable

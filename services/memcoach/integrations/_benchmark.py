@@ -37,7 +37,7 @@ def require(harness: str) -> None:
     if found != VERSIONS[harness]:
         raise ConfigError(
             f"This adapter needs {harness} {VERSIONS[harness]}, and this environment has {found}."
-            f" With Python 3.12, {_SOURCES[harness]}. See docs/benchmarks.md."
+            f" With Python 3.12, {_SOURCES[harness]}. See docs/judging/benchmarks.md."
         )
 
 

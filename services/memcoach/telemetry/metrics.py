@@ -1,4 +1,7 @@
-"""Every metric. None has a session or a tenant as a label. `docs/observability.md` lists them."""
+"""Every metric. None has a session or a tenant as a label.
+
+`docs/running/observability.md` lists them.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Limits of the protocol. `docs/protocol.md` lists them, and a test keeps the two in step."""
+"""Limits of the protocol. `docs/using/protocol.md` lists them, and a test keeps the two in step."""
 
 # Half of the NATS default, so that headers can never push a message over and close the connection.
 MESSAGE_BYTES = 512 * 1024

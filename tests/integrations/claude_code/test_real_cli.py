@@ -228,7 +228,7 @@ async def test_with_the_coach_down_the_model_sees_what_it_would_have(bare, dead)
 
 
 def test_the_documented_commands_coach_a_run(bare, gateway):
-    page = (Path(__file__).parents[3] / "docs" / "integrations.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/using/integrations.md").read_text()
     commands = re.search(r"## Claude Code\n.*?```sh\n(.*?)```", page, re.S)[1]
     missing = ("Bash", {"command": "ls missing"})
     bare.model.script = by_turn([missing], [missing], "Stuck.")

@@ -20,7 +20,9 @@ _OFFLINE = {"HARBOR_TELEMETRY": "off", "HF_HUB_OFFLINE": "1", "PYTHON_DOTENV_DIS
 
 def python_of(variable):
     if not (python := os.environ.get(variable)):
-        pytest.skip(f"{variable} does not name the harness's Python: see docs/benchmarks.md")
+        pytest.skip(
+            f"{variable} does not name the harness's Python: see docs/judging/benchmarks.md"
+        )
     return Path(python).absolute()
 
 
@@ -42,8 +44,8 @@ def run_in(python, folder, server, *arguments, status=0):
 
 
 def documented(start):
-    """The words of the shell command in docs/benchmarks.md that opens with `start`."""
-    return commands.documented("benchmarks.md", start)[0]
+    """The words of the shell command in docs/judging/benchmarks.md that opens with `start`."""
+    return commands.documented("judging/benchmarks.md", start)[0]
 
 
 def asked_of(server, model, containing=""):

@@ -1,4 +1,4 @@
-"""The commands of docs/evaluation.md, and the figures that it gives for them."""
+"""The commands of docs/judging/evaluation.md, and the figures that it gives for them."""
 
 import json
 from glob import glob
@@ -10,7 +10,7 @@ from memcoach.cli import app
 from tests.research.evaluation.project import Project
 from tests.rig.commands import documented
 
-PAGE = (Path(__file__).parents[3] / "docs/evaluation.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/judging/evaluation.md").read_text()
 PUBLIC = "../shared/data"
 
 
@@ -26,7 +26,7 @@ def test_the_examples_run(tmp_path, monkeypatch, model):
     Path("runs").mkdir()
     Project(tmp_path), Project(tmp_path / "runs")
     url = model.variables["OPENAI_BASE_URL"]
-    for words in documented("evaluation.md", "memcoach eval runs"):
+    for words in documented("judging/evaluation.md", "memcoach eval runs"):
         type_in([word.replace("http://127.0.0.1:8000/v1", url) for word in words])
     assert [arm["name"] for arm in json.loads(Path("results/report.json").read_text())["arms"]] == [
         "rules", "fleet anthropic:claude-opus-5-5", "paper anthropic:claude-opus-5-5",
@@ -38,7 +38,7 @@ def test_the_examples_run(tmp_path, monkeypatch, model):
 @pytest.mark.parametrize("column", range(3))
 def test_the_table_is_what_the_rules_score_on_the_public_runs(tmp_path, monkeypatch, data, column):
     monkeypatch.chdir(tmp_path)
-    words = documented("evaluation.md", f"memcoach eval {PUBLIC}")[column]
+    words = documented("judging/evaluation.md", f"memcoach eval {PUBLIC}")[column]
     type_in([word.replace(PUBLIC, str(data)) for word in words])
     report = json.loads(Path("memcoach-eval/report.json").read_text())
     (rules,) = report["arms"]

@@ -25,7 +25,7 @@ def jobs(tmp_path):
 
 def test_the_paired_table_stands_beside_the_papers(jobs, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (words,) = documented("experiments.md", "memcoach lift runs")
+    (words,) = documented("judging/experiments.md", "memcoach lift runs")
     app(words[1:], standalone_mode=False)
     printed = " ".join(capsys.readouterr().out.split())
     assert "all 12 33.3 [13.8, 60.9] 70.8 [" in printed

@@ -1,4 +1,4 @@
-"""docs/training.md"""
+"""docs/judging/training.md"""
 
 import inspect
 import re
@@ -12,7 +12,7 @@ from memcoach.research.training import rewards
 from tests.research.training.runs import every_step, save, tau_run
 from tests.rig.commands import run
 
-PAGE = (Path(__file__).parents[3] / "docs/training.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/judging/training.md").read_text()
 
 
 def block(language):

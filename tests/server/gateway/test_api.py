@@ -27,7 +27,7 @@ def problem(response):
 def test_the_docs_curl_agent_is_coached_through_two_replicas_in_turn(replicas, tokens):
     if not shutil.which("curl"):
         pytest.skip("curl is not on PATH")
-    page = (Path(__file__).parents[3] / "docs/gateway.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/running/gateway.md").read_text()
     script = re.search(r"```sh\n(.*?)```", page, re.S)[1]
     variables = {"ONE": replicas[0].url, "TWO": replicas[1].url, "TOKEN": tokens["a", "agent"]}
     said = run("-ec", script, program=["sh"], **variables).stdout

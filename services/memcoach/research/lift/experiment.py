@@ -1,4 +1,7 @@
-"""Compares the arms of an experiment. `docs/experiments.md` gives the method and its limits."""
+"""Compares the arms of an experiment.
+
+`docs/judging/experiments.md` gives the method and its limits.
+"""
 
 import math
 from statistics import fmean

@@ -1,4 +1,7 @@
-"""What `memcoach lift --json` and the gateway answer. `docs/experiments.md` explains each field."""
+"""What `memcoach lift --json` and the gateway answer.
+
+`docs/judging/experiments.md` explains each field.
+"""
 
 from typing import Literal
 
