@@ -110,7 +110,7 @@ async def test_a_reminder_taken_in_an_outage_is_not_handed_to_the_next_handle(ow
         async with coach.session("s") as session:
             # What a worker answers if the query overtakes the receipt once the bus is back.
             writer = session._handle.writer
-            session._hear(replace(waiting, holder=writer, asked=writer, ingested=2))
+            session._receive(replace(waiting, holder=writer, asked=writer, ingested=2))
             assert await session.reminder() is None
 
 
@@ -120,11 +120,11 @@ async def test_a_missed_verdict_is_asked_for(shared, tenant):
         coach.session("s", "Build.") as session,
     ):
         await session.reminder(wait=LONG)
-        await coach._link.detach(session._handle.address, session._hear)
+        await coach._link.detach(session._handle.address, session._receive)
         await session.step(calls=[FAILING])
         await session.step(calls=[FAILING])
         await answered(shared, "s", 2, tenant)
-        await coach._link.attach(session._handle.address, session._hear)
+        await coach._link.attach(session._handle.address, session._receive)
         assert await session.reminder(wait=LONG)
 
 

@@ -13,11 +13,11 @@ from memcoach.wire.messages import Cue, FailedCall, Verdict
 
 
 class _Family:
-    """Shared by relatives, each under its own lock, so every change here is one atomic step."""
+    """Shared by a family's handles. They hold different locks, so each write must be atomic."""
 
     def __init__(self) -> None:
         self.open: set[int] = set()
-        # A new object after each change that one of them makes.
+        # Replaced whenever one of their agents changes something.
         self.change = object()
 
 
@@ -31,7 +31,7 @@ class Checker:
         self.writes: dict[str, bool] = {}
         self.write_proposed = self._inherited = False
         self._family = _Family()
-        self._heard = self._family.change
+        self._last_change = self._family.change
 
     @property
     def has_relatives(self) -> bool:
@@ -40,7 +40,7 @@ class Checker:
     def check(self, proposed: Action, arguments: Any) -> CallWarning | None:
         if not self._warns:
             return None
-        self._hear_of_change()
+        self._apply_family_change()
         failures = {} if self.write_proposed else self.failures
         if found := cues.check(self._cues, failures, proposed, arguments):
             self._cues = [cue for cue in self._cues if cue.id not in found.ids]
@@ -51,18 +51,18 @@ class Checker:
         # Calls come in parallel, so this one may run before the next one checked.
         if proposed.effect is not Effect.READ:
             self.write_proposed = True
-            self._tell_of_change()
+            self._announce_change()
         return None
 
     def note_step(self, number: int, made: Sequence[Attempt]) -> None:
-        self._hear_of_change()
+        self._apply_family_change()
         cues.track_failures(self.failures, number, made)
         if any(attempt.changed for attempt in made):
-            self._tell_of_change()
+            self._announce_change()
 
     def receive(self, verdict: Verdict, *, up_to_date: bool) -> None:
         """While steps are in flight, the handle knows more of failed calls than a verdict does."""
-        # A coach that has not had a child's start can only guess at its arm.
+        # Until the coach has a child's start it does not know its policy, and the parent does.
         if self._inherited and verdict.ingested == -1:
             return
         self._warns, self.writes = verdict.warns, verdict.writes or self.writes
@@ -72,8 +72,8 @@ class Checker:
             self.failures = {f.id: f for f in verdict.failures if f.id not in self._unreported}
 
     def join(self, parent: "Checker", *, is_new: bool) -> None:
-        """Shares in the news of changes. A new child starts from what its parent knows."""
-        self._family, self._heard = parent._family, parent._family.change
+        """Joins the parent's family. A new child also starts with its parent's cues."""
+        self._family, self._last_change = parent._family, parent._family.change
         self._family.open.update((id(self), id(parent)))
         if is_new:
             self._cues = [handed_down(cue) for cue in parent._cues]
@@ -83,12 +83,12 @@ class Checker:
     def leave(self) -> None:
         self._family.open.discard(id(self))
 
-    def _hear_of_change(self) -> None:
-        """After a relative's change, failed calls are retired just as if they were warned of."""
-        if self._family.change is not self._heard:
-            self._heard = self._family.change
+    def _apply_family_change(self) -> None:
+        """A relative's change may make a failed call work, so all are retired and reported."""
+        if self._family.change is not self._last_change:
+            self._last_change = self._family.change
             self._unreported += self.failures
             self.failures = {}
 
-    def _tell_of_change(self) -> None:
-        self._heard = self._family.change = object()
+    def _announce_change(self) -> None:
+        self._last_change = self._family.change = object()

@@ -24,10 +24,12 @@ from memcoach.wire.subjects import DEFAULT_TENANT, Address, session_token, tenan
 class Coach:
     """Made by `connect`. One serves any number of sessions."""
 
-    def __init__(self, link: Link, tenant: str, masker: Masker, *, mutes: bool = False) -> None:
+    def __init__(
+        self, link: Link, tenant: str, masker: Masker, *, may_be_muted: bool = False
+    ) -> None:
         self._link, self._tenant, self._masker = link, tenant, masker
         # Whether some sessions are in shadow or held out. If so, none warns before its verdict.
-        self._mutes = mutes
+        self._may_be_muted = may_be_muted
 
     @property
     def dropped(self) -> int:
@@ -61,11 +63,11 @@ class Coach:
         self._link.check_policy(start.policy if start else None)
         send: Callable[[Sent, int], None] = partial(self._link.send, address)
         send = partial(schedule, send) if schedule else send
-        handle = Handle(address, self._masker, send, warns=not self._mutes)
+        handle = Handle(address, self._masker, send, warns=not self._may_be_muted)
         session = Session(handle, self._link, partial(self._open, schedule=schedule))
         try:
             await session._open(start)
-            self._mutes |= bool(handle.verdict and handle.verdict.muted)
+            self._may_be_muted |= bool(handle.verdict and handle.verdict.muted)
             yield session
         finally:
             await session._close()
@@ -124,7 +126,7 @@ async def open_coach(
         link = Embedded(settings, model or open_model(settings), observer)
     try:
         own = settings.of(tenant)
-        yield Coach(link, token, masker, mutes=bool(own.shadow or own.experiment))
+        yield Coach(link, token, masker, may_be_muted=bool(own.shadow or own.experiment))
     finally:
         with anyio.CancelScope(shield=True):
             await link.aclose()

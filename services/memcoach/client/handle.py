@@ -7,11 +7,10 @@ once the agent is waiting for its model, or as soon as something depends on it.
 """
 
 import logging
-import re
 import secrets
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextvars import Context, copy_context
 
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ from memcoach.client.checker import Checker
 from memcoach.client.values import CallWarning
 from memcoach.core.calls.actions import action, declared_writes
 from memcoach.core.calls.attempts import attempts
-from memcoach.core.delivery import keep_placed
+from memcoach.core.delivery import keep_placed, shown_through
 from memcoach.core.recap import tally, write_recap
 from memcoach.wire import limits
 from memcoach.wire.messages import (
@@ -54,21 +53,28 @@ class Handle:
         *,
         warns: bool = True,
     ) -> None:
-        """`warns` holds until a verdict says."""
+        """`warns` says whether `check` may warn before the first verdict has come."""
         self.address = address
         self.writer = secrets.token_hex(8)
         self.verdict: Verdict | None = None
-        # Whether the session's state has come, and whether the coach last said it cannot answer.
-        self.restored = self.unavailable = False
-        # An adapter's last chance to report, as the session ends (True) or is only left.
+        # Whether the coach has answered the query that this handle sent on opening.
+        self.restored = False
+        # Whether the coach's latest word was that it cannot answer.
+        self.unavailable = False
+        # Lets an adapter report its last step. It gets True at `finish`, and False at `close`.
         self.leaving: Callable[[bool], None] | None = None
         self._masker, self._send = masker, send
         self._lock = threading.Lock()
 
+        # Counters of this handle's messages: the last one sent, the last one that is owed a
+        # verdict, and the last one that a verdict has covered.
         self._seq = self._awaited = self._covered = 0
         self._erased = False
+        # The session's step numbers: the latest, and the last that the coach held on opening.
         self._number = self._backlog = 0
+        # The counters of the latest agent steps, which tell how stale a reminder is.
         self._agent_steps: deque[int] = deque(maxlen=128)
+        # The ids of reminders and warnings that the agent saw, until a message reports them.
         self._unreported: list[str] = []
         self._unsent: deque[tuple[Step, int, Context]] = deque()
 
@@ -109,7 +115,7 @@ class Handle:
                 self._step_count += 1
                 self.checker.write_proposed = False
             if self.checker.has_relatives:
-                # A relative's next check may depend on it.
+                # A relative's next check must know whether this step changed anything.
                 self._pump()
 
     def pump(self) -> None:
@@ -138,7 +144,7 @@ class Handle:
             if sum(seq > self._covered for seq in self._agent_steps) > reminder.fresh_for:
                 return None
             self._shown_through = reminder.step
-            # At once, so that a crash before the next step cannot have it shown again.
+            # The receipt goes at once, or a crash before the next step would show it again.
             self._post(Receipt(shown=(reminder.id,)), _SMALL_MESSAGE)
             self._unreported.append(reminder.id)
             return reminder
@@ -157,7 +163,7 @@ class Handle:
             self._post(Receipt(placed={at: text}), _SMALL_MESSAGE + len(text))
 
     def prepare_child(self, child: "Handle") -> None:
-        """Gives a new child what it needs until its first verdict, and a share in the news."""
+        """Lets a child warn as this handle does until its first verdict, and hear of its writes."""
         with self._lock, child._lock:
             self._pump()
             is_new = child.verdict is None or child.verdict.through < 0
@@ -173,11 +179,6 @@ class Handle:
                 f'Still failing: "{failure.error}"' for failure in self.checker.failures.values()
             ]
             return write_recap([done], list(self._errors), unfinished, degraded="unreachable")
-
-    def note_shown(self, ids: Iterable[str]) -> None:
-        """Takes in what an earlier handle showed, and the coach may not have heard of yet."""
-        steps = (int(id[1:]) for id in ids if re.fullmatch(r"r[0-9]{1,15}", id))
-        self._shown_through = max([self._shown_through, *steps])
 
     def receive(self, answer: Answer) -> None:
         with self._lock:
@@ -203,17 +204,14 @@ class Handle:
     def _receive_verdict(self, verdict: Verdict) -> None:
         self.verdict, self.unavailable = verdict, False
         self._covered = max(self._covered, verdict.writers.get(self.writer, 0))
-        self.note_shown(verdict.shown)
-        reminder = verdict.reminder
-        if verdict.asked == self.writer and not self.restored:
+        reminder, opening = verdict.reminder, verdict.asked == self.writer and not self.restored
+        self._shown_through = max(self._shown_through, shown_through(verdict, opening=opening))
+        if opening:
             self.restored = True
             self._backlog = -1 if verdict.ingested is None else verdict.ingested
             self._number = max(self._number, self._backlog)
-            self._shown_through = max(
-                self._shown_through, reminder.step - 1 if reminder else verdict.through
-            )
         mine = reminder and verdict.holder == self.writer and reminder.step > self._shown_through
-        # Until then, an earlier handle's receipt for it may still be awaiting review.
+        # Until the coach has answered this handle, it may not know what an earlier one showed.
         informed = self.restored or self._covered > 0
         self._reminder = reminder if mine and informed else None
 

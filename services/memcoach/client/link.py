@@ -26,9 +26,6 @@ class Link(Protocol):
 
     def send(self, address: Address, message: Sent, size: int) -> None: ...
 
-    def unreported(self, address: Address) -> list[str]:
-        """What was shown on this session, by receipts that have not reached the coach."""
-
     async def query(self, address: Address, query: Query) -> None: ...
 
     async def flush(self, address: Address) -> None:

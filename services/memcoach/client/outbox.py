@@ -45,9 +45,9 @@ class Outbox:
         queue = self._queues.get(address)
         return queue[0] if queue else None
 
-    def shown(self, address: Address) -> list[str]:
+    def shown(self, address: Address) -> tuple[str, ...]:
         messages = (item.message for item in self._queues.get(address, ()))
-        return [id for sent in messages if isinstance(sent, Step | Receipt) for id in sent.shown]
+        return tuple(id for m in messages if isinstance(m, Step | Receipt) for id in m.shown)
 
     def acknowledge(self, address: Address) -> None:
         self._remove(address, 0)

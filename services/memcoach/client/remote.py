@@ -6,6 +6,7 @@ import random
 
 import anyio
 import nats.errors
+from msgspec.structs import replace
 from nats.aio.msg import Msg
 from nats.js.errors import APIError
 
@@ -15,7 +16,7 @@ from memcoach.client.outbox import Outbox
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_answer, encode
-from memcoach.wire.messages import Listener, Problem, Query, Sent, Start
+from memcoach.wire.messages import Listener, Problem, Query, Sent, Start, Verdict
 from memcoach.wire.subjects import QUERIES, REPLIES, STEPS, Address
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,8 @@ class Remote:
         self._bus.on_connect = self._on_connect
         self._outbox = Outbox()
         self._senders: dict[Address, asyncio.Task[None]] = {}
-        self._listeners: dict[Address, list[Listener]] = {}
+        # Each listener, with the ids that earlier handles had shown but not yet sent as it came.
+        self._listeners: dict[Address, dict[Listener, tuple[str, ...]]] = {}
         # Whether the last attempt to publish failed, as when the stream is full or missing.
         self._refused = False
 
@@ -52,13 +54,13 @@ class Remote:
         """Only the workers know their policies; a verdict says if this one is unknown."""
 
     async def attach(self, address: Address, listener: Listener) -> None:
-        listeners = self._listeners.setdefault(address, [])
-        listeners.append(listener)
+        listeners = self._listeners.setdefault(address, {})
+        listeners[listener] = self._outbox.shown(address)
         if len(listeners) == 1:
             await self._bus.listen(address.subject(REPLIES), self._receive)
 
     async def detach(self, address: Address, listener: Listener) -> None:
-        self._listeners[address].remove(listener)
+        del self._listeners[address][listener]
         if not self._listeners[address]:
             del self._listeners[address]
             await self._bus.stop_listening(address.subject(REPLIES))
@@ -67,9 +69,6 @@ class Remote:
         self._outbox.add(address, message, tracing.sent(address), size)
         if address not in self._senders:
             self._senders[address] = asyncio.create_task(self._send_all(address))
-
-    def unreported(self, address: Address) -> list[str]:
-        return self._outbox.shown(address)
 
     async def query(self, address: Address, query: Query) -> None:
         # Naming a reply subject makes the server say at once if no worker is there.
@@ -136,8 +135,12 @@ class Remote:
         answer = decode_answer(msg.data) if msg.data else _NO_WORKER
         address = Address.parse(msg.subject)
         tracing.verdict_received(address, tracing.from_headers(msg.headers))
-        for listener in list(self._listeners.get(address, ())):
-            listener(answer)
+        for listener, unsent in list(self._listeners.get(address, {}).items()):
+            # A verdict cannot know of receipts that were still in the outbox, so add them.
+            if unsent and isinstance(answer, Verdict):
+                listener(replace(answer, shown=answer.shown + unsent))
+            else:
+                listener(answer)
 
     async def _on_connect(self) -> None:
         for listeners in self._listeners.values():

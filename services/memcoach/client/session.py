@@ -22,7 +22,7 @@ from memcoach.wire.text import as_text
 # How long opening waits for a session's state, and `finish` by default for its recap.
 OPEN_SECONDS, FINISH_SECONDS = 1.0, 60.0
 _ASK_AGAIN_AFTER = 1.0
-_TURNS = 6
+_LOOP_TURNS = 6
 
 Opener = Callable[[str, Start | None], AbstractAsyncContextManager["Session"]]
 
@@ -161,9 +161,9 @@ class Session:
         starved, self._pump_due = self._pump_due, True
         if not starved:
             asyncio.get_running_loop().call_soon(self._pump)
-        # An embedded coach answers within these turns of the loop. And an agent that never awaits
-        # anything else would otherwise keep the sender from running at all.
-        for _ in range(_TURNS if starved or self._link.local else 0):
+        # Yielding to the loop lets an embedded coach answer. It also lets the sender run if the
+        # agent has awaited nothing since its last step.
+        for _ in range(_LOOP_TURNS if starved or self._link.local else 0):
             await asyncio.sleep(0)
 
     def _pump(self) -> None:
@@ -171,8 +171,7 @@ class Session:
         self._handle.pump()
 
     async def _open(self, start: Start | None) -> None:
-        self._handle.note_shown(self._link.unreported(self._handle.address))
-        await self._link.attach(self._handle.address, self._hear)
+        await self._link.attach(self._handle.address, self._receive)
         await self._ask()
         await self._wait_for(lambda: self._handle.restored or self._down(), OPEN_SECONDS)
         if start:
@@ -189,15 +188,16 @@ class Session:
                 if self._link.up:
                     await self._link.flush(self._handle.address)
             with anyio.move_on_after(FLUSH_SECONDS):
-                await self._link.detach(self._handle.address, self._hear)
+                await self._link.detach(self._handle.address, self._receive)
 
     def _down(self) -> bool:
         return self._handle.unavailable or not self._link.up
 
-    def _hear(self, answer: Answer | None) -> None:
+    def _receive(self, answer: Answer | None) -> None:
         if answer:
             self._handle.receive(answer)
-        # A coach that was down at the opening is back, or a verdict may have gone by unheard.
+        # Ask for the state if a coach that was down at the opening is back, or if a reconnect may
+        # have lost a verdict.
         back = isinstance(answer, Verdict) and not self._handle.restored and self._may_ask()
         if back or (answer is None and not (self._handle.restored and self._handle.answered)):
             self._asking = asyncio.create_task(self._ask())

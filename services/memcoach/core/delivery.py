@@ -1,5 +1,6 @@
 """What becomes of reminders and warnings, and the verdict that tells a client of them."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
@@ -14,9 +15,11 @@ from memcoach.wire import limits
 from memcoach.wire.codec import encode
 from memcoach.wire.messages import Muted, Receipt, Start, Step, Verdict
 
+_REMINDER_ID = re.compile(r"r[0-9]{1,15}")
+
 
 def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
-    """Retires what the agent has seen. Returns the reminders and cues that this is news for."""
+    """Retires what the agent has seen. Returns the reminders and cues not known as shown before."""
     news = []
     for shown in ids:
         state.failures.pop(shown, None)
@@ -33,14 +36,25 @@ def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
     return news
 
 
+def shown_through(verdict: Verdict, *, opening: bool) -> int:
+    """The latest step whose reminder must not be shown, going by this verdict.
+
+    On `opening`, that is every step before the reminder that still waits.
+    """
+    steps = [int(id[1:]) for id in verdict.shown if _REMINDER_ID.fullmatch(id)]
+    if opening:
+        steps.append(verdict.reminder.step - 1 if verdict.reminder else verdict.through)
+    return max(steps, default=-1)
+
+
 def keep_placed(kept: dict[str, str], placed: Mapping[str, str]) -> None:
     """Adds to the texts placed in the agent's history, and forgets the oldest past the limits."""
     for at, text in placed.items():
         kept.pop(at, None)
-        # One that could never fit must not push all the others out.
+        # A text that could never fit must not push all the others out.
         if len(encode((at, text))) <= limits.PLACED_BYTES:
             kept[at] = text
-    # As JSON, since a verdict must have room for them all.
+    # Sizes are those of the JSON, since one verdict must have room for all the texts.
     sizes = accumulate(len(encode(item)) for item in reversed(kept.items()))
     fitting = min(sum(size <= limits.PLACED_BYTES for size in sizes), limits.PLACED)
     for at in list(kept)[: len(kept) - fitting]:
@@ -90,7 +104,7 @@ def verdict(state: State, policy: Policy) -> Verdict:
 def answer_query(
     state: State, pending: Sequence[Arrival], policy: Policy, asked: str | None
 ) -> Verdict:
-    """The latest verdict, less what messages still awaiting review have made untrue."""
+    """The latest verdict, corrected for the messages that still await review."""
     ingested = state.answered
     shown: list[str] = []
     lacks_tools = not state.started or "tools" in state.lacks

@@ -6,15 +6,18 @@ from memcoach.core.state import State
 from memcoach.wire.messages import Cue
 
 # A parent that has not started by this step of its child is no longer looked for.
-_PATIENCE = 3
+_WAIT_STEPS = 3
 
 
 def awaits_parent(state: State) -> bool:
-    return bool(state.family and not state.family.inherited and state.agent_steps < _PATIENCE)
+    return bool(state.family and not state.family.inherited and state.agent_steps < _WAIT_STEPS)
 
 
 def inherit(child: State, parent: State) -> list[Cue]:
-    """All but the requirements, which are edits of the bank. Returns the cues that it armed."""
+    """Gives the child its parent's budget, tools and cues, and returns those cues.
+
+    The rules pass on the requirements, as those are edits of the bank.
+    """
     assert child.family
     child.family.inherited = True
     child.lower_budget(parent.budget)
@@ -25,11 +28,11 @@ def inherit(child: State, parent: State) -> list[Cue]:
 
 
 def handed_down(cue: Cue) -> Cue:
-    """The cue under an id that none of the child's own can have, and that a client can foresee."""
+    """A parent's cue under the id that it has in a child. The SDK derives the same id itself."""
     return replace(cue, id=f"p{cue.id}")
 
 
-def hear_of_change(state: State, time: int) -> None:
+def note_relatives_change(state: State, time: int) -> None:
     """After a relative has changed something, a call that failed may well work."""
     if time > state.changed_at:
         state.changed_at = time

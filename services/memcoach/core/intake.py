@@ -22,7 +22,7 @@ _PARTS = ("task", "instructions", "tools")
 class Context(NamedTuple):
     """What only some reviews need beyond the session's state and its batch."""
 
-    # The stored start, if the batch `fills_in` a part of it.
+    # The stored start, if the batch brings a part that it lacks.
     start: Start | None = None
     # The parent's state, while the session awaits it.
     parent: State | None = None
@@ -30,7 +30,7 @@ class Context(NamedTuple):
     changed_at: int | None = None
 
 
-def fills_in(state: State, message: Sent) -> dict[str, Any]:
+def missing_parts(state: State, message: Sent) -> dict[str, Any]:
     """The parts of the start that the message has and the session lacks."""
     lacking = state.lacks if isinstance(message, Start) else ()
     return {part: value for part in lacking if (value := getattr(message, part))}
@@ -46,7 +46,7 @@ class Intake:
         self.ending = False
 
     @property
-    def news(self) -> bool:
+    def has_news(self) -> bool:
         return bool(self.start or self.steps or self.ending)
 
     def take(self, batch: Sequence[Arrival]) -> None:
@@ -58,7 +58,7 @@ class Intake:
                 self._rules.inherit(parent)
         for arrival in batch:
             self._take(arrival)
-        family.hear_of_change(state, self._context.changed_at or 0)
+        family.note_relatives_change(state, self._context.changed_at or 0)
         record.through = state.answered
         for writer in list(state.writers)[: -max(_MOST_WRITERS, len(batch))]:
             del state.writers[writer]
@@ -90,7 +90,7 @@ class Intake:
             state.answered = max(state.answered, 0)
             state.lower_budget(start.budget)
             self._policy.note_start(state)
-        if parts := fills_in(state, start):
+        if parts := missing_parts(state, start):
             self.start = replace(self.start or self._context.start or start, **parts)
             state.lacks = [part for part in state.lacks if part not in parts]
             added = Start(**parts)
@@ -111,7 +111,7 @@ class Intake:
             record.expired += delivery.count_agent_step(state)
         changed_at = self._context.changed_at
         if changed_at and changed_at <= arrival.time:
-            family.hear_of_change(state, changed_at)
+            family.note_relatives_change(state, changed_at)
         if state.shadow and self._policy.warns:
             shadow.check_calls(self._draft, step)
         made = attempts(step, state.writes)

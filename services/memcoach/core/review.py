@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
     state: State
     record: Record | None
     verdict: Verdict
-    # False for a batch of receipts, which nobody waits on.
+    # Whether to publish the verdict. Nobody waits on a batch of receipts.
     answers: bool
     # The start, if this batch brought it, and the steps to add to the tail.
     start: Start | None
@@ -73,13 +73,13 @@ class Review:
         self._consulted, self._task = False, ""
         self._exchanges: list[Exchange] = []
 
-        self._taken = taken = Intake(self._draft, self._rules, context)
-        taken.take(batch)
-        if taken.news and policy.uses_model and self.record.recovered:
+        self._intake = intake = Intake(self._draft, self._rules, context)
+        intake.take(batch)
+        if intake.has_news and policy.uses_model and self.record.recovered:
             # A lost store must not cost a model call for every session that it held.
             self._draft.degrade("recovered")
-        elif taken.news:
-            self.record.triggers = policy.triggers(state, ending=taken.ending)
+        elif intake.has_news:
+            self.record.triggers = policy.triggers(state, ending=intake.ending)
 
     @property
     def triggers(self) -> list[str]:
@@ -90,13 +90,13 @@ class Review:
         """The model's part. `start` and `tail` are what the store kept of earlier batches."""
         policy = self._policy
         assert isinstance(policy, ModelPolicy)
-        start = self._taken.start or start or Start()
-        steps = [*tail, *self._taken.steps]
+        start = self._intake.start or start or Start()
+        steps = [*tail, *self._intake.steps]
         self._consulted, self._task = True, start.task
         if most := policy.task_chars:
             task, instructions = clip(start.task, most), clip(start.instructions, most)
             start = replace(start, task=task, instructions=instructions)
-        material = Material(start, steps, self._rules.hints, self._taken.ending)
+        material = Material(start, steps, self._rules.hints, self._intake.ending)
         conversation = policy.consult(self._draft, material)
         with suppress(StopIteration):
             request = next(conversation)
@@ -111,8 +111,8 @@ class Review:
         self._draft.degrade(cause, detail)
 
     def conclude(self) -> Outcome:
-        state, record, policy, taken = self._state, self.record, self._policy, self._taken
-        if taken.news:
+        state, record, policy, intake = self._state, self.record, self._policy, self._intake
+        if intake.has_news:
             if not self._consulted and policy.uses_model and not record.degraded:
                 # Until a model review succeeds, the rules cover the steps in between as well.
                 record.degraded = state.degraded if state.degraded != "recovered" else None
@@ -121,7 +121,7 @@ class Review:
                 self._rules.stand_in()
             if policy.warns:
                 self._rules.restate_requirements()
-            if taken.ending:
+            if intake.ending:
                 state.waiting = record.reminder = None
                 state.recap = state.recap or self._rules.recap(record.degraded)
             quiet: Decision = "silent" if by_rules or self._consulted else "skipped"
@@ -134,11 +134,11 @@ class Review:
         noted = record.shown or record.missing or record.usage or record.edits
         return Outcome(
             state,
-            record if taken.start or taken.steps or noted else None,
+            record if intake.start or intake.steps or noted else None,
             delivery.verdict(state, policy),
             self._answers,
-            taken.start,
-            taken.steps,
+            intake.start,
+            intake.steps,
             policy.keep_from(state),
             self._exchanges,
             self._task,

@@ -14,7 +14,7 @@ from memcoach.wire.messages import Cue, Decision, FailedCall, Recap, Reminder, S
 
 
 class Arrival(Struct, frozen=True):
-    """A message in its place. `number` is a step's own, and for the rest the last step's."""
+    """A message as ingested. `number` is its step number, or else the last step's before it."""
 
     message: Sent
     number: int
@@ -111,13 +111,14 @@ class State(Struct, omit_defaults=True):
     shadow: bool = False
     enrolment: Enrolment | None = None
     family: Family | None = None
-    # When the last change that this session knows of was made, by itself or a relative.
+    # When this session or a relative last changed something, as far as this session knows.
     changed_at: int = 0
 
-    # Marks. Step 0 is the task, so -1 is nothing yet.
+    # The last step answered, and the last seen by the model. Step 0 is the task; -1 is none yet.
     answered: int = -1
     seen: int = -1
     agent_steps: int = 0
+    # The last counter answered for each recent writer.
     writers: dict[str, int] = {}
 
     bank: Bank = Bank()
@@ -129,7 +130,7 @@ class State(Struct, omit_defaults=True):
     past_reminders: list[PastReminder] = field(default_factory=list, name="said")
     cues: list[Cue] = []
     cues_issued: int = 0
-    # The texts of the latest cues that fired, to know them if they come back in a step.
+    # Kept so that they are recognised as ours if a host passes them back in a step.
     fired_cue_texts: list[str] = field(default_factory=list, name="spent")
     failures: dict[str, FailedCall] = {}
     placed: dict[str, str] = {}

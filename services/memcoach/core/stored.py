@@ -28,7 +28,7 @@ class Packed(NamedTuple):
 
 
 class ParentLink(Struct):
-    """The little of `marks` that an erasure reads, so that it works whatever else is stored."""
+    """The fields of `marks` that an erasure needs. They can be read whatever the format is."""
 
     started: bool = False
     family: Family | None = None

@@ -16,7 +16,7 @@ from memcoach.settings import Settings
 from memcoach.wire.messages import Start
 from memcoach.wire.subjects import Address
 
-# Ancestors that all still await their own first review. It also ends a cycle of parents.
+# How far up a chain of parents is followed. The limit also ends a cycle of parents.
 _MOST_GENERATIONS = 8
 _NO_START = Start(), Arrival(Start(), 0)
 
@@ -36,7 +36,7 @@ class Relatives(Protocol):
 
 
 def root_of(address: Address, state: State) -> Address:
-    """The session that holds a family's budget, and its news of changes."""
+    """The session that holds a family's budget, and the time of its last change."""
     return address.beside(state.family.root) if state.family else address
 
 
@@ -49,8 +49,8 @@ class Admission:
         return self._settings.policies.get(state.policy, RULES)
 
     async def adopt(self, address: Address, stored: Packed, batch: Sequence[Arrival]) -> bool:
-        """Makes a new child known to its parent. False if the two are erased."""
-        start, arrival = _opening(batch)
+        """Lists a new child with its parent. False if the parent, and so the child, is erased."""
+        start, arrival = _first_start(batch)
         parent = _parent_named(address, start)
         if parent is None or unpack(stored).started:
             return True
@@ -63,7 +63,7 @@ class Admission:
         state, parent = unpack(stored), None
         if state.started and not state.family:
             return state, None
-        start, arrival = _opening(batch)
+        start, arrival = _first_start(batch)
         if not state.started and (named := _parent_named(address, start)):
             state.family = Family(parent=named.session_id, root=named.session_id)
         if state.family and family.awaits_parent(state) and generation < _MOST_GENERATIONS:
@@ -71,19 +71,19 @@ class Admission:
             if parent and parent.family:
                 state.family.root = parent.family.root
         if not state.started:
-            # What steps before the start were given was only for the time being.
+            # Steps that came before the start were reviewed under a provisional policy and arm.
             state.enrolment = None
             if parent:
-                _follow(state, parent, arrival.time)
+                _copy_assignment(state, parent, arrival.time)
             else:
                 self._assign(root_of(address, state), state, start, arrival)
         return state, parent
 
     async def _up_to_date(self, address: Address, generation: int) -> State | None:
-        """With what awaits review read by the rules, so that a child need not wait for a model."""
+        """A parent's state after the rules have read its backlog, so a child waits for no model."""
         stored, pending = await self._relatives.current_state(address)
         state, parent = await self.load(address, stored, pending, generation)
-        # A message that the rules trip over is for the parent's own review to report.
+        # If a message crashes the rules, the parent's own review will report it.
         with suppress(Exception):
             Review(state, pending, self.policy(state), Context(parent=parent))
         return state if state.started else None
@@ -100,7 +100,7 @@ class Admission:
                 state.enrolment = Enrolment(experiment.name, control, arrival.time)
 
 
-def _opening(batch: Sequence[Arrival]) -> tuple[Start, Arrival]:
+def _first_start(batch: Sequence[Arrival]) -> tuple[Start, Arrival]:
     """The batch's first start, or else an empty one."""
     starts = ((a.message, a) for a in batch if isinstance(a.message, Start) and not a.duplicate)
     return next(starts, _NO_START)
@@ -111,7 +111,7 @@ def _parent_named(address: Address, start: Start) -> Address | None:
     return None if parent == address else parent
 
 
-def _follow(state: State, parent: State, started: int) -> None:
+def _copy_assignment(state: State, parent: State, started: int) -> None:
     state.policy, state.shadow = parent.policy, parent.shadow
     if enrolled := parent.enrolment:
         state.enrolment = Enrolment(enrolled.experiment, enrolled.control, started)

@@ -112,9 +112,6 @@ class Embedded:
         if session.task is None:
             session.task = asyncio.create_task(self._review_all(address, session))
 
-    def unreported(self, address: Address) -> list[str]:
-        return []
-
     async def query(self, address: Address, query: Query) -> None:
         session = self._sessions[address]
         if query.take:

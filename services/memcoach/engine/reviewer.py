@@ -8,7 +8,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from memcoach.core import delivery, family
-from memcoach.core.intake import Context, fills_in
+from memcoach.core.intake import Context, missing_parts
 from memcoach.core.review import Outcome, Review, ReviewInput
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, pack, unpack
@@ -55,7 +55,7 @@ class Reviewer:
         state, parent = await self._admission.load(address, stored, batch)
         policy, root, history = self.policy(state), root_of(address, state), _once(history)
         context = Context(
-            (await history())[0] if any(fills_in(state, a.message) for a in batch) else None,
+            (await history())[0] if any(missing_parts(state, a.message) for a in batch) else None,
             parent,
             await self._relatives.changed_at(root) if has_children or state.family else None,
         )
@@ -122,7 +122,7 @@ class Reviewer:
                 request = next(conversation)
                 while True:
                     reply = await self._caller.call(address, request, budget, payer)
-                    # Once for each spell of failures, not for each step that it lasts.
+                    # Log when the failures begin, and not at each step while they last.
                     if reply.failure and reply.failure != state.degraded:
                         log.warning(
                             "The rules stand in for session %s (%s): %r",
@@ -137,7 +137,7 @@ class Reviewer:
 
 
 def _once(history: History) -> History:
-    """A second read could fail, and lose a review that the model was paid for."""
+    """Reads the history only once, as a second read could fail and lose a paid review."""
     read: list[tuple[Start | None, Sequence[Numbered]]] = []
 
     async def remembered() -> tuple[Start | None, Sequence[Numbered]]:

@@ -39,7 +39,9 @@ def evidence_keys(evidence: Sequence[Evidence]) -> tuple[str, ...]:
     return tuple(sorted({_key(item) for item in evidence}))
 
 
-def cooling(state: State, evidence: Sequence[Evidence], cooldown: int, first_new: int) -> bool:
+def recently_reminded(
+    state: State, evidence: Sequence[Evidence], cooldown: int, first_new: int
+) -> bool:
     """Whether the agent lately got a reminder with the same evidence.
 
     A repeat tends to cite the same old fact beside the newest step, so new steps count only when
@@ -56,7 +58,7 @@ def cooling(state: State, evidence: Sequence[Evidence], cooldown: int, first_new
 
 
 def _key(item: Evidence) -> str:
-    # The task holds many unrelated things, and a guess has no step of its own.
+    # The step would not tell these apart: the task holds many things, and a guess has no step.
     if item.source in ("task", "inference"):
         return short_hash(item.quote.casefold())
     return f"{item.source}:{item.step}"

@@ -63,8 +63,8 @@ def shorten(step: Step, policy: Policy) -> Step:
     """The step as the tail keeps it and a model reads it."""
     cut = condense if policy.uses_model else clip
     texts = [step.agent, step.observation, step.user, *(call.result for call in step.calls)]
-    crowd = sum(1 for text in texts if text and len(text) > 200) + len(step.calls) // 4
-    limit = max(policy.clip_chars * _TEXTS_A_STEP // max(crowd, _TEXTS_A_STEP), 100)
+    long_texts = sum(1 for text in texts if text and len(text) > 200) + len(step.calls) // 4
+    limit = max(policy.clip_chars * _TEXTS_A_STEP // max(long_texts, _TEXTS_A_STEP), 100)
     calls = tuple(
         Call(
             call.tool,

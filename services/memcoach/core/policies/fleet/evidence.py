@@ -29,7 +29,7 @@ class Sources:
         return None
 
     def locate(self, step: int, quote: str) -> Evidence | None:
-        """Finds whose words a quote is. The agent's are real, but vouch for nothing."""
+        """Finds whose words a quote is. The agent's own count only as an inference."""
         sources: tuple[Source, ...] = ("tool", "user", "inference") if step else ("task",)
         found = (self.verify(source, step, quote) for source in sources)
         return next(filter(None, found), None)
@@ -56,5 +56,5 @@ def topic_of(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Forgives spacing, case and the transcript's one escape, and nothing else."""
+    """Quotes are compared without spacing, case and the transcript's `&lt;` escape."""
     return "".join(text.replace("&lt;", "<").casefold().split())

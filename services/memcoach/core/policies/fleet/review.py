@@ -54,7 +54,7 @@ def consult(
             break
         yield from _compress(draft, start)
         if draft.record.degraded:
-            # The review itself stands, and eviction below does the rest.
+            # A failed compression does not undo the review. Eviction below shrinks the bank.
             draft.record.degraded = None
             break
     if state.bank.size > policy.bank_chars:
@@ -106,7 +106,7 @@ def _request(
         read = transcript.steps(step for step in shown if after < step.number <= turn.through)
         history += [read, turn.notes]
         after = turn.through
-    # No call follows the last one, so its news is not worth the price of a cache write.
+    # No call follows a session's last, so writing its new steps to the cache would be a waste.
     final = draft.state.finished and shown[-1:] and shown[-1].number == draft.state.answered
     *earlier, latest = [text for text in (*history, "" if final else news) if text]
     setting = transcript.setting(start)

@@ -1,4 +1,4 @@
-"""The tools of the `fleet` coach. Here a model's word is checked before it counts."""
+"""The tools of the `fleet` coach. Each call is checked against its evidence before it counts."""
 
 import re
 from collections.abc import Sequence
@@ -212,7 +212,7 @@ class Toolbox:
             if self._ask != "fleet_review" or self._record.reminder:
                 raise Refusal("no reminder was asked for, or one was made already")
             text = self._worded(call.text, evidence)
-            if restraint.cooling(
+            if restraint.recently_reminded(
                 self._state, evidence, self._draft.policy.cooldown, self._first_new
             ):
                 raise Refusal("the agent was lately reminded of the same evidence")
