@@ -6,7 +6,7 @@ import pytest
 from tests.rig.data import DATA
 from tests.rig.environment import isolate
 from tests.rig.model_server import ModelServer
-from tests.rig.servers import Deployment, Lab
+from tests.rig.servers import Deployment, Lab, free_port
 from tests.rig.waiting import MODEL
 
 isolate()
@@ -86,3 +86,15 @@ def shared(tmp_path_factory, model_server):
 @pytest.fixture
 def tenant():
     return f"tenant-{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def no_flush(monkeypatch):
+    """A client that leaves does not wait for its unsent steps to go out."""
+    monkeypatch.setattr("memcoach.client.remote.FLUSH_SECONDS", 0)
+
+
+@pytest.fixture
+def nowhere(no_flush):
+    """The URL of a coach that is down, and that nobody waits for on leaving."""
+    return f"nats://127.0.0.1:{free_port()}"

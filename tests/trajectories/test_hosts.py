@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from memcoach.integrations._conversation.labels import wrap_reminder, wrap_warning
 from memcoach.trajectories.results import judged
+from memcoach.wire.labels import wrap_reminder, wrap_warning
 from memcoach.wire.messages import Call
 from tests.trajectories.samples import (
     ANTHROPIC,

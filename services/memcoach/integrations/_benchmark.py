@@ -14,11 +14,11 @@ from memcoach.client.session import Session
 from memcoach.client.sync import connect_sync
 from memcoach.client.values import Call, ToolLike
 from memcoach.errors import ConfigError
-from memcoach.integrations._conversation.labels import wrap_reminder
 from memcoach.settings import load_settings
+from memcoach.wire.labels import wrap_reminder
 from memcoach.wire.subjects import DEFAULT_TENANT
 
-# The adapters lean on private parts of both harnesses.
+# The versions are exact because the adapters use private parts of both harnesses.
 VERSIONS = {"harbor": "0.26.0", "tau2": "1.0.1"}
 _SOURCES = {
     "harbor": f"pip install harbor=={VERSIONS['harbor']}",
@@ -50,7 +50,7 @@ class Options:
     wait: float = WAIT
 
     def checked(self) -> "Options":
-        """With the defaults filled in. Raises now for what would otherwise spoil every trial."""
+        """Fills in the defaults, and raises now for a mistake that would spoil every trial."""
         if not self.wait > 0:
             raise ConfigError(f"The wait for a verdict must be over 0 seconds, not {self.wait}.")
         options = self.with_defaults()
@@ -84,7 +84,7 @@ class Coaching:
         try:
             reminder = await self.session.reminder(self._options.wait)
         finally:
-            # Also when the task's time runs out here, which is the coach's doing.
+            # The wait counts even if the task's time limit cancels it, as the coach used that time.
             self._waited += time.monotonic() - started
             self._count_review()
         if reminder is None:
@@ -99,7 +99,7 @@ class Coaching:
         return [warning.text if warning else "" for warning in found]
 
     def report(self) -> dict[str, Any]:
-        """Goes into the harness's results, from where `lift/harnesses.py` reads it."""
+        """What the coach did, for the harness's results. `research/lift/harnesses.py` reads it."""
         verdict = self.session.verdict
         return {
             "session": self.session.id,
@@ -118,7 +118,8 @@ class Coaching:
         if verdict is None or not self.session._handle.answered:
             cause: str | None = "late"
         elif verdict.muted or verdict.decision != "skipped":
-            # Shadow mode or a holdout would pass an uncoached trial off as a coached one.
+            # A muted verdict counts as degraded. Otherwise shadow mode or a holdout would make an
+            # uncoached trial look coached.
             cause = verdict.muted or verdict.degraded
         else:
             return

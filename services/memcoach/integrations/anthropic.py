@@ -9,7 +9,7 @@ from memcoach.errors import ConfigError, missing_extra
 from memcoach.integrations._conversation.holds import hold
 from memcoach.integrations._conversation.requests import Reply, Request
 from memcoach.integrations._conversation.tracker import Plan, Tracker
-from memcoach.integrations._conversation.wrapping import ClientTracker, overhear
+from memcoach.integrations._conversation.wrapping import ClientTracker, capture_reply
 from memcoach.trajectories.streams import Json, anthropic_message
 
 try:
@@ -67,9 +67,9 @@ class _Coaching(Middleware):
             return call_next(request)
         plan = self._tracker.request(_request(body), self._wait, remind=_is_a_turn(body))
         response = call_next(self._edited(request, body, plan))
-        if response.status_code == 400 and self._tracker.mends(plan, response.read()):
+        if response.status_code == 400 and self._tracker.should_resend(plan, response.read()):
             response = call_next(self._edited(request, body, plan))
-        self._listen(plan, response)
+        self._capture(plan, response)
         return response
 
     async def handle_async(
@@ -79,25 +79,26 @@ class _Coaching(Middleware):
             return await call_next(request)
         plan = await self._tracker.arequest(_request(body), self._wait, remind=_is_a_turn(body))
         response = await call_next(self._edited(request, body, plan))
-        if response.status_code == 400 and self._tracker.mends(plan, await response.read()):
+        if response.status_code == 400 and self._tracker.should_resend(plan, await response.read()):
             response = await call_next(self._edited(request, body, plan))
-        self._listen(plan, response)
+        self._capture(plan, response)
         return response
 
     def _edited(self, request: APIRequest, body: Json, plan: Plan) -> APIRequest:
         with self._tracker.guard():
-            # A thread on the server may hold an earlier `system` reminder, so the beta stays on.
-            if self._role == "system" and not plan.aside:
+            # The beta header is sent even with no reminder in this request, as a thread on the
+            # server may hold an earlier `system` reminder.
+            if self._role == "system" and not plan.is_side_call:
                 request = request.copy(headers=_with_beta(request.headers))
-            if plan.notes or plan.bare:
-                messages = _with_notes(body["messages"], plan, self._role)
+            if plan.reminders or plan.strip_thinking:
+                messages = _with_reminders(body["messages"], plan, self._role)
                 request = request.copy(body=body | {"messages": messages})
         return request
 
-    def _listen(self, plan: Plan, response: APIResponse[Any] | AsyncAPIResponse[Any]) -> None:
+    def _capture(self, plan: Plan, response: APIResponse[Any] | AsyncAPIResponse[Any]) -> None:
         with self._tracker.guard():
-            if response.http_response.is_success and not plan.aside:
-                so_far = overhear(response.http_response, anthropic_message)
+            if response.http_response.is_success and not plan.is_side_call:
+                so_far = capture_reply(response.http_response, anthropic_message)
                 self._tracker.reply_later(lambda: _reply(so_far()))
 
 
@@ -124,24 +125,29 @@ def _with_beta(headers: Mapping[str, Any]) -> Json:
     return lowered | {"anthropic-beta": f"{theirs},{_CLEAR_AT_BETA}" if theirs else _CLEAR_AT_BETA}
 
 
-def _with_notes(messages: list[Json], plan: Plan, role: str) -> list[Json]:
-    notes = dict(plan.notes)
+def _with_reminders(messages: list[Json], plan: Plan, role: str) -> list[Json]:
+    reminders = dict(plan.reminders)
     edited: list[Json] = []
     for index, message in enumerate(messages):
-        if index < plan.bare and message["role"] == "assistant":
+        if index < plan.strip_thinking and message["role"] == "assistant":
             kept = [block for block in _blocks(message) if not block["type"].endswith("thinking")]
             edited += [message | {"content": kept}] if kept else []
-        elif index not in notes:
+        elif index not in reminders:
             edited.append(message)
         elif role == "user":
-            text = {"type": "text", "text": notes[index]}
+            text = {"type": "text", "text": reminders[index]}
             edited.append(message | {"content": [*_blocks(message), text]})
         else:
             edited.append(message)
-            # A user's turn that follows at once shows that no reply came, and may not follow this.
+            # If a user's turn comes next, the reminder got no reply. It is left out, as the API
+            # allows no user's turn straight after it.
             if [after["role"] for after in messages[index + 1 : index + 2]] != ["user"]:
-                note = {"role": "system", "content": notes[index], "clear_at": "next_user_message"}
-                edited.append(note)
+                reminder = {
+                    "role": "system",
+                    "content": reminders[index],
+                    "clear_at": "next_user_message",
+                }
+                edited.append(reminder)
     return edited
 
 

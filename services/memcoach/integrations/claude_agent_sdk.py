@@ -80,7 +80,7 @@ def coached(
 
 
 class _Notes:
-    """The latest, as one set of options may serve conversations without end."""
+    """Keeps only the latest notes, as one set of options may serve any number of conversations."""
 
     def __init__(self) -> None:
         self._notes: dict[str, None] = {}

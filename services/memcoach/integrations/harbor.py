@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from memcoach.client.values import Call
 from memcoach.errors import ConfigError, ConnectError
 from memcoach.integrations._benchmark import WAIT, Coaching, Options, coach_trial, require
-from memcoach.integrations._conversation.labels import wrap_warning
+from memcoach.wire.labels import wrap_warning
 from memcoach.wire.messages import Tool
 from memcoach.wire.subjects import DEFAULT_TENANT
 
@@ -84,7 +84,7 @@ class CoachedTerminus(Terminus2):  # type: ignore[misc]
         self, initial_prompt: str, chat: Chat, original_instruction: str = ""
     ) -> None:
         self._reply: _Reply | None = None
-        self._unseen = ""
+        self._pending_reminder = ""
         self._history = chat.messages
         async with coach_trial(
             self.options.coach(),
@@ -103,11 +103,11 @@ class CoachedTerminus(Terminus2):  # type: ignore[misc]
         if self._reply:
             await self._report_step(self._reply, chat)
         reminder = await self._coaching.reminder()
-        self._unseen = f"\n\n{reminder}" if reminder else ""
+        self._pending_reminder = f"\n\n{reminder}" if reminder else ""
         turn: tuple[Any, ...] = await super()._handle_llm_interaction(
-            chat, prompt + self._unseen, *args
+            chat, prompt + self._pending_reminder, *args
         )
-        self._unseen = ""
+        self._pending_reminder = ""
 
         commands, complete, feedback, analysis, plan, response = turn
         if "ERROR:" in feedback:
@@ -120,15 +120,16 @@ class CoachedTerminus(Terminus2):  # type: ignore[misc]
         return turn
 
     async def _summarize(self, *args: Any) -> tuple[str, Any]:
-        """When a prompt overflows the context, the handoff is sent in its place."""
+        """When a prompt overflows the context, Terminus sends a summary in its place. The reminder
+        that was in the prompt moves to that summary."""
         handoff, references = await super()._summarize(*args)
-        return handoff + self._unseen, references
+        return handoff + self._pending_reminder, references
 
     async def _execute_commands(
         self, commands: list[Command], session: TmuxSession
     ) -> tuple[bool, str]:
         reply = self._reply
-        # After its last reply the agent could not answer a warning.
+        # The reply that ends the run is never held, as the agent could not answer a warning.
         if reply and not reply.ends_the_run and any(found := self._coaching.warnings(reply.calls)):
             self._reply = reply._replace(calls=[replace(call, held=True) for call in reply.calls])
             warning = wrap_warning("\n".join(filter(None, found)))
@@ -137,7 +138,7 @@ class CoachedTerminus(Terminus2):  # type: ignore[misc]
         return ran
 
     async def _report_step(self, reply: _Reply, chat: Chat) -> None:
-        # The prompt will not do: after a summary, it is the handoff and not the screen.
+        # The screen is read from the trajectory, as after a summary the prompt no longer holds it.
         (screen,) = self._trajectory_steps[-1].observation.results
         # Terminus appends to its history, and puts a new list in its place only to shorten it.
         compacted, self._history = chat.messages is not self._history, chat.messages

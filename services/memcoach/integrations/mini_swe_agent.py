@@ -85,7 +85,8 @@ class CoachedAgent(InteractiveAgent):
 
 class _Tracker(Tracker):
     def refine(self, step: Step) -> Step:
-        """The host takes no reply without a command, and what follows one is its complaint."""
+        """mini-swe-agent rejects a reply with no command. The message after such a reply is its
+        error text, and not the user's words."""
         if step.calls or not step.agent:
             return step
         return Step(agent=step.agent, observation=step.user, failed=True)
@@ -93,7 +94,7 @@ class _Tracker(Tracker):
 
 class _Wrapper:
     def __init__(self, inner: Any, tracker: Tracker) -> None:
-        # An agent that is coached again, for another session, leaves the last one.
+        # Wrapping an agent again, for another session, replaces the earlier wrapper.
         self._inner: Any = inner._inner if isinstance(inner, _Wrapper) else inner
         self._tracker = tracker
 
@@ -112,8 +113,8 @@ class _Model(_Wrapper):
     def query(self, messages: list[Json], **kwargs: Any) -> Any:
         """A reminder joins the agent's own messages, so it is printed and saved with the rest."""
         history = (chat for message in messages for chat in _chat(message))
-        for note in self._tracker.request(Request(history, tools=[_BASH]), self._wait).notes:
-            reminder = {"role": "user", "content": note.text, "extra": {"memcoach": True}}
+        for placed in self._tracker.request(Request(history, tools=[_BASH]), self._wait).reminders:
+            reminder = {"role": "user", "content": placed.text, "extra": {"memcoach": True}}
             self._agent.add_messages(reminder)
             if messages is not self._agent.messages:
                 messages = [*messages, reminder]
@@ -153,21 +154,22 @@ class _Environment(_Wrapper):
 
 
 def _chat(message: Json) -> Iterator[Json]:
-    """`extra` is alike in every model class, whatever the API and the observation template."""
+    """Converts a message through its `extra` field, which is the same in every model class,
+    whatever the API and the observation template."""
     extra = message.get("extra", {})
     if "raw_output" in extra:
         call_id = message.get("tool_call_id") or message.get("call_id")
         yield _result(call_id, extra["raw_output"], extra)
     elif "actions" in extra and message.get("role") != "user":
-        said = [item for item in message.get("output", ()) if item.get("type") == "message"]
-        text = joined(*(content_text(item.get("content")) for item in said or [message]))
+        texts = [item for item in message.get("output", ()) if item.get("type") == "message"]
+        text = joined(*(content_text(item.get("content")) for item in texts or [message]))
         uses = [
             tool_use(action.get("tool_call_id"), "bash", {"command": action["command"]})
             for action in extra["actions"]
         ]
         yield {"role": "assistant", "content": [text, *uses]}
     else:
-        # The host keeps only its complaint about a reply that it could not parse.
+        # For a reply that it could not parse, mini-swe-agent keeps only its own error message.
         if extra.get("interrupt_type") == "FormatError":
             yield {"role": "assistant", "content": extra.get("model_response") or _REJECTED}
         yield {"role": message.get("role"), "content": message.get("content")}

@@ -10,7 +10,7 @@ from memcoach.errors import ConfigError, missing_extra
 from memcoach.integrations._conversation.holds import hold
 from memcoach.integrations._conversation.requests import Reply, Request
 from memcoach.integrations._conversation.tracker import Plan, Tracker
-from memcoach.integrations._conversation.wrapping import ClientTracker, overhear
+from memcoach.integrations._conversation.wrapping import ClientTracker, capture_reply
 from memcoach.trajectories.responses import input_items
 from memcoach.trajectories.streams import Json, chat_completion, openai_response
 
@@ -55,10 +55,10 @@ def _coached_copy(original: Any, tracker: Tracker, wait: float | None, /, **opti
         try:
             result = send(cast_to, call.edited(plan), **more)
         except BadRequestError as error:
-            if not tracker.mends(plan, error):
+            if not tracker.should_resend(plan, error):
                 raise
             result = send(cast_to, call.edited(plan), **more)
-        return call.listen(plan, result)
+        return call.capture(plan, result)
 
     async def arequest(cast_to: Any, options: Any, **more: Any) -> Any:
         if not (call := _Call.of(options, tracker)):
@@ -67,10 +67,10 @@ def _coached_copy(original: Any, tracker: Tracker, wait: float | None, /, **opti
         try:
             result = await send(cast_to, call.edited(plan), **more)
         except BadRequestError as error:
-            if not tracker.mends(plan, error):
+            if not tracker.should_resend(plan, error):
                 raise
             result = await send(cast_to, call.edited(plan), **more)
-        return call.listen(plan, result)
+        return call.capture(plan, result)
 
     client.request = request if isinstance(client, OpenAI) else arequest
     client.copy = client.with_options = partial(_coached_copy, client, tracker, wait)
@@ -100,11 +100,17 @@ class _Call:
 
     def edited(self, plan: Plan) -> Any:
         with self._tracker.guard():
-            if plan.notes or plan.bare:
-                notes, edited = dict(plan.notes), []
+            if plan.reminders or plan.strip_thinking:
+                reminders, edited = dict(plan.reminders), []
                 for index, message in enumerate(self._messages):
-                    edited += _without_thinking(message) if index < plan.bare else [message]
-                    edited += [{"role": "user", "content": notes[index]}] if index in notes else []
+                    edited += (
+                        _without_thinking(message) if index < plan.strip_thinking else [message]
+                    )
+                    edited += (
+                        [{"role": "user", "content": reminders[index]}]
+                        if index in reminders
+                        else []
+                    )
                 # What the caller gave as `extra_body` overrides the rest.
                 extra = self._field in (self._options.extra_json or ())
                 part = "extra_json" if extra else "json_data"
@@ -112,11 +118,11 @@ class _Call:
                 return self._options.model_copy(update={part: body})
         return self._options
 
-    def listen(self, plan: Plan, result: Any) -> Any:
+    def capture(self, plan: Plan, result: Any) -> Any:
         with self._tracker.guard():
-            if not plan.aside:
+            if not plan.is_side_call:
                 assemble = chat_completion if self._field == "messages" else openai_response
-                so_far = _overhear(result, assemble)
+                so_far = _capture_reply(result, assemble)
                 self._tracker.reply_later(lambda: self._reply(so_far()))
         return result
 
@@ -126,12 +132,12 @@ class _Call:
         return Reply(body.get("output") or [], self._conversation or body.get("id") or "")
 
 
-def _overhear(result: Any, assemble: Callable[[list[Json]], Json]) -> Callable[[], Json]:
+def _capture_reply(result: Any, assemble: Callable[[list[Json]], Json]) -> Callable[[], Json]:
     if isinstance(result, BaseModel):
         body = result.to_dict(mode="json", warnings=False)
         return lambda: body
     streams = isinstance(result, Stream | AsyncStream)
-    return overhear(result.response if streams else result.http_response, assemble)
+    return capture_reply(result.response if streams else result.http_response, assemble)
 
 
 def _without_thinking(message: Json) -> list[Json]:

@@ -10,7 +10,7 @@ from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import missing_extra
 from memcoach.integrations._conversation.requests import Request
-from memcoach.integrations._conversation.runs import RunTracker, with_notes
+from memcoach.integrations._conversation.runs import RunTracker, with_reminders
 from memcoach.wire.messages import Tool
 
 try:
@@ -75,23 +75,24 @@ class _Run(agents.RunHooks[Any]):
         given = await filtered if isawaitable(filtered) else filtered
         with self.tracker.guard():
             if data.agent is self.agent:
-                tools, continues = _tools(data.agent), _answered_elsewhere(given.input)
+                tools, continues = _tools(data.agent), _continued_history(given.input)
                 request = Request(map(_typed, given.input), given.instructions, tools, continues)
                 plan = await self.tracker.arequest(request, self._wait)
                 if any(map(_is_thinking, given.input)):
-                    self.tracker.forestall(plan)
-                # Thinking at the very end of these belongs to the next reply, and stays.
-                bare = dropwhile(_is_thinking, reversed(given.input[: plan.bare]))
-                stale = {id(item) for item in bare if _is_thinking(item)}
-                noted = with_notes(given.input, plan.notes, _user)
-                return replace(given, input=[item for item in noted if id(item) not in stale])
+                    self.tracker.drop_thinking_if_new(plan)
+                # Thinking items at the very end of the stripped part belong to the next reply, and
+                # stay.
+                earlier = dropwhile(_is_thinking, reversed(given.input[: plan.strip_thinking]))
+                stale = {id(item) for item in earlier if _is_thinking(item)}
+                edited = with_reminders(given.input, plan.reminders, _user)
+                return replace(given, input=[item for item in edited if id(item) not in stale])
         return given
 
     async def on_agent_start(self, context: agents.AgentHookContext[Any], agent: _Agent) -> None:
         self.agent = agent
         await self._hooks.on_agent_start(context, agent)
         with self.tracker.guard():
-            _equip(agent)
+            _add_tool_hooks(agent)
 
     async def on_llm_end(
         self, context: agents.RunContextWrapper[Any], agent: _Agent, response: agents.ModelResponse
@@ -111,7 +112,7 @@ class _Run(agents.RunHooks[Any]):
                 self.tracker.result(
                     agents.ItemHelpers.tool_call_output_item(context.tool_call, result)
                 )
-                if isinstance(result, str) and result in _stock_errors(context, tool):
+                if isinstance(result, str) and result in _default_errors(context, tool):
                     self.tracker.fail(context.tool_call_id)
         await self._hooks.on_tool_end(context, agent, tool, result)
 
@@ -131,7 +132,8 @@ def _run_of(context: object) -> _Run | None:
 
 @agents.tool_input_guardrail(name="memcoach")
 def _guardrail(data: agents.ToolInputGuardrailData) -> agents.ToolGuardrailFunctionOutput:
-    """Allowing only passes the call on: approval is asked for apart from guardrails."""
+    """Holds a call that the coach warns of. Allowing one skips no approval, as the SDK asks for
+    that separately."""
     run = _run_of(data.context)
     if run and (warning := run.warning(data.context, data.agent)):
         return agents.ToolGuardrailFunctionOutput.reject_content(warning)
@@ -140,19 +142,19 @@ def _guardrail(data: agents.ToolInputGuardrailData) -> agents.ToolGuardrailFunct
 
 @dataclass
 class _ErrorFunction:
-    """A tool's own wording of a failure, which would otherwise pass for a result."""
+    """Wraps a tool's own error function to note the failure, which would look like a result."""
 
-    word: Callable[[Any, Exception], Any]
+    describe: Callable[[Any, Exception], Any]
 
     def __call__(self, context: Any, error: Exception) -> Any:
         if run := _run_of(context):
             run.tracker.fail(context.tool_call_id)
-        return self.word(context, error)
+        return self.describe(context, error)
 
 
 @dataclass
 class _McpExtractor:
-    """The only hook that is shown an MCP result's error flag."""
+    """Notes an MCP call's failure. No other hook is shown the result's error flag."""
 
     extract: Callable[[Any], Any] | None
 
@@ -162,8 +164,11 @@ class _McpExtractor:
         return self.extract(result) if self.extract else None
 
 
-def _equip(agent: _Agent) -> None:
-    """The SDK takes these on a tool, never on a run. They do nothing in a run that has no coach."""
+def _add_tool_hooks(agent: _Agent) -> None:
+    """Adds our guardrail and error hooks to each tool, as the SDK takes none for a whole run.
+
+    They do nothing in a run that has no coach.
+    """
     functions = [tool for tool in agent.tools if isinstance(tool, agents.FunctionTool)]
     owners: list[agents.FunctionTool | MCPServer] = [*functions, *agent.mcp_servers]
     for owner in owners:
@@ -174,13 +179,13 @@ def _equip(agent: _Agent) -> None:
             server.custom_data_extractor = _McpExtractor(server.custom_data_extractor)
     for tool in functions:
         for name in ("_failure_error_function", "timeout_error_function"):
-            word = getattr(tool, name)
-            stock = word in (None, agents.default_tool_error_function)
-            if not (stock or isinstance(word, _ErrorFunction)):
-                setattr(tool, name, _ErrorFunction(word))
+            describe = getattr(tool, name)
+            is_default = describe in (None, agents.default_tool_error_function)
+            if not (is_default or isinstance(describe, _ErrorFunction)):
+                setattr(tool, name, _ErrorFunction(describe))
 
 
-def _stock_errors(context: ToolContext[Any], tool: agents.Tool) -> Iterator[str]:
+def _default_errors(context: ToolContext[Any], tool: agents.Tool) -> Iterator[str]:
     yield agents.default_tool_error_function(context, Exception())
     if seconds := getattr(tool, "timeout_seconds", None):
         yield sdk_tools.default_tool_timeout_error_message(
@@ -189,7 +194,7 @@ def _stock_errors(context: ToolContext[Any], tool: agents.Tool) -> Iterator[str]
 
 
 def _may_end_on(agent: _Agent, tool: str) -> bool:
-    """If so, the warning could become the run's output, and no model would read it."""
+    """Whether this tool's result may end the run. No model would then read a warning."""
     behaviour = agent.tool_use_behavior
     if isinstance(behaviour, dict):
         return tool in behaviour["stop_at_tool_names"]
@@ -197,20 +202,24 @@ def _may_end_on(agent: _Agent, tool: str) -> bool:
 
 
 def _tools(agent: _Agent) -> list[Tool]:
-    """The coach arms cues on listed tools alone, so no list is better than part of one."""
+    """The tools, if all are known. Cues need a listed tool, so a partial list is worse than
+    none."""
     if agent.handoffs or agent.mcp_servers:
         return []
     return [Tool(tool.name, getattr(tool, "description", "")) for tool in agent.tools]
 
 
-def _answered_elsewhere(items: list[Any]) -> str:
-    """When the server keeps the history, a request opens with a result whose call is not in it."""
+def _continued_history(items: list[Any]) -> str:
+    """A name for the history that the server keeps, or empty if it keeps none.
+
+    Such a request opens with a result whose call is not in it. That call's id is the name.
+    """
     first = items[0] if items else {}
     return str(first.get("call_id")) if first.get("type", "").endswith("_call_output") else ""
 
 
 def _is_thinking(item: Any) -> bool:
-    """Claude's reasoning alone is bound to what came before it."""
+    """Whether this is Claude's reasoning, the only kind that is bound to the history before it."""
     model = (item.get("provider_data") or {}).get("model", "")
     return item.get("type") == "reasoning" and "claude" in model.lower()
 

@@ -11,9 +11,9 @@ from memcoach.integrations._conversation.requests import Request
 from memcoach.integrations._conversation.runs import (
     Json,
     RunTracker,
-    or_unread,
     tool_result,
     tool_use,
+    unread_on_error,
 )
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.wire.messages import Tool
@@ -68,20 +68,20 @@ class CoachCapability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         with self._tracker.guard():
             messages = list(request_context.messages)
-            said = [(at, chat) for at, message in enumerate(messages) for chat in _chat(message)]
+            chats = [(at, chat) for at, message in enumerate(messages) for chat in _chat(message)]
             given = request_context.model_request_parameters
             request = Request(
-                [chat for _, chat in said],
+                [chat for _, chat in chats],
                 [part.content for part in given.instruction_parts or ()],
                 [Tool(tool.name, tool.description or "") for tool in given.function_tools],
             )
             plan = self._plan = await self._tracker.arequest(request, self.wait)
-            for at, _ in said[: plan.bare]:
+            for at, _ in chats[: plan.strip_thinking]:
                 parts: Any = [part for part in messages[at].parts if part.part_kind != "thinking"]
                 messages[at] = replace(messages[at], parts=parts)
-            for note in plan.notes:
-                at, _ = said[note.after]
-                parts = [*messages[at].parts, m.UserPromptPart(note.text)]
+            for reminder in plan.reminders:
+                at, _ = chats[reminder.after]
+                parts = [*messages[at].parts, m.UserPromptPart(reminder.text)]
                 messages[at] = replace(messages[at], parts=parts)
             return replace(request_context, messages=messages)
         return request_context
@@ -89,7 +89,7 @@ class CoachCapability(AbstractCapability[Any]):
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, error: Exception, **_: Any
     ) -> m.ModelResponse:
-        if self._tracker.mends(self._plan, error):
+        if self._tracker.should_resend(self._plan, error):
             raise RetryModelRequest from error
         raise error
 
@@ -128,7 +128,7 @@ class CoachCapability(AbstractCapability[Any]):
         return node
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> Any:
-        """So may an output tool."""
+        """An output tool ends the run with no further request to carry these results."""
         self._results(*result.all_messages()[-1:])
         return result
 
@@ -145,7 +145,7 @@ def _chat(message: m.ModelMessage) -> Iterable[Json]:
     return filter(None, map(_message, message.parts))
 
 
-@or_unread
+@unread_on_error
 def _block(part: m.ModelResponsePart) -> Json:
     match part:
         case m.TextPart() | m.SpeechPart():
@@ -162,7 +162,7 @@ def _block(part: m.ModelResponsePart) -> Json:
     return {"type": part.part_kind}
 
 
-@or_unread
+@unread_on_error
 def _message(part: m.ModelRequestPart) -> Json | None:
     match part:
         case m.UserPromptPart(content=str()) | m.SpeechPart():
@@ -178,7 +178,7 @@ def _message(part: m.ModelRequestPart) -> Json | None:
         case m.SystemPromptPart() | m.CompactionPart():
             return {"role": "system", "content": part.content}
         case m.CapabilityPart():
-            # One for this request alone is no part of the history.
+            # A part that lasts for one request only is no part of the history.
             lasts = part.scope == "conversation"
             return {"role": "system", "content": getattr(part, "content", None)} if lasts else None
     return None if part.part_kind.endswith(_BOOKKEEPING) else {"type": part.part_kind}

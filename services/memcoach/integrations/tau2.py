@@ -11,7 +11,7 @@ from anyio.from_thread import start_blocking_portal
 from memcoach.client.sync import _entered
 from memcoach.client.values import Call
 from memcoach.integrations._benchmark import WAIT, Coaching, Options, coach_trial, require
-from memcoach.integrations._conversation.labels import is_warning, wrap_warning
+from memcoach.wire.labels import is_warning, wrap_warning
 from memcoach.wire.messages import Tool
 from memcoach.wire.subjects import DEFAULT_TENANT
 
@@ -86,7 +86,7 @@ class _CoachedAgent(LLMAgent):  # type: ignore[misc]
 
     def _begin(self, history: Sequence[Message]) -> Coaching:
         """The user's first words are the task. A few tasks open in mid-conversation."""
-        first = next((i for i, said in enumerate(history) if said.role == "user"), 0)
+        first = next((i for i, message in enumerate(history) if message.role == "user"), 0)
         tools = [
             Tool(tool.name, tool.short_desc, getattr(tool._func, MUTATES_STATE_ATTR, None))
             for tool in self.tools
@@ -104,14 +104,14 @@ class _CoachedAgent(LLMAgent):  # type: ignore[misc]
     def _report_step(
         self, coaching: Coaching, reply: AssistantMessage, arrived: Sequence[Message]
     ) -> None:
-        results = [said for said in arrived if said.role == "tool"]
+        results = [message for message in arrived if message.role == "tool"]
         calls = [
             Call(call.tool, call.arguments, id=call.id, held=True)
             if is_warning(result.content or "")
             else Call(call.tool, call.arguments, result.content, failed=result.error, id=call.id)
             for call, result in zip(_calls(reply), results, strict=False)
         ]
-        user = "\n\n".join(said.content or "" for said in arrived if said.role == "user")
+        user = "\n\n".join(message.content or "" for message in arrived if message.role == "user")
         self._portal.call(
             partial(coaching.session.step, agent=reply.content, calls=calls, user=user)
         )

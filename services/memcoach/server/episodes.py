@@ -18,7 +18,7 @@ _END_OF_STREAM = 2**63
 
 
 async def episodes(settings: Settings, tenant: str, policy: str | None) -> AsyncIterator[Episode]:
-    """Only sessions that are still open at some point of the stream are held in memory."""
+    """Yields each session as soon as its end is read, so only unfinished ones stay in memory."""
     token, bus = tenant_token(tenant), Connection(settings, inbox="operator")
     stream, unfinished = Stream(bus, settings), dict[str, list[Recording]]()
     await bus.open(required=True)

@@ -24,16 +24,16 @@ async def read_reports(
     """`tenant` is the encoded token."""
     planned = settings.of(unquote(tenant)).experiment
     arms = [planned.control, *planned.arms] if planned and planned.name == name else []
-    # A session that has expired cannot go on.
+    # An expired session cannot go on, so it counts as abandoned whatever the caller's limit.
     silence = min(abandoned_after, settings.idle_expiry)
     tallies = Tallies(active_since=time.time() - silence, arms=arms)
     async for result in results(store, tenant, name):
         tallies.add(result)
 
-    def work_out() -> list[Report]:
+    def compute() -> list[Report]:
         # Imported here, as the statistics take seconds to load and most gateways never need them.
         from memcoach.research.lift.experiment import reports
 
         return reports(name, tallies, effect)
 
-    return await to_thread.run_sync(work_out)
+    return await to_thread.run_sync(compute)

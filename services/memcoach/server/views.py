@@ -106,7 +106,7 @@ def view_of(address: Address, detail: Detail, timeline: Sequence[Numbered]) -> S
 
 
 class Recorder:
-    """Keeps every review and whole step of an embedded coach, which itself keeps neither."""
+    """Keeps every review and whole step of an embedded coach, as that coach does not."""
 
     def __init__(self) -> None:
         self._details: dict[Address, Detail] = {}

@@ -1,29 +1,27 @@
-"""A run that had a coach holds its words, which are neither the user's nor a tool's."""
+"""Takes the coach's words out of a recorded run, as they are neither the user's nor a tool's."""
 
 import re
 
 from msgspec.structs import replace
 
+from memcoach.wire.labels import HELD_BACK, REST, TAG, WARNING_START
 from memcoach.wire.messages import Call, Step
 
-_WRAPPED = re.compile(
-    r"<memory-observation>\n(?!This call was held)"
-    r"(?:[^<]|<(?!/?memory-observation>))*+</memory-observation>"
-)
-# A host may put a few words of its own before the warning.
-_HELD = re.compile(r".{0,100}<memory-observation>\nThis call was held back", re.S)
+# Any wrapper that is not a warning counts as a reminder, however its first line is worded.
+_WRAPPED = re.compile(rf"<{TAG}>\n(?!{HELD_BACK}){REST}")
+_HELD = re.compile(rf"{WARNING_START}\n{HELD_BACK}")
 
 
 def uncoached(step: Step) -> Step:
     return replace(
         step,
-        calls=tuple(map(_marked, step.calls)),
+        calls=tuple(map(_marked_if_held, step.calls)),
         observation=without_reminders(step.observation),
         user=without_reminders(step.user),
     )
 
 
-def _marked(call: Call) -> Call:
+def _marked_if_held(call: Call) -> Call:
     return replace(call, failed=None, held=True) if _HELD.match(call.result or "") else call
 
 

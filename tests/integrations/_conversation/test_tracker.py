@@ -13,11 +13,11 @@ import pytest
 from memcoach import ConfigError
 from memcoach.integrations._conversation import history
 from memcoach.integrations._conversation.holds import hold
-from memcoach.integrations._conversation.labels import wrap_reminder, wrap_warning
 from memcoach.integrations._conversation.requests import Request
 from memcoach.integrations._conversation.tracker import Tracker
 from memcoach.integrations._conversation.wrapping import ClientTracker
 from memcoach.telemetry import metrics
+from memcoach.wire.labels import wrap_reminder, wrap_warning
 from tests.integrations.watching import watched, watched_sync
 from tests.rig.waiting import LONG, until
 
@@ -53,9 +53,9 @@ class Host:
 
     def ask(self, messages, reply=None, tools=("bash",), instructions="Be brief."):
         plan = self.tracker.request(Request(messages, instructions, tools), LONG)
-        if reply and not plan.aside:
+        if reply and not plan.is_side_call:
             self.tracker.reply([reply])
-        return plan.notes
+        return plan.reminders
 
 
 @pytest.fixture
@@ -97,13 +97,13 @@ def test_the_start_each_step_and_the_final_reply_arrive_once_despite_retries(rig
 
 
 def test_a_reminder_stays_at_its_place_however_the_history_is_spelled(host, story):
-    (note,) = host.ask(FAILED_TWICE)
-    assert note.after == 4
-    assert STALE in note.text
-    assert host.ask(FAILED_TWICE) == [note]
+    (reminder,) = host.ask(FAILED_TWICE)
+    assert reminder.after == 4
+    assert STALE in reminder.text
+    assert host.ask(FAILED_TWICE) == [reminder]
     later = copy.deepcopy([*FAILED_TWICE, *ran("ls")])
     later[0]["content"] = [{"type": "text", "text": "Build it.", "cache_control": {}}]
-    assert host.ask(later, instructions="It is noon.") == [note]
+    assert host.ask(later, instructions="It is noon.") == [reminder]
     assert len(story()) == 3
 
 
@@ -111,12 +111,12 @@ def test_a_reminder_stays_at_its_place_however_the_history_is_spelled(host, stor
 def test_a_list_that_holds_the_reminder_gets_no_second_and_teaches_nothing(
     host, story, own_message
 ):
-    (note,) = host.ask(FAILED_TWICE)
+    (reminder,) = host.ask(FAILED_TWICE)
     kept = copy.deepcopy(FAILED_TWICE)
     if own_message:
-        kept.append(user(note.text))
+        kept.append(user(reminder.text))
     else:
-        kept[-1]["content"].append({"type": "text", "text": note.text})
+        kept[-1]["content"].append({"type": "text", "text": reminder.text})
     assert host.ask([*kept, *ran("ls")]) == []
     assert story() == [("make", STALE), ("make", STALE), ("ls", "ok")]
 
@@ -124,20 +124,20 @@ def test_a_list_that_holds_the_reminder_gets_no_second_and_teaches_nothing(
 @pytest.mark.parametrize("end", [[said("{")], ran("ls")[:1]], ids=["prefill", "no result"])
 def test_no_reminder_goes_into_an_unfinished_reply(host, end):
     assert host.ask([*FAILED_TWICE, *end]) == []
-    assert [note.after for note in host.ask([*FAILED_TWICE, *ran("ls")])] == [6]
+    assert [reminder.after for reminder in host.ask([*FAILED_TWICE, *ran("ls")])] == [6]
 
 
 def test_another_process_repeats_no_step_and_keeps_the_reminder_in_place(rig):
     coach, got = rig
     with coach.session("run") as session:
-        notes = Host(session).ask(FAILED_TWICE)
+        reminders = Host(session).ask(FAILED_TWICE)
     with coach.session("run") as session:
-        assert Host(session).ask(FAILED_TWICE, said("Shall I go on?")) == notes != []
+        assert Host(session).ask(FAILED_TWICE, said("Shall I go on?")) == reminders != []
     answered = [*FAILED_TWICE, said("Shall I go on?"), user("Yes.")]
     with coach.session("run") as session:
-        assert Host(session).ask(answered, ran("ls")[0]) == notes
+        assert Host(session).ask(answered, ran("ls")[0]) == reminders
     with coach.session("run") as session:
-        assert Host(session).ask([*answered, *ran("ls")]) == notes
+        assert Host(session).ask([*answered, *ran("ls")]) == reminders
         session.finish()
     assert got.story[2:] == [("Shall I go on?",), ("", "Yes."), ("ls", "ok")]
 
@@ -209,8 +209,8 @@ def test_an_agent_that_loops_inside_a_sliding_window_is_reminded(host, story):
     host.ask([TASK, *A], passing[0])
     host.ask([TASK, *passing], failing[0])
     assert host.ask([TASK, *failing], failing[0]) == []
-    (note,) = host.ask([TASK, *failing])
-    assert STALE in note.text
+    (reminder,) = host.ask([TASK, *failing])
+    assert STALE in reminder.text
     assert story() == [("a", "1"), ("make", "ok"), ("make", STALE), ("make", STALE)]
 
 
@@ -230,8 +230,8 @@ def test_a_host_may_drop_what_precedes_the_apis_own_summary(rig, host, story):
         [{"type": "compaction", "content": "So far: a."}, {"type": "text", "text": "So."}]
     )
     kept = [summary, user("Go on."), *FAILED_TWICE[1:]]
-    (note,) = host.ask([TASK, *A, *kept])
-    assert host.ask([*kept, *B]) == [(note.after - 3, note.text)]
+    (reminder,) = host.ask([TASK, *A, *kept])
+    assert host.ask([*kept, *B]) == [(reminder.after - 3, reminder.text)]
     assert [step[0] for step in story()] == ["a", "So.", "make", "make", "b"]
     assert rig[1].steps[1].compacted
 
@@ -300,8 +300,8 @@ def test_what_is_not_understood_is_counted_once_and_the_rest_is_read(host, story
 
 
 def test_a_fault_never_reaches_the_agent_nor_loses_a_placed_reminder(host, caplog):
-    notes = host.ask(FAILED_TWICE)
-    assert host.ask([*FAILED_TWICE, *A], tools=7) == notes
+    reminders = host.ask(FAILED_TWICE)
+    assert host.ask([*FAILED_TWICE, *A], tools=7) == reminders
     assert "could not follow" in caplog.text
 
 
@@ -331,7 +331,7 @@ async def test_a_request_sent_twice_at_once_or_cancelled_has_the_same_reminder(r
             await asyncio.sleep(0)
             cancelled.cancel()
             first, second = await asyncio.gather(ask(), ask())
-    assert first.notes == second.notes != []
+    assert first.reminders == second.reminders != []
 
 
 async def test_a_wait_takes_none_of_the_applications_threads(host):
@@ -340,7 +340,7 @@ async def test_a_wait_takes_none_of_the_applications_threads(host):
         pool.acquire_on_behalf_of_nowait(thread)
     try:
         with anyio.fail_after(LONG):
-            assert (await host.tracker.arequest(Request(FAILED_TWICE), LONG)).notes
+            assert (await host.tracker.arequest(Request(FAILED_TWICE), LONG)).reminders
     finally:
         for thread in range(pool.total_tokens):
             pool.release_on_behalf_of(thread)

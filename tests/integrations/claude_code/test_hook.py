@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memcoach.integrations._conversation.labels import is_warning
 from memcoach.integrations.claude_code import command, state, transcript
+from memcoach.wire.labels import is_warning
 from tests.rig.commands import MEMCOACH
 
 TASK = "Fix the build. Never edit vendor/lib.c."
@@ -210,7 +210,7 @@ def test_where_no_note_can_be_kept_a_call_is_not_taken_for_held(host, gateway, t
 
 
 def test_a_gateway_that_hangs_is_then_left_alone(host, dead, monkeypatch):
-    monkeypatch.setattr("memcoach.integrations.claude_code.gateway._PATIENCE", 0.05)
+    monkeypatch.setattr("memcoach.integrations.claude_code.gateway._GRACE_SECONDS", 0.05)
     held, host.url = dead
     held.listen()
     assert [host.fire("PreToolUse", **MAKE) for _ in range(3)] == [None] * 3

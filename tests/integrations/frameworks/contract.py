@@ -8,9 +8,9 @@ import pytest
 import memcoach
 from memcoach.client.coach import open_coach
 from memcoach.integrations._conversation.history import Reader
-from memcoach.integrations._conversation.labels import is_warning
 from memcoach.settings import load_settings
 from memcoach.testing import ScriptedModel
+from memcoach.wire.labels import is_warning
 from tests.integrations.watching import Got
 from tests.rig.model_server import Answer, by_turn
 from tests.rig.waiting import LONG

@@ -12,7 +12,7 @@ from memcoach import ConfigError, ConnectError
 from memcoach.cli import bench
 from memcoach.integrations import _benchmark as benchmark
 from memcoach.integrations._benchmark import Options, coach_trial, require
-from memcoach.integrations._conversation.labels import wrap_reminder
+from memcoach.wire.labels import wrap_reminder
 from tests.rig.commands import run
 from tests.rig.model_server import Answer, hang
 from tests.rig.servers import free_port

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from memcoach.integrations import _benchmark as benchmark
-from memcoach.integrations._conversation.labels import is_warning, wrap_reminder
+from memcoach.wire.labels import is_warning, wrap_reminder
 from tests.rig.waiting import MODEL
 
 

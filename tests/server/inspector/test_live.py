@@ -70,7 +70,7 @@ def test_a_models_reminder_is_traced_to_its_evidence(page, requests, gateway, co
     expect(page.locator("h1")).to_have_text(name)
     fields = "task status entry said withheld agent tool argument result user"
     assert_shown_as_text(page, fields.split())
-    expect(page.locator(".saying .badge")).to_have_text(["shown", "withheld"])
+    expect(page.locator(".advice .badge")).to_have_text(["shown", "withheld"])
     expect(page.locator("#review-1 .triggers")).to_contain_text("forced")
     expect(page.locator("#review-1 .usage")).to_contain_text("1 model call")
 

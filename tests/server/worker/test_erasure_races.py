@@ -25,7 +25,7 @@ async def worker_on(deployment, **settings):
     running = worker._reviews._running.values()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(worker.run)
-        await until(lambda: worker.obstacle() is None)
+        await until(lambda: worker.why_not_ready() is None)
         yield lambda: until(lambda: any(scope.cancel_called for _, scope in running))
         worker.stop()
     if model:

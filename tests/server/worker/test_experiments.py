@@ -10,7 +10,7 @@ from memcoach.server.store.results import experiments, results
 from memcoach.settings import Experiment, load_settings
 from memcoach.wire.subjects import Address
 from tests.rig.commands import lines
-from tests.rig.servers import Deployment, Lab, free_port
+from tests.rig.servers import Deployment, Lab
 from tests.rig.waiting import LONG, MODEL, forget, settled, store_of, stored, stream_of, until
 
 TASK = "Build it. Never push to main."
@@ -118,19 +118,17 @@ async def test_shadow_records_all_that_a_live_agent_is_told_and_tells_none_of_it
     assert len(told) >= 4
 
 
-async def test_an_agent_set_to_shadow_is_not_warned_while_the_coach_is_down(monkeypatch):
+async def test_an_agent_set_to_shadow_is_not_warned_while_the_coach_is_down(nowhere, monkeypatch):
     monkeypatch.setenv("MEMCOACH_SHADOW", "true")
-    monkeypatch.setattr("memcoach.client.remote.FLUSH_SECONDS", 0)
     async with (
-        memcoach.connect(f"nats://127.0.0.1:{free_port()}") as coach,
+        memcoach.connect(nowhere) as coach,
         coach.session("s", TASK) as session,
     ):
         await session.step(calls=[FAILING])
         assert session.check("bash", MAKE) is None
 
 
-async def test_nor_is_one_whose_earlier_session_was_in_shadow(deployment, monkeypatch):
-    monkeypatch.setattr("memcoach.client.remote.FLUSH_SECONDS", 0)
+async def test_nor_is_one_whose_earlier_session_was_in_shadow(deployment, no_flush):
     async with memcoach.connect(deployment.url, tenant="watched") as coach:
         async with coach.session("earlier") as session:
             assert session.verdict.muted

@@ -8,7 +8,7 @@ from memcoach.engine.models.base import ModelError, connection_error, status_err
 from memcoach.errors import ConfigError
 from memcoach.settings import Settings
 
-# After any of these, a tool call may be cut short or unchecked, so none is run.
+# After any of these stop reasons a tool call may be cut short or unchecked, so none is run.
 _FAILURES = {
     "max_tokens": "model_truncated",
     "refusal": "model_refused",
@@ -55,8 +55,10 @@ class Claude:
             )
         except anthropic.APIStatusError as error:
             headers = error.response.headers
-            spent = error.status_code == 429 and "retry-after" not in headers
-            raise status_error(error.status_code, headers, error.message, spent=spent) from error
+            out_of_quota = error.status_code == 429 and "retry-after" not in headers
+            raise status_error(
+                error.status_code, headers, error.message, out_of_quota=out_of_quota
+            ) from error
         except anthropic.APIConnectionError as error:
             raise connection_error(error) from error
         try:

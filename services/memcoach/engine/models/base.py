@@ -8,11 +8,11 @@ from memcoach.core.chat import Reply, Request
 
 
 class Model(Protocol):
-    # With its provider, as in `anthropic:claude-opus-5-5`.
+    # The model's name with its provider, as in `anthropic:claude-opus-5-5`.
     name: str
 
     async def complete(self, request: Request) -> Reply:
-        """One attempt, with one entry of usage. Raises `ModelError` if there is no answer."""
+        """Makes one attempt, with no retry. Raises `ModelError` if there is no answer."""
 
     async def aclose(self) -> None: ...
 
@@ -28,11 +28,11 @@ class ModelError(Exception):
 
 
 def status_error(
-    status: int, headers: Mapping[str, str], detail: str, *, spent: bool
+    status: int, headers: Mapping[str, str], detail: str, *, out_of_quota: bool
 ) -> ModelError:
-    """`spent` marks a 429 that means a spending cap, which no retry will lift."""
+    """`out_of_quota` marks a 429 that means a spending cap, which no retry will lift."""
     detail = f"HTTP {status}: {detail}"
-    if status in (429, 503, 529) and not spent:
+    if status in (429, 503, 529) and not out_of_quota:
         given = headers.get("retry-after", "")
         wait = float(given) if given.replace(".", "", 1).isdecimal() else None
         return ModelError("model_overloaded", detail, retry=True, retry_after=wait)

@@ -46,7 +46,7 @@ class Caller:
         reserved = micros(self._prices.worst_case(request)) + 1 if limited else 0
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                reservation = await self._admit(payer or address, budget, reserved, deadline)
+                reservation = await self._acquire(payer or address, budget, reserved, deadline)
                 deadline = deadline or anyio.current_time() + self._settings.model_deadline
                 reply = await self._attempt(address, request, reservation, deadline, usage)
                 if reply.failure != "model_paused" or attempt == ATTEMPTS:
@@ -61,17 +61,20 @@ class Caller:
                 await anyio.sleep(wait)
         raise AssertionError("the last attempt always returns")
 
-    async def _admit(
+    async def _acquire(
         self, address: Address, budget: Budget, amount: int, deadline: float | None
     ) -> Reservation | None:
-        """Returns holding a slot. No slot is held while waiting on the provider or the tenant."""
+        """Waits for a slot and reserves the call's cost. On return, the caller holds the slot.
+
+        While the provider asks for a pause or the tenant is at its limit, the slot is given back.
+        """
         give_up = min(anyio.current_time() + self._settings.slot_wait, deadline or float("inf"))
         while True:
             if not await self._slots.acquire(address.tenant, give_up - anyio.current_time()):
                 raise ModelError("busy", "No model slot came free in time.")
             try:
                 if wait := await self._ledger.paused_for(self._model.name):
-                    # Spread out, so that the workers do not all return at the same instant.
+                    # A random extra wait keeps the workers from all returning at the same instant.
                     wait += random.random() * _FIRST_BACKOFF
                     refusal = ModelError("model_overloaded", "The provider asked for a pause.")
                 elif not amount:

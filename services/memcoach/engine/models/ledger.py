@@ -11,14 +11,17 @@ Denial = Literal["session_budget", "tenant_budget", "tenant_calls"]
 
 
 class Reservation(NamedTuple):
-    """The worst case of one attempt, in millionths of a dollar. Unsettled, it stays spent."""
+    """The most that one attempt can cost, in millionths of a dollar.
+
+    The whole amount counts as spent until `settle` replaces it with the real cost.
+    """
 
     id: str
     address: Address
     amount: int
     # Tenant budgets run by UTC day.
     day: int
-    # When it stops counting as a call in flight.
+    # After this long the call no longer counts as in flight, even if it was never settled.
     seconds: float
 
 
@@ -28,7 +31,7 @@ class Ledger(Protocol):
     async def settle(self, reservation: Reservation, spent: int) -> None: ...
 
     async def pause(self, model: str, seconds: float) -> None:
-        """Asks everyone to leave the model alone for a while."""
+        """Stops all who share this ledger from calling the model for `seconds`."""
 
     async def paused_for(self, model: str) -> float: ...
 

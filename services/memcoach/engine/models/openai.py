@@ -37,7 +37,8 @@ class OpenAICompatible:
         )
 
     async def complete(self, request: Request) -> Reply:
-        # OpenAI's newer models take only the new name, and some local servers only the old one.
+        # OpenAI's newer models take only `max_completion_tokens`, and some local servers only
+        # `max_tokens`.
         hosted = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
         limit = self._settings.max_tokens
         try:
@@ -51,7 +52,7 @@ class OpenAICompatible:
                 parallel_tool_calls=True,
             )
         except openai.APIStatusError as error:
-            raise _refusal(error) from error
+            raise _model_error(error) from error
         except openai.APIConnectionError as error:
             raise connection_error(error) from error
         try:
@@ -64,7 +65,7 @@ class OpenAICompatible:
         await self._client.close()
 
 
-def _refusal(error: openai.APIStatusError) -> ModelError:
+def _model_error(error: openai.APIStatusError) -> ModelError:
     # Servers built on FastAPI give their reason as `detail`, which the SDK's message leaves out.
     given = error.body.get("detail") if isinstance(error.body, dict) else None
     detail = given if isinstance(given, str) else error.message
@@ -73,8 +74,10 @@ def _refusal(error: openai.APIStatusError) -> ModelError:
         return ModelError("model_invalid", detail, maybe_billed=True)
     if "but the model takes at most" in detail:
         return ModelError("model_context", detail)
-    spent = error.code == "insufficient_quota"
-    return status_error(error.status_code, error.response.headers, detail, spent=spent)
+    out_of_quota = error.code == "insufficient_quota"
+    return status_error(
+        error.status_code, error.response.headers, detail, out_of_quota=out_of_quota
+    )
 
 
 def _reply(completion: ChatCompletion) -> Reply:

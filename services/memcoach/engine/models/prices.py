@@ -14,12 +14,12 @@ class Prices:
     def __init__(self, model: str, settings: Settings) -> None:
         self._provider, _, self._model = model.partition(":")
         self._max_tokens = settings.max_tokens
-        self._own = settings.prices.get(model) or (None if self._model else Price(0, 0))
+        self._user_price = settings.prices.get(model) or (None if self._model else Price(0, 0))
         self.known = True
         try:
             self.cost(Usage(1, 1))
         except LookupError:
-            self._own, self.known = Price(0, 0), False
+            self._user_price, self.known = Price(0, 0), False
         except ImportError as error:
             raise missing_extra(self._provider, f"The model {model}") from error
 
@@ -32,7 +32,7 @@ class Prices:
             )
 
     def cost(self, usage: Usage) -> float:
-        if own := self._own:
+        if own := self._user_price:
             read = own.input if own.cache_read is None else own.cache_read
             write = own.input * 1.25 if own.cache_write is None else own.cache_write
             cached = usage.cache_read * read + usage.cache_write * write
@@ -50,12 +50,12 @@ class Prices:
         )
 
     def worst_case(self, request: Request) -> float:
-        """No token is shorter than a byte, no input dearer than a cache write."""
+        """An upper bound on the cost: each byte counts as a token, at the dearest input price."""
         most = len(msgspec.json.encode(request)) + _FRAMING_TOKENS
         if (
-            self._own
-            and self._own.cache_write is not None
-            and self._own.cache_write < self._own.input
+            self._user_price
+            and self._user_price.cache_write is not None
+            and self._user_price.cache_write < self._user_price.input
         ):
             return self.cost(Usage(input=most, output=self._max_tokens))
         return self.cost(Usage(cache_write=most, output=self._max_tokens))

@@ -12,7 +12,7 @@ class Slots:
     def __init__(self, count: int) -> None:
         self._count, self._free = count, 0
         self._change_free(count)
-        # In turn order: a tenant that is served goes to the back.
+        # The tenants are served in this dict's order, and one that is served goes to the back.
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
 
     async def acquire(self, tenant: str, timeout: float) -> bool:

@@ -1,4 +1,4 @@
-"""A request's messages, read for what they say rather than how they are spelled.
+"""A request's messages, compared by their content rather than by their exact JSON.
 
 Hosts move cache marks, turn strings into blocks and SDK objects into dicts, and may keep our
 reminders. None of that makes it another history.
@@ -12,17 +12,18 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from memcoach.integrations._conversation.labels import without_reminders
 from memcoach.trajectories import chat, responses
 from memcoach.trajectories.run import Run, convert
 from memcoach.trajectories.steps import RunBuilder, Turn
 from memcoach.trajectories.unread import note_unread
+from memcoach.wire.labels import without_reminders
 from memcoach.wire.messages import Step
 from memcoach.wire.text import as_text
 
 
-class Said(NamedTuple):
-    """One message. `digest` is empty if it says nothing; `reminded`, if it held a reminder."""
+class ParsedMessage(NamedTuple):
+    """One message of a request. `digest` is a hash of its content, and empty if it has none.
+    `reminded` says that one of our reminders was taken out of its text."""
 
     turn: Turn
     digest: str
@@ -30,77 +31,89 @@ class Said(NamedTuple):
 
 
 class Round(NamedTuple):
-    """A reply and all that followed it, with a digest of the history through each of the two."""
+    """A reply of the model, and the results and user messages up to the next reply.
+
+    `reply_key` is the digest of the history through the reply, and `key` through the whole round.
+    """
 
     start: int
-    reply: list[Said]
-    rest: list[Said]
+    reply: list[ParsedMessage]
+    rest: list[ParsedMessage]
     reply_key: str
     key: str
 
     @property
     def identity(self) -> str:
-        return digest(*(said.digest for said in self.reply))
+        return digest(*(message.digest for message in self.reply))
 
 
 class History:
-    def __init__(self, messages: Sequence[Said] = ()) -> None:
+    def __init__(self, messages: Sequence[ParsedMessage] = ()) -> None:
         self.messages = list(messages)
         first = next(
-            (i for i, said in enumerate(messages) if said.digest and said.turn.role == "agent"),
+            (
+                i
+                for i, message in enumerate(messages)
+                if message.digest and message.turn.role == "agent"
+            ),
             len(messages),
         )
-        self.opening = [said for said in messages[:first] if said.digest]
+        self.opening = [message for message in messages[:first] if message.digest]
         chain = [""]
-        for index, said in enumerate(messages):
+        for index, message in enumerate(messages):
             # A system prompt often holds the time of day, so it is no part of a history's identity.
-            if not said.digest or (index < first and said.turn.role == "system"):
+            if not message.digest or (index < first and message.turn.role == "system"):
                 chain.append(chain[-1])
             else:
                 # The API ignores what precedes its own summary, so a host may keep or drop that.
-                chain.append(digest("" if said.turn.compacted else chain[-1], said.digest))
-        # For each message, a digest of the history through it.
+                chain.append(digest("" if message.turn.compacted else chain[-1], message.digest))
+        # A message's anchor is the digest of the history up to and including it.
         self.anchors = chain[1:]
         self.opening_key, self.key = chain[first], chain[-1]
         self.rounds = self._rounds(first)
 
     def _rounds(self, first: int) -> list[Round]:
         rounds: list[Round] = []
-        for index, said in enumerate(self.messages[first:], first):
+        for index, message in enumerate(self.messages[first:], first):
             key = self.anchors[index]
-            if not said.digest:
+            if not message.digest:
                 continue
-            if said.turn.role != "agent":
-                rounds[-1] = rounds[-1]._replace(rest=[*rounds[-1].rest, said], key=key)
-            elif said.turn.joins and rounds and not rounds[-1].rest:
-                rounds[-1] = Round(rounds[-1].start, [*rounds[-1].reply, said], [], key, key)
+            if message.turn.role != "agent":
+                rounds[-1] = rounds[-1]._replace(rest=[*rounds[-1].rest, message], key=key)
+            elif message.turn.joins and rounds and not rounds[-1].rest:
+                rounds[-1] = Round(rounds[-1].start, [*rounds[-1].reply, message], [], key, key)
             else:
-                rounds.append(Round(index, [said], [], key, key))
+                rounds.append(Round(index, [message], [], key, key))
         return rounds
 
-    def last_reply(self) -> list[Said]:
+    def last_reply(self) -> list[ParsedMessage]:
         """The reply that ends this history, if nothing has followed it yet."""
         if not self.rounds or self.rounds[-1].rest:
             return []
         return self.messages[self.rounds[-1].start :]
 
-    def open_place(self) -> int | None:
-        """The message after which a reminder may go. None in mid-reply, or before a result."""
+    def reminder_position(self) -> int | None:
+        """The index of the message after which a reminder may go.
+
+        None if the history ends in a reply, or if a call still lacks its result.
+        """
         if self.rounds:
             last = self.rounds[-1]
             if any(call.result is None for call in to_step(last.reply + last.rest).calls):
                 return None
         for index in reversed(range(len(self.messages))):
-            said = self.messages[index]
-            if said.turn.role == "agent":
+            message = self.messages[index]
+            if message.turn.role == "agent":
                 return None
-            if said.turn.role == "user" and said.digest:
+            if message.turn.role == "user" and message.digest:
                 return index
         return None
 
     def reminded(self) -> set[str]:
         """The anchors at which the caller's own list holds a reminder."""
-        return {a for a, said in zip(self.anchors, self.messages, strict=True) if said.reminded}
+        return {
+            a for a, message in zip(self.anchors, self.messages, strict=True) if message.reminded
+        }
 
 
 class Reader:
@@ -109,23 +122,23 @@ class Reader:
     def __init__(self, source: str, is_ours: Callable[[str], bool]) -> None:
         """`is_ours` tells a reminder that was given from words that only look like one."""
         self._source, self._is_ours = source, is_ours
-        self._known: dict[int, Said] = {}
+        self._parsed: dict[int, ParsedMessage] = {}
 
-    def read(self, messages: Iterable[object]) -> list[Said]:
+    def read(self, messages: Iterable[object]) -> list[ParsedMessage]:
         found = []
-        for message in messages:
-            spelled = _encode(message)
-            said = self._known.pop(hash(spelled), None) or self._read(json.loads(spelled))
-            self._known[hash(spelled)] = said
-            found.append(said)
+        for raw in messages:
+            encoded = _encode(raw)
+            message = self._parsed.pop(hash(encoded), None) or self._read(json.loads(encoded))
+            self._parsed[hash(encoded)] = message
+            found.append(message)
         return found
 
     def keep(self, count: int) -> None:
-        """Forgets all but the messages most lately read."""
-        for key in list(self._known)[:-count]:
-            del self._known[key]
+        """Forgets all but the `count` messages most recently read."""
+        for key in list(self._parsed)[:-count]:
+            del self._parsed[key]
 
-    def _read(self, message: Any) -> Said:
+    def _read(self, message: Any) -> ParsedMessage:
         try:
             fields = convert(message, dict[str, Any])
             if "type" in fields:
@@ -138,25 +151,25 @@ class Reader:
             note_unread(self._source, kind)
         text = turn.text if turn.role == "agent" else without_reminders(turn.text, self._is_ours)
         content = (text.strip(), turn.calls, turn.results, turn.compacted and _summary(message))
-        named = digest(turn.role, _canonical(content)) if any(content) else ""
+        content_digest = digest(turn.role, _canonical(content)) if any(content) else ""
         # After a pause, the result of a server's own tool opens the next message.
         own = {call.id for call in turn.calls}
         resumes = turn.role == "agent" and any(r.call_id not in own for r in turn.results)
         read = replace(turn, text=text, joins=turn.joins or resumes)
-        return Said(read, named, reminded=text != turn.text)
+        return ParsedMessage(read, content_digest, reminded=text != turn.text)
 
 
-def to_run(messages: Iterable[Said]) -> Run:
+def to_run(messages: Iterable[ParsedMessage]) -> Run:
     builder = RunBuilder()
-    for said in messages:
-        builder.add(said.turn)
+    for message in messages:
+        builder.add(message.turn)
     return builder.run
 
 
-def to_step(messages: Sequence[Said]) -> Step:
+def to_step(messages: Sequence[ParsedMessage]) -> Step:
     """A round, or the end of one, as a step."""
     replied = messages and messages[0].turn.role == "agent"
-    return to_run(messages if replied else [Said(Turn("agent"), ""), *messages]).steps[0]
+    return to_run(messages if replied else [ParsedMessage(Turn("agent"), ""), *messages]).steps[0]
 
 
 def _summary(message: dict[str, Any]) -> list[object]:
@@ -169,12 +182,12 @@ def digest(*parts: str) -> str:
     return hashlib.blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
 
 
-def _plain(value: Any) -> Any:
+def _as_sent(value: Any) -> Any:
     """An SDK's object as the SDK would send it."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
     return as_text(value)
 
 
-_encode = json.JSONEncoder(default=_plain, skipkeys=True).encode
+_encode = json.JSONEncoder(default=_as_sent, skipkeys=True).encode
 _canonical = json.JSONEncoder(default=msgspec.structs.astuple, sort_keys=True).encode

@@ -1,4 +1,4 @@
-"""Holds a call back, and knows that warning from a tool's output that imitates one."""
+"""Holds a call back with a warning, and tells our warnings from tool output that imitates one."""
 
 import json
 from collections import deque
@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 from memcoach.client.handle import Handle
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
-from memcoach.integrations._conversation.labels import wrap_warning
 from memcoach.trajectories.steps import parse_arguments
 from memcoach.wire import limits
+from memcoach.wire.labels import wrap_warning
 
 _given: WeakKeyDictionary[Handle, deque[str]] = WeakKeyDictionary()
 

@@ -9,11 +9,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from memcoach.integrations._conversation.history import History, Round, Said, digest, to_step
+from memcoach.integrations._conversation.history import (
+    History,
+    ParsedMessage,
+    Round,
+    digest,
+    to_step,
+)
 from memcoach.wire import limits
 from memcoach.wire.messages import Step
 
-# The coach must still know the key of any step that is sent again.
+# Well under the number of keys that the coach remembers, so that it drops a step sent again.
 _MOST_AT_ONCE = limits.IDENTITIES // 2
 
 
@@ -21,48 +27,55 @@ class Progress:
     def __init__(self, ingested: int, flushed: str) -> None:
         """`ingested`: how many steps the coach had before. `flushed`: see `flush`."""
         self.history: History | None = None
-        self.reply: list[Said] = []
+        self.reply: list[ParsedMessage] = []
         self.flushed = flushed
         self.ingested = ingested
-        # Whether the latest request is an earlier one over again, although the agent has acted.
+        # Whether the latest request is identical to an earlier one, although the agent has acted.
         self.repeating = False
-        self._unfinished: list[Said] = []
+        self._partial_reply: list[ParsedMessage] = []
         self._seen: Counter[str] = Counter()
-        self._cutting = False
+        self._rewriting = False
 
     def advance(self, history: History) -> list[Step]:
         before, reply = self.history, self.reply
-        self.reply = self._unfinished = history.last_reply()
+        self.reply = self._partial_reply = history.last_reply()
         if self.reply:
-            # The history ends in the latest reply itself, which then goes on waiting.
+            # The history ends in a reply that nothing has followed yet, so it is not reported yet.
             history, reply = History(history.messages[: -len(self.reply)]), []
         self.history, self.repeating = history, False
         self._seen[history.key] += 1
         if before is None:
-            # Each request before this one reported its own step, in whatever process.
+            # Earlier requests reported their own steps, here or in another process.
             count = min(max(len(history.rounds) - self.ingested, 1), _MOST_AT_ONCE)
             return self._steps(history.rounds[-count:])
         again = self._seen[history.key] > 1 and _carries(history, _pending(before, reply))
-        # A retry. But with no call ids, a loop also fills a sliding window with the same messages.
-        if history.key == before.key and not (again and self._cutting):
+        # The same history again is a retry, unless the host keeps a sliding window: with no call
+        # ids, an agent in a loop fills that window with the same messages.
+        if history.key == before.key and not (again and self._rewriting):
             return []
-        self._cutting = history.key == before.key or not _continues(history, before)
+        self._rewriting = history.key == before.key or not _continues(history, before)
         if again:
             self.repeating, last = True, history.rounds[-1]
             key = digest(last.key, str(self.ingested), str(self._seen[history.key]))
-            return [replace(to_step(last.reply + last.rest), key=key, compacted=self._cutting)]
-        if self._cutting:
+            return [replace(to_step(last.reply + last.rest), key=key, compacted=self._rewriting)]
+        if self._rewriting:
             return self._rewritten(history, before, _pending(before, reply))
         return self._appended(history, before)
 
-    def replied(self, reply: list[Said]) -> None:
-        """It goes on from any reply that the request ended in, as after a pause of the server's."""
-        self.reply = self._unfinished + reply
+    def replied(self, reply: list[ParsedMessage]) -> None:
+        """Keeps the model's reply. If the request ended in a partial reply, as it does after the
+        server paused a turn, this one continues it."""
+        self.reply = self._partial_reply + reply
 
     def flush(self, *, with_calls: bool) -> list[Step]:
-        """The reply that no request has carried. If one does later, only what followed is new."""
+        """Reports the latest reply, which no request has carried yet.
+
+        Its key is kept in `flushed`. If a request carries it later, only what followed it is new.
+        """
         rounds = _new_rounds(self.history, self.reply)
-        if not rounds or (not with_calls and any(said.turn.calls for said in rounds[-1].reply)):
+        if not rounds or (
+            not with_calls and any(message.turn.calls for message in rounds[-1].reply)
+        ):
             return []
         steps = self._steps(rounds)
         self.flushed = rounds[-1].reply_key
@@ -81,7 +94,10 @@ class Progress:
         return _additions(new, old, key) + self._steps(history.rounds[count:])
 
     def _rewritten(self, history: History, before: History, pending: Round | None) -> list[Step]:
-        """One request brings one reply, so only the last can be new. A summary is no step."""
+        """The new steps of a history that the host has shortened or edited.
+
+        Each request adds one reply, so only the last can be new. A summary is not a step.
+        """
         last = history.rounds[-1] if history.rounds else None
         carried = _carries(history, pending)
         steps = self._steps([pending]) if pending and not carried else []
@@ -92,7 +108,7 @@ class Progress:
             steps += self._steps([last])
         elif last:
             old = next(r for r in reversed(before.rounds) if r.identity == last.identity)
-            words = [said for said in last.rest if not said.turn.results]
+            words = [message for message in last.rest if not message.turn.results]
             steps += _additions(words, old.rest, last.key)
         final = steps.pop() if steps else Step(key=digest("compacted", before.key, history.key))
         return [*steps, replace(final, compacted=True)]
@@ -109,16 +125,16 @@ class Progress:
 
 
 def new_opening(history: History) -> list[Step]:
-    """For a history that opens otherwise than the last process left it: a new run, or a summary."""
+    """The steps for an opening that differs from the last process's: a new run, or a summary."""
     steps = _additions(history.opening, (), history.opening_key)
     return [replace(step, compacted=True) for step in steps]
 
 
-def _new_rounds(history: History | None, reply: list[Said]) -> list[Round]:
+def _new_rounds(history: History | None, reply: list[ParsedMessage]) -> list[Round]:
     return History(history.messages + reply).rounds[len(history.rounds) :] if history else []
 
 
-def _pending(history: History | None, reply: list[Said]) -> Round | None:
+def _pending(history: History | None, reply: list[ParsedMessage]) -> Round | None:
     return next(reversed(_new_rounds(history, reply)), None)
 
 
@@ -127,7 +143,8 @@ def _carries(history: History, pending: Round | None) -> bool:
 
 
 def _continues(history: History, before: History) -> bool:
-    """Some hosts end each request with a passing message, so the very end may differ."""
+    """Whether `history` extends `before`. The last message may differ, as some hosts end each
+    request with a temporary one."""
     if not before.rounds:
         return not before.opening_key or _first_words(history) == _first_words(before)
     count = len(before.rounds)
@@ -138,15 +155,16 @@ def _continues(history: History, before: History) -> bool:
 
 
 def _first_words(history: History) -> str:
-    return next((said.digest for said in history.opening if said.turn.role == "user"), "")
+    return next((message.digest for message in history.opening if message.turn.role == "user"), "")
 
 
 def _results(round: Round) -> list[object]:
-    return [result for said in round.rest for result in said.turn.results]
+    return [result for message in round.rest for result in message.turn.results]
 
 
 def _ends_within(rounds: Sequence[Round], known: Sequence[Round]) -> bool:
-    """Whether the last reply is a known one. They match in order, as an agent repeats itself."""
+    """Whether the last reply is among `known`. Replies are matched in order, because an agent may
+    give the same reply twice."""
     identities, at, found = [round.identity for round in known], 0, False
     for round in rounds:
         try:
@@ -156,12 +174,12 @@ def _ends_within(rounds: Sequence[Round], known: Sequence[Round]) -> bool:
     return found
 
 
-def _additions(new: Sequence[Said], old: Sequence[Said], key: str) -> list[Step]:
+def _additions(new: Sequence[ParsedMessage], old: Sequence[ParsedMessage], key: str) -> list[Step]:
     """What the user added at a place that was reported already."""
-    known = {said.turn.text for said in old}
+    known = {message.turn.text for message in old}
     added = [
-        Said(replace(said.turn, results=()), said.digest)
-        for said in new
-        if said.turn.role == "user" and said.turn.text and said.turn.text not in known
+        ParsedMessage(replace(message.turn, results=()), message.digest)
+        for message in new
+        if message.turn.role == "user" and message.turn.text and message.turn.text not in known
     ]
     return [replace(to_step(added), key=key)] if added else []

@@ -22,7 +22,7 @@ class Request(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """`name` is what a later request `continues`."""
+    """`name` is the id that a later request gives as `continues`."""
 
     messages: Iterable[object]
     name: str = ""
@@ -34,16 +34,16 @@ def to_start(request: Request, history: History, host: str) -> Start:
     task = opening.task or to_run(history.messages[: len(history.opening) + 2]).task
     instructions = joined(content_text(request.instructions), opening.instructions)
     try:
-        tools = wire_tools(_each(request.tools))
+        tools = wire_tools(_flattened(request.tools))
     except ConfigError:
-        # The coach arms cues on listed tools alone, so no list is better than part of one.
+        # The coach arms cues only on listed tools, so a partial list is worse than none.
         note_unread(host, "tool definition with no name")
         tools = ()
     return Start(task=task, instructions=instructions, tools=tools)
 
 
-def _each(tools: Iterable[ToolLike]) -> Iterator[ToolLike]:
-    """OpenAI nests a namespace's tools, and a chat request's custom tool."""
+def _flattened(tools: Iterable[ToolLike]) -> Iterator[ToolLike]:
+    """Flattens the tools that OpenAI nests: those of a namespace, and a chat's custom tool."""
     for tool in tools:
         match tool:
             case {"type": "namespace", "tools": list(inner)}:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.integrations._conversation.holds import hold
-from memcoach.integrations._conversation.placements import Note
+from memcoach.integrations._conversation.placements import PlacedReminder
 from memcoach.integrations._conversation.tracker import Tracker
 from memcoach.wire.messages import Step
 
@@ -21,7 +21,7 @@ Json = dict[str, Any]
 class RunTracker(Tracker):
     def __init__(self, session: Session | SyncSession, host: str) -> None:
         super().__init__(session, host)
-        # Both are about the latest reply alone, as some models use a call's id again.
+        # Held and failed calls of the latest reply only, as some models reuse a call's id.
         self._held: dict[tuple[str | None, str, str], str] = {}
         self._failed: set[str] = set()
 
@@ -30,11 +30,15 @@ class RunTracker(Tracker):
         super().reply(messages)
 
     def fail(self, call_id: str) -> None:
-        """For a host whose history has no flag on a failed call."""
+        """Marks a call as failed, for a host whose history has no flag for that."""
         self._failed.add(call_id)
 
     def hold_call(self, call_id: str | None, tool: str, arguments: object) -> str | None:
-        """A host may replay a call after a pause. It stays held until the model has seen why."""
+        """The warning to give in place of running this call, if any.
+
+        A host may run a call again after a pause. It stays held until the model has seen the
+        warning.
+        """
         with self.guard():
             key = (call_id, tool, repr(arguments))
             if key not in self._held and (warning := hold(self.session, tool, arguments)):
@@ -47,9 +51,11 @@ class RunTracker(Tracker):
         return replace(step, calls=tuple(calls))
 
 
-def or_unread(convert: Callable[[T], R]) -> Callable[[T], R | Json]:
-    """A message or part that cannot be converted is in every later request too. So it alone is
-    counted as not understood, and the rest of the history is still read."""
+def unread_on_error(convert: Callable[[T], R]) -> Callable[[T], R | Json]:
+    """Makes a converter give a placeholder, counted as not understood, instead of raising.
+
+    A bad message is in every later request too, so raising would leave all of them unread.
+    """
 
     @wraps(convert)
     def tolerant(given: T) -> R | Json:
@@ -61,16 +67,19 @@ def or_unread(convert: Callable[[T], R]) -> Callable[[T], R | Json]:
     return tolerant
 
 
-def with_notes(messages: Sequence[T], notes: Sequence[Note], user: Callable[[str], T]) -> list[T]:
+def with_reminders(
+    messages: Sequence[T], reminders: Sequence[PlacedReminder], user: Callable[[str], T]
+) -> list[T]:
     """`user` makes the host's message for a text."""
-    noted = list(messages)
-    for note in reversed(notes):
-        noted.insert(note.after + 1, user(note.text))
-    return noted
+    edited = list(messages)
+    for reminder in reversed(reminders):
+        edited.insert(reminder.after + 1, user(reminder.text))
+    return edited
 
 
 def tool_result(call_id: str | None, content: object, *, failed: bool) -> Json:
-    """A tool that returned may still have returned an error, so success is left for the coach."""
+    """A tool message. Unless `failed`, the outcome is left for the coach to judge, as a tool may
+    return an error as its text."""
     return {"role": "tool", "tool_call_id": call_id, "content": content, "is_error": failed or None}
 
 

@@ -1,6 +1,6 @@
 """Histories that the model's server keeps, so that a request brings only what is new."""
 
-from memcoach.integrations._conversation.history import Said, digest
+from memcoach.integrations._conversation.history import ParsedMessage, digest
 from memcoach.trajectories.steps import Turn
 
 _MOST = 8
@@ -8,25 +8,31 @@ _MOST = 8
 
 class StoredHistories:
     def __init__(self) -> None:
-        self._by_name: dict[str, list[Said]] = {}
+        self._by_name: dict[str, list[ParsedMessage]] = {}
         self._named = False
 
-    def keep(self, name: str, history: list[Said], reply: list[Said]) -> None:
+    def keep(self, name: str, history: list[ParsedMessage], reply: list[ParsedMessage]) -> None:
         self._named = True
-        self._put(name, history + (reply if any(said.digest for said in reply) else _unseen(name)))
+        self._put(
+            name,
+            history + (reply if any(message.digest for message in reply) else _unknown_reply(name)),
+        )
 
-    def get(self, name: str, latest: list[Said]) -> list[Said]:
-        """As much as passed through here. A host that names no replies continues the `latest`."""
+    def get(self, name: str, latest: list[ParsedMessage]) -> list[ParsedMessage]:
+        """The part of the history `name` that passed through here.
+
+        If the host gives its replies no names, the request is taken to continue `latest`.
+        """
         if name not in self._by_name:
-            self._put(name, latest if latest and not self._named else _unseen(name))
+            self._put(name, latest if latest and not self._named else _unknown_reply(name))
         return self._by_name[name]
 
-    def _put(self, name: str, messages: list[Said]) -> None:
+    def _put(self, name: str, messages: list[ParsedMessage]) -> None:
         self._by_name[name] = messages
         if len(self._by_name) > _MOST:
             del self._by_name[next(iter(self._by_name))]
 
 
-def _unseen(name: str) -> list[Said]:
+def _unknown_reply(name: str) -> list[ParsedMessage]:
     """Stands for a reply that is not known, so that its results still make a step."""
-    return [Said(Turn("agent"), digest(name))]
+    return [ParsedMessage(Turn("agent"), digest(name))]

@@ -1,4 +1,4 @@
-"""Follows one agent's requests for a session. Every adapter is thin over this.
+"""Follows one agent's requests for a session. It does most of every adapter's work.
 
 Messages are dicts or SDK objects as the Anthropic Messages, OpenAI chat or OpenAI Responses API
 takes them. Only a session of the wrong kind raises: any other fault is logged, and the agent goes
@@ -19,8 +19,7 @@ from memcoach.client.sync import SyncSession
 from memcoach.errors import ConfigError
 from memcoach.integrations._conversation.history import History, Reader
 from memcoach.integrations._conversation.holds import was_given
-from memcoach.integrations._conversation.labels import is_warning, wrap_reminder
-from memcoach.integrations._conversation.placements import Note, Placements
+from memcoach.integrations._conversation.placements import PlacedReminder, Placements
 from memcoach.integrations._conversation.progress import Progress, new_opening
 from memcoach.integrations._conversation.requests import Reply, Request, to_start
 from memcoach.integrations._conversation.stored import StoredHistories
@@ -28,30 +27,31 @@ from memcoach.integrations._conversation.waiting import await_verdict, in_own_th
 from memcoach.telemetry import metrics
 from memcoach.trajectories.results import judged
 from memcoach.trajectories.unread import note_unread
+from memcoach.wire.labels import is_warning, wrap_reminder
 from memcoach.wire.messages import Call, Start, Step
 
 log = logging.getLogger(__name__)
 
-# Left with the session for the next process: how the history opens, and the reply that was reported
-# before any request carried it.
+# Names of two digests that the session keeps for the next process: of the history's opening, and of
+# the reply that was reported before any request carried it.
 _OPENING, _FLUSHED = "opening", "flushed"
 
-# A session keeps its tracker alive, to hear of the last reply on leaving.
+# Weak references are enough: a session holds its tracker, to report the last reply on leaving.
 _trackers: WeakValueDictionary[tuple[int, type], "Tracker"] = WeakValueDictionary()
-_making = threading.Lock()
+_trackers_lock = threading.Lock()
 
 
 class Plan:
     """What to add to a request, in order.
 
-    `aside`: it is no part of the agent's conversation. `bare`: how many of its first messages must
-    go without their thinking blocks; see `Tracker.give_up_thinking`.
+    `is_side_call`: the request is no part of the agent's conversation. `strip_thinking`: how many
+    of its first messages must go without their thinking blocks; see `Tracker.drop_thinking`.
     """
 
     def __init__(self) -> None:
-        self.notes: list[Note] = []
-        self.aside = False
-        self.bare = 0
+        self.reminders: list[PlacedReminder] = []
+        self.is_side_call = False
+        self.strip_thinking = 0
         self._history = History()
         # How many of the history's messages the server holds.
         self._offset = 0
@@ -61,7 +61,7 @@ class Plan:
 
 class Tracker:
     # Whether some requests, such as one for a title, may not be the agent's.
-    side_calls = False
+    has_side_calls = False
 
     def __init__(self, session: Session | SyncSession, host: str) -> None:
         if not isinstance(session, Session | SyncSession):
@@ -75,20 +75,20 @@ class Tracker:
         self._reader = Reader(host, self._placements.is_ours)
         self._progress = self._begin()
         self._start, self._started = Start(), False
-        self._late_reply: Callable[[], Reply] | None = None
+        self._streaming_reply: Callable[[], Reply] | None = None
         # Whether the steps being reported were made before this tracker was there.
         self._taking_over = True
 
     @classmethod
     def of(cls, session: Session | SyncSession, host: str) -> Self:
-        """One for each session, so that an adapter made anew carries on from the last."""
-        with _making:
+        """The session's one tracker, so that an adapter made anew carries on from the last."""
+        with _trackers_lock:
             key = (id(session), cls)
             tracker = _trackers[key] = _trackers.get(key) or cls(session, host)
             return cast(Self, tracker)
 
     def require_sync(self) -> SyncSession:
-        """An async session's loop does not turn while such a host runs."""
+        """A host without `await` would block the event loop that an async session needs."""
         if not isinstance(self.session, SyncSession):
             raise ConfigError(
                 "An agent that runs without `await` needs a session from `memcoach.connect_sync`."
@@ -102,7 +102,7 @@ class Tracker:
             self._report(plan._steps)
             if wait and plan._may_remind:
                 session._portal.call(await_verdict, session._session, wait)
-        return self._with_notes(plan)
+        return self._with_reminders(plan)
 
     async def arequest(self, request: Request, wait: float | None, *, remind: bool = True) -> Plan:
         session, plan = self.session, self._read(request, remind)
@@ -112,13 +112,13 @@ class Tracker:
                 if wait and plan._may_remind:
                     await in_own_thread(session._portal.call, await_verdict, session._session, wait)
             else:
-                # All are handed over before the first `await`, which a cancellation may end.
+                # Every step is queued before the first `await`, so a cancellation loses none.
                 self._report(plan._steps[:-1])
                 for step in plan._steps[-1:]:
                     await session._report(self._finished(step))
                 if plan._may_remind:
                     await await_verdict(session, wait)
-        return self._with_notes(plan)
+        return self._with_reminders(plan)
 
     def reply(self, messages: Iterable[object]) -> None:
         """Call with the model's reply. If no request carries it, the session's end reports it."""
@@ -127,7 +127,7 @@ class Tracker:
 
     def reply_later(self, read: Callable[[], Reply]) -> None:
         """As `reply`, for one that is still streaming. It is read when it is next needed."""
-        self._late_reply = read
+        self._streaming_reply = read
 
     def result(self, message: object) -> None:
         """Call when a tool returns or raises. The run may end here, with no further request."""
@@ -139,34 +139,38 @@ class Tracker:
         """Adds to a step what the host's history does not say."""
         return step
 
-    def mends(self, plan: Plan, error: object) -> bool:
-        """Whether to send a request again after this error, as the changed plan now says."""
-        refused = "thinking" in str(error) and "signature" in str(error)
-        return refused and self.give_up_thinking(plan)
+    def should_resend(self, plan: Plan, error: object) -> bool:
+        """Whether the API refused the request's thinking blocks and it should be sent again.
 
-    def forestall(self, plan: Plan) -> None:
-        """For a host that cannot send a request again: gives up Claude's thinking beforehand, if
+        If so, `plan` is changed to leave them out.
+        """
+        refused = "thinking" in str(error) and "signature" in str(error)
+        return refused and self.drop_thinking(plan)
+
+    def drop_thinking_if_new(self, plan: Plan) -> None:
+        """For a host that cannot resend a refused request: drops Claude's thinking in advance, if
         the session knows nothing of the conversation that it is taking over."""
         if self._taking_over and not self._progress.ingested:
-            self.give_up_thinking(plan)
+            self.drop_thinking(plan)
 
-    def give_up_thinking(self, plan: Plan) -> bool:
-        """Claude's thinking blocks are bound to the reminders before them, and those may be lost:
-        placed by a process whose coach is gone, or at a place that the host rewrote. Then the only
-        way on is without the blocks so far, in this request and all later ones.
+    def drop_thinking(self, plan: Plan) -> bool:
+        """Leaves the thinking blocks so far out of this request and all later ones, if it has to.
+
+        Claude accepts a thinking block only after the same history, reminders included. A reminder
+        may be lost if a coach that is gone placed it, or if the host rewrote its place.
         """
         with self.guard(), self._lock:
             count = len(plan._history.messages) - plan._offset
-            if plan.bare < count and self._placements.may_be_lost(plan._history):
+            if plan.strip_thinking < count and self._placements.may_be_lost(plan._history):
                 log.warning("Earlier reminders may be lost, so the thinking so far is left out.")
-                plan.bare = count
+                plan.strip_thinking = count
                 self._placements.drop_thinking(plan._history)
                 return True
         return False
 
     @contextmanager
     def guard(self) -> Iterator[None]:
-        """Keeps a fault of ours from the agent."""
+        """Logs an exception of ours, so that it never reaches the agent."""
         try:
             yield
         except Exception:
@@ -181,7 +185,7 @@ class Tracker:
     def _read(self, request: Request, remind: bool) -> Plan:
         plan = Plan()
         with self.guard(), self._lock:
-            self._read_late_reply()
+            self._read_streaming_reply()
             known = self._progress.history
             latest = known.messages + self._progress.reply if known else []
             earlier = self._stored.get(request.continues, latest) if request.continues else []
@@ -192,59 +196,62 @@ class Tracker:
                 self._placements.take_over(with_replies=unseen and bool(history.rounds))
 
             start = to_start(request, history, self.host)
-            plan.aside = self.side_calls and self._is_aside(history, start)
-            if not plan.aside:
+            plan.is_side_call = self.has_side_calls and self._is_side_call(history, start)
+            if not plan.is_side_call:
                 plan._steps = self._follow(history, start)
-                place = self._placements.free_place(history) if remind else None
+                place = self._placements.free_position(history) if remind else None
                 plan._may_remind = place is not None and place >= plan._offset
             elif history.rounds:
                 note_unread(self.host, "a second conversation: give it a session of its own")
         return plan
 
-    def _with_notes(self, plan: Plan) -> Plan:
-        """After the wait, in which the request may have been cancelled, or its twin sent."""
+    def _with_reminders(self, plan: Plan) -> Plan:
+        """Places the waiting reminder. It is taken only after the wait, as the request may have
+        been cancelled meanwhile, or an identical one sent."""
         history, offset, placements = plan._history, plan._offset, self._placements
         with self.guard(), self._lock:
-            if plan._may_remind and (place := placements.free_place(history)) is not None:
-                placements.settle(history)
-                if reminder := self._handle.take_reminder():
-                    placements.add(history, Note(place, wrap_reminder(reminder.text)))
+            if plan._may_remind and (place := placements.free_position(history)) is not None:
+                placements.mark_sent(history)
+                if taken := self._handle.take_reminder():
+                    placements.add(history, PlacedReminder(place, wrap_reminder(taken.text)))
         with self.guard(), self._lock:
-            notes = placements.notes(history)
-            plan.notes = [Note(after - offset, text) for after, text in notes if after >= offset]
-            plan.bare = max(placements.bare(history) - offset, 0)
+            reminders = placements.reminders(history)
+            plan.reminders = [
+                PlacedReminder(after - offset, text) for after, text in reminders if after >= offset
+            ]
+            plan.strip_thinking = max(placements.strip_thinking(history) - offset, 0)
         return plan
 
     def _follow(self, history: History, start: Start) -> list[Step]:
         self._reader.keep(2 * len(history.messages) + 64)
-        self._handle.leaving, self._late_reply = self._leave, None
+        self._handle.leaving, self._streaming_reply = self._leave, None
         self._taking_over = self._progress.history is None
         # A request that continues a stored history need not repeat the tools.
         self._start = start if start.tools or not self._start.tools else self._start
         # A first request with no tools may yet turn out to have been a side call.
-        sure = self._started or start.tools or history.rounds or not self.side_calls
+        sure = self._started or start.tools or history.rounds or not self.has_side_calls
         steps = (self._open(history) if sure else []) + self._progress.advance(history)
         if self._progress.repeating:
-            self._placements.unsettle(history)
+            self._placements.unmark_sent(history)
         return steps
 
     def _leave(self, ending: bool) -> None:
         """Reports the last reply. One with calls may yet get its results in another process."""
         with self.guard(), self._lock:
-            self._read_late_reply()
+            self._read_streaming_reply()
             self._taking_over, progress = False, self._progress
             self._report(self._open(progress.history or History()))
             self._report(progress.flush(with_calls=ending))
             self._remember(_FLUSHED, progress.flushed)
 
-    def _read_late_reply(self) -> None:
+    def _read_streaming_reply(self) -> None:
         with self.guard():
-            if self._late_reply and self._progress.history:
-                messages, name = self._late_reply()
+            if self._streaming_reply and self._progress.history:
+                messages, name = self._streaming_reply()
                 self._progress.replied(self._reader.read(messages))
                 self._stored.keep(name, self._progress.history.messages, self._progress.reply)
 
-    def _is_aside(self, history: History, start: Start) -> bool:
+    def _is_side_call(self, history: History, start: Start) -> bool:
         """Whether this is something like a request for a title, made with the agent's client."""
         known, agent = self._progress.history, self._start
         if known is None or history.opening_key == known.opening_key:
@@ -261,7 +268,7 @@ class Tracker:
         return not (alike and (start.instructions or history.rounds))
 
     def _open(self, history: History) -> list[Step]:
-        """Tells the start once. A session keeps its first task, so another one comes as a step."""
+        """Sends the start once. A session keeps its first task, so a later task becomes a step."""
         steps = []
         if not self._started and self._start != Start():
             self._started = True
@@ -285,10 +292,11 @@ class Tracker:
 
     def _finished(self, step: Step) -> Step:
         step = replace(self.refine(step), key=step.key, compacted=step.compacted)
-        return replace(step, calls=tuple(map(self._judged, step.calls)))
+        return replace(step, calls=tuple(map(self._with_outcome, step.calls)))
 
-    def _judged(self, call: Call) -> Call:
-        """Of a call that another process held, the result's form is all that there is to go by."""
+    def _with_outcome(self, call: Call) -> Call:
+        """Marks a call as held or failed. If another process held it, we have no record of the
+        warning, and can go only by how the result looks."""
         result = call.result or ""
         if is_warning(result) and (self._taking_over or was_given(self.session, result)):
             return replace(call, failed=None, held=True)

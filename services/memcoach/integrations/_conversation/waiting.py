@@ -1,4 +1,4 @@
-"""Waits for the coach that hold up nothing else."""
+"""Ways to wait for the coach without holding up the rest of the application."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,13 +11,13 @@ T = TypeVar("T")
 
 
 async def await_verdict(session: Session, wait: float | None) -> None:
-    """Not in an outage, when every model call would sit out the whole wait."""
+    """Waits for the verdict, except in an outage, when every call would wait the full time."""
     if wait:
         await session._wait_for(lambda: session._handle.answered or session._down(), wait)
 
 
 async def in_own_thread(function: Callable[..., T], *arguments: Any) -> T:
-    """Outside the application's pool of 40 threads, which as many waiting agents would fill."""
+    """Runs `function` outside anyio's shared pool, which 40 waiting agents would fill."""
     alone = anyio.CapacityLimiter(1)
     return await anyio.to_thread.run_sync(
         function, *arguments, abandon_on_cancel=True, limiter=alone

@@ -10,13 +10,16 @@ from memcoach.wire.text import as_text
 
 
 class ClientTracker(Tracker):
-    """A client serves its owner's other requests too."""
+    """The application may use the same client for requests that are not the agent's."""
 
-    side_calls = True
+    has_side_calls = True
 
 
-def overhear(response: Any, assemble: Callable[[list[Json]], Json]) -> Callable[[], Json]:
-    """Copies an HTTP response as its owner reads it. Gives the reply so far, streamed or not."""
+def capture_reply(response: Any, assemble: Callable[[list[Json]], Json]) -> Callable[[], Json]:
+    """Copies an HTTP response as the application reads it, streamed or not.
+
+    Returns a function that gives the reply so far.
+    """
     chunks: list[bytes] = []
     if response.is_stream_consumed:
         chunks.append(response.content)

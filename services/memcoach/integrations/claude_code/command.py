@@ -35,7 +35,7 @@ def run(arguments: list[str]) -> None:
         except NotUnderstood as error:
             _unread(str(error))
         except Exception as error:  # Whatever it is, the agent goes on uncoached.
-            _complain(f"{type(error).__name__}: {error}")
+            _report_problem(f"{type(error).__name__}: {error}")
 
 
 def _parser() -> ArgumentParser:
@@ -78,10 +78,10 @@ def _instructions() -> str:
 
 
 def _unread(kind: str) -> None:
-    _complain(f"not understood: {kind}")
+    _report_problem(f"not understood: {kind}")
 
 
-def _complain(problem: str) -> None:
+def _report_problem(problem: str) -> None:
     print(f"memcoach hook: {problem}", file=sys.stderr)
     with suppress(OSError, RuntimeError):
         state.log(problem)
@@ -91,7 +91,7 @@ def _print_status(options: Namespace) -> None:
     try:
         _gateway(options).probe()
         print(f"The gateway at {options.url} answers.")
-    except Exception as error:  # As many kinds as in `run`.
+    except Exception as error:  # Whatever it is, the user wants to see it.
         print(f"The gateway cannot be used: {error}")
     problems = state.problems()
     print(f"Problems in {state.log_path()}: {problems.total()}")

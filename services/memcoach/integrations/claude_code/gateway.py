@@ -1,4 +1,4 @@
-"""The coach over HTTP. No request outlasts its wait by more than `_PATIENCE`."""
+"""The coach over HTTP. No request outlasts its wait by more than `_GRACE_SECONDS`."""
 
 import json
 import threading
@@ -13,7 +13,7 @@ from memcoach.wire import limits
 URL_VARIABLE, TOKEN_VARIABLE = "MEMCOACH_GATEWAY_URL", "MEMCOACH_GATEWAY_TOKEN"
 LOCAL_URL = "http://127.0.0.1:8080"
 
-_PATIENCE = 2.0
+_GRACE_SECONDS = 2.0
 _CAUSES = {
     401: f"Check {TOKEN_VARIABLE}.",
     403: "With no tokens set, it serves its own machine only.",
@@ -58,12 +58,15 @@ class Gateway:
     def _post(self, route: str, body: Json, *, wait: float = 0, key: str | None = None) -> Json:
         path = f"{self._url.path.rstrip('/')}/v1/sessions{route}{f'?wait={wait}' if wait else ''}"
         headers = self._headers | ({"Idempotency-Key": quote(key)} if key else {})
-        status, data = self._exchange(path, _fitted(body), headers, wait + _PATIENCE)
+        status, data = self._exchange(
+            path, _encode_within_limit(body), headers, wait + _GRACE_SECONDS
+        )
         # A URL with a wrong path gets a 404 too.
         if status == 404 and b"no session" in data:
             raise NotStarted
         if status >= 300:
-            # This is logged, and an error's body may quote the request or its token.
+            # The response's body is left out: this error is logged, and the body may quote the
+            # request or its token.
             cause = _CAUSES.get(status, "Its log may say why.")
             raise ConnectionError(f"The gateway answered {status}. {cause}")
         return dict(json.loads(data))
@@ -71,8 +74,9 @@ class Gateway:
     def _exchange(
         self, path: str, body: bytes, headers: dict[str, str], seconds: float
     ) -> tuple[int, bytes]:
-        """In a thread, as a socket's time-out covers neither a name look-up nor a trickle."""
-        # This is most of the hook's start-up, and the events that only leave a note never get here.
+        """Sends the request in a thread, as a socket's time-out covers neither a name look-up nor
+        an answer that comes a byte at a time."""
+        # This import is most of the hook's start-up time, and many events make no request.
         from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
         connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
@@ -85,7 +89,7 @@ class Gateway:
                     response = connection.getresponse()
                     done.put((response.status, response.read(limits.MESSAGE_BYTES)))
             except HTTPException as error:
-                # Its text is whatever the other side sent.
+                # The error's text is left out, as it is whatever the other side sent.
                 done.put(ConnectionError(f"No HTTP answer came: {type(error).__name__}."))
             except Exception as error:  # Raised again below.
                 done.put(error)
@@ -122,11 +126,11 @@ def _route(agent: Agent, action: str) -> str:
     return f"/{quote(_id(agent), safe='')}/{action}"
 
 
-def _text(said: Json | None) -> str | None:
-    return str(said["text"]) if said else None
+def _text(advice: Json | None) -> str | None:
+    return str(advice["text"]) if advice else None
 
 
-def _fitted(body: Json) -> bytes:
+def _encode_within_limit(body: Json) -> bytes:
     """The gateway clips long texts itself, but refuses a body that is too big to read."""
     if len(calls := body.get("calls", ())) > limits.CALLS:
         cut = f"[… {len(calls) - limits.CALLS} more calls cut …]"

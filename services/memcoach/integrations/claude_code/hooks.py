@@ -11,19 +11,20 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from zlib import crc32
 
 from memcoach.errors import ConfigError
-from memcoach.integrations._conversation.labels import wrap_reminder, wrap_warning
 from memcoach.integrations.claude_code import transcript
+from memcoach.wire.labels import wrap_reminder, wrap_warning
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
-# Time for the rules to answer. A model's reminder comes a step later.
+# Seconds to wait for a verdict: enough for the rules. A model's reminder comes a step later.
 WAIT = 0.25
 _LONGEST_WAIT = 60
-# The agent must not go on without its requirements, and a compaction is slow anyway.
+# The wait after a compaction is longer: the agent needs its requirements back before it goes on,
+# and a compaction is slow anyway.
 _COMPACTION_WAIT = 5.0
-# A coach that timed out is left alone for one or two of these.
-_REST = 15
+# After a time-out, the hook skips the coach for the rest of this period and all of the next.
+_BACKOFF_SECONDS = 15
 _REFUSED, _REFUSED_END = "<tool_use_error>", "</tool_use_error>"
 
 
@@ -39,7 +40,7 @@ class NotStarted(Exception):
 
 
 class NotUnderstood(Exception):
-    """The message says what kind of payload it was, not what it held."""
+    """A payload that cannot be read. The message names its kind, never its content."""
 
 
 class Coach(Protocol):
@@ -102,18 +103,18 @@ class Event:
     def answer(self) -> Json:
         if self._name not in _HANDLERS:
             raise NotUnderstood(f"event {self._name[:50]}")
-        period = int(time.time() / _REST)
-        resting = any(f"slow {p}" in self._notes for p in (period - 1, period))
-        if resting and self._name not in ("PostToolUse", "PostToolUseFailure"):
+        period = int(time.time() / _BACKOFF_SECONDS)
+        backing_off = any(f"slow {p}" in self._notes for p in (period - 1, period))
+        if backing_off and self._name not in ("PostToolUse", "PostToolUseFailure"):
             return {}
         try:
-            said = _HANDLERS[self._name](self)
+            output = _HANDLERS[self._name](self)
         except TimeoutError:
-            self._notes.add(f"slow {int(time.time() / _REST)}")
+            self._notes.add(f"slow {int(time.time() / _BACKOFF_SECONDS)}")
             raise
-        return {"hookSpecificOutput": {"hookEventName": self._name, **said}} if said else {}
+        return {"hookSpecificOutput": {"hookEventName": self._name, **output}} if output else {}
 
-    def _prompted(self) -> Json | None:
+    def _on_prompt(self) -> Json | None:
         prompt = self._text("prompt")
         # News of a background task comes as a prompt, but has none of the user's authority.
         speaker = "observation" if prompt.startswith("<task-notification>") else "user"
@@ -127,19 +128,19 @@ class Event:
                 self._coach.step(self._agent, step)
         return self._reminder(self._wait)
 
-    def _proposed(self) -> Json | None:
+    def _before_call(self) -> Json | None:
         call = self._text("tool_name"), self._payload.get("tool_input")
-        if warning := self._started(lambda: self._coach.check(self._agent, *call)):
+        if warning := self._with_session(lambda: self._coach.check(self._agent, *call)):
             return {"permissionDecision": "deny", "permissionDecisionReason": wrap_warning(warning)}
         return None
 
-    def _ran(self) -> None:
-        """The batch says neither which calls failed nor which never ran, so each leaves a note."""
+    def _after_call(self) -> None:
+        """Notes how a call ended, as the batch's event does not say which failed or never ran."""
         outcome = "succeeded" if self._name == "PostToolUse" else "failed"
         outcome = "interrupted" if self._payload.get("is_interrupt") else outcome
         self._notes.add(f"{outcome} {self._text('tool_use_id')}")
 
-    def _batch_ended(self) -> Json | None:
+    def _after_batch(self) -> Json | None:
         calls = [self._call(call) for call in field(self._payload, "tool_calls", list)]
         if not calls:
             return None
@@ -148,16 +149,16 @@ class Event:
         self._report({"agent": words, "calls": calls, "key": first})
         return self._reminder(self._wait)
 
-    def _compacted(self) -> Json | None:
+    def _after_compaction(self) -> Json | None:
         if self._text("source") != "compact":
             return None
         self._report({"compacted": True})
         return self._reminder(max(self._wait, _COMPACTION_WAIT))
 
-    def _stopped(self) -> None:
+    def _on_stop(self) -> None:
         # Claude Code's own side calls, such as the one that writes a summary, have no type.
-        own = self._agent.subagent and not self._optional("agent_type")
-        if not own and (words := self._optional("last_assistant_message")):
+        side_call = self._agent.subagent and not self._optional("agent_type")
+        if not side_call and (words := self._optional("last_assistant_message")):
             self._report({"agent": words, "key": self._key(words)})
 
     def _call(self, made: Json) -> Json:
@@ -170,10 +171,11 @@ class Event:
         if result.startswith(_REFUSED):
             reason = result.removeprefix(_REFUSED).removesuffix(_REFUSED_END)
             return call | {"result": reason, "failed": True}
-        # It never ran: we held it, or permission was denied. Or else no note could be left.
-        return call | {"held": self._takes_notes()}
+        # A call with no note never ran: we held it, or permission was denied. But if notes cannot
+        # be written, a missing one proves nothing.
+        return call | {"held": self._can_write_notes()}
 
-    def _takes_notes(self) -> bool:
+    def _can_write_notes(self) -> bool:
         try:
             self._notes.add("batch")
         except OSError:
@@ -181,14 +183,15 @@ class Event:
         return True
 
     def _report(self, step: Json) -> None:
-        self._started(lambda: self._coach.step(self._agent, step))
+        self._with_session(lambda: self._coach.step(self._agent, step))
 
     def _reminder(self, wait: float) -> Json | None:
         text = self._coach.reminder(self._agent, wait)
         return {"additionalContext": wrap_reminder(text)} if text else None
 
-    def _started(self, ask: Callable[[], T]) -> T:
-        """Starts a subagent's session at its first event, or one whose start the coach missed."""
+    def _with_session(self, ask: Callable[[], T]) -> T:
+        """Calls `ask`, and starts the session first if the coach has none: at a subagent's first
+        event, or when the coach missed the start."""
         try:
             return ask()
         except NotStarted:
@@ -216,7 +219,7 @@ class Event:
         return sub if agent.subagent else main
 
     def _key(self, text: str) -> str | None:
-        """With the hook in two settings files, each event comes twice."""
+        """A step's idempotency key. With the hook in two settings files, each event comes twice."""
         turn = self._optional("prompt_id")
         return f"{self._name} {turn} {crc32(ascii(text).encode())}" if turn else None
 
@@ -228,12 +231,12 @@ class Event:
 
 
 _HANDLERS: dict[str, Callable[[Event], Json | None]] = {
-    "UserPromptSubmit": Event._prompted,
-    "PreToolUse": Event._proposed,
-    "PostToolUse": Event._ran,
-    "PostToolUseFailure": Event._ran,
-    "PostToolBatch": Event._batch_ended,
-    "SessionStart": Event._compacted,
-    "Stop": Event._stopped,
-    "SubagentStop": Event._stopped,
+    "UserPromptSubmit": Event._on_prompt,
+    "PreToolUse": Event._before_call,
+    "PostToolUse": Event._after_call,
+    "PostToolUseFailure": Event._after_call,
+    "PostToolBatch": Event._after_batch,
+    "SessionStart": Event._after_compaction,
+    "Stop": Event._on_stop,
+    "SubagentStop": Event._on_stop,
 }

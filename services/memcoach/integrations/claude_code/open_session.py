@@ -36,7 +36,7 @@ class OpenSession:
 
     @property
     def _started(self) -> bool:
-        """If so, a prompt is a turn of the user's, and not the task."""
+        """Whether the session has begun, so that a prompt is a user's turn and not the task."""
         return self._under_way or self._main._handle.has_task
 
     def start(self, agent: Agent, task: str, instructions: str) -> None:
@@ -64,7 +64,7 @@ class OpenSession:
         return reminder.text if reminder else None
 
     def leave(self, subagent: str) -> None:
-        """If it is later given more to do, its session is opened again."""
+        """Closes a subagent's session. It is opened again if the subagent gets more to do."""
         if child := self._children.pop(subagent, None):
             self._on_loop(child[1].aclose)
 

@@ -44,7 +44,7 @@ def has_hook(path: Path) -> bool:
 
 
 def _is_ours(handler: Any) -> bool:
-    """A command that runs the hook, by whatever launcher, and nothing else."""
+    """Whether the handler runs our hook, by whatever launcher, and does nothing else."""
     line = str(handler.get("command")) if isinstance(handler, dict) else ""
     shell = shlex.shlex(line.removesuffix("|| true"), posix=True, punctuation_chars=";&|\n")
     shell.whitespace, shell.whitespace_split = " \t", True

@@ -42,7 +42,7 @@ class NotesFile:
 
 
 def log(problem: str) -> None:
-    # Slow to load, and most runs have nothing to log.
+    # Imported here, as it is slow to load and most runs have nothing to log.
     from memcoach.wire.text import one_line, printable
 
     path = log_path()

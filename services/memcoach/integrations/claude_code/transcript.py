@@ -32,7 +32,10 @@ def first_prompt(path: Path) -> str | None:
 
 
 def words_with(path: Path, call_id: str) -> str | None:
-    """The text of the latest reply, if that made this call. Each block has a line of its own."""
+    """The text of the latest reply, if that reply made this call.
+
+    The transcript has a line for each block of a reply, so the blocks are gathered by its id.
+    """
     reply, blocks = None, list[Any]()
     for message in _messages(reversed(_lines(path, tail=True)), "assistant"):
         if blocks and message.get("id") != reply:

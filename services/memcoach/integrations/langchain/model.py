@@ -1,4 +1,4 @@
-"""A coached model call, and a chat model that makes all of its calls so."""
+"""A coached model call, and a chat model whose calls are all coached."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 
 from memcoach.integrations._conversation.requests import Request
-from memcoach.integrations._conversation.runs import Json, RunTracker, with_notes
+from memcoach.integrations._conversation.runs import Json, RunTracker, with_reminders
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.integrations.langchain.messages import to_chat, to_tool
 
@@ -37,13 +37,17 @@ class ModelCall:
 
     @contextmanager
     def attempt(self) -> Iterator[list[Any]]:
-        """Gives the messages to send. Swallows the one error that a second attempt can mend."""
-        bare = self._plan.bare
-        messages = [*map(_without_thinking, self._messages[:bare]), *self._messages[bare:]]
+        """Gives the messages to send. Swallows a refusal of thinking blocks, for another
+        attempt."""
+        strip_thinking = self._plan.strip_thinking
+        messages = [
+            *map(_without_thinking, self._messages[:strip_thinking]),
+            *self._messages[strip_thinking:],
+        ]
         try:
-            yield with_notes(messages, self._plan.notes, HumanMessage)
+            yield with_reminders(messages, self._plan.reminders, HumanMessage)
         except Exception as error:
-            if not self._tracker.mends(self._plan, error):
+            if not self._tracker.should_resend(self._plan, error):
                 raise
 
     def replied(self, messages: Iterable[object]) -> None:

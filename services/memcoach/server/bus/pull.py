@@ -17,7 +17,7 @@ from memcoach.telemetry import tracing
 _BATCH, _BATCH_BYTES = 256, 8 * 1024 * 1024
 _EXPIRES = 1.0
 # Under load, a short wait lets more steps share each round trip to Redis. A lone step never waits.
-_LINGER, _WORTH_A_TRIP = 0.015, 16
+_LINGER, _SMALL_BATCH = 0.015, 16
 _REQUEST = json.dumps(
     {"batch": _BATCH, "max_bytes": _BATCH_BYTES, "expires": int(_EXPIRES * 1e9)}
 ).encode()
@@ -38,9 +38,9 @@ class Puller:
         self._next = f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{consumer}"
         self._inbox = connection.new_inbox()
         self._ready: list[Delivery] = []
-        self._news = asyncio.Event()
-        self._owed = 0
-        self._lapses = 0.0
+        self._arrived = asyncio.Event()
+        self._still_requested = 0
+        self._request_expires = 0.0
         self._busy = False
         # Whether more than a batch was still waiting when the latest message was delivered.
         self.behind = False
@@ -55,20 +55,23 @@ class Puller:
         return ready
 
     def interrupt(self) -> None:
-        self._news.set()
+        self._arrived.set()
 
     async def pull(self) -> list[Delivery]:
         """What has come since the last call, waiting a second or two at most."""
         if not self._ready:
-            self._news.clear()
+            self._arrived.clear()
             self.behind = self.behind and self._busy
-            if self._owed <= 0 or time.monotonic() > self._lapses:
-                self._owed, self._lapses = _BATCH, time.monotonic() + _EXPIRES + 0.5
+            if self._still_requested <= 0 or time.monotonic() > self._request_expires:
+                self._still_requested, self._request_expires = (
+                    _BATCH,
+                    time.monotonic() + _EXPIRES + 0.5,
+                )
                 await self._connection.publish(self._next, _REQUEST, self._inbox)
-            timer = asyncio.get_running_loop().call_later(_EXPIRES + 0.6, self._news.set)
-            await self._news.wait()
+            timer = asyncio.get_running_loop().call_later(_EXPIRES + 0.6, self._arrived.set)
+            await self._arrived.wait()
             timer.cancel()
-        if self._busy and len(self._ready) < _WORTH_A_TRIP:
+        if self._busy and len(self._ready) < _SMALL_BATCH:
             await asyncio.sleep(_LINGER)
         ready, self._ready = self._ready, []
         self._busy = len(ready) > 1
@@ -88,13 +91,13 @@ class Puller:
                 tracing.from_headers(msg.headers),
             )
             self._ready.append(Delivery(stored, msg.reply, int(ordinal)))
-            self._owed -= 1
+            self._still_requested -= 1
         elif _is_ordinary_end(msg.headers or {}):
-            self._owed = 0
+            self._still_requested = 0
         else:
             # No consumer, or no leader. Asking again at once would spin, so let the request lapse.
             return
-        self._news.set()
+        self._arrived.set()
 
 
 def _is_ordinary_end(headers: dict[str, str]) -> bool:

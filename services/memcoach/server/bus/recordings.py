@@ -23,14 +23,16 @@ log = logging.getLogger(__name__)
 
 STREAM = "MEMCOACH_REVIEWS"
 
-# A split vote doubles the usual 4 to 9 seconds, and can recur.
+# How long to wait for a NATS leader election. One takes 4 to 9 seconds, and each split vote adds as
+# much again.
 _ELECTION_SECONDS = 45
 
 
 class Recording(Struct, frozen=True):
     """One model review, or a session's end. It is stored, so a field can only be added.
 
-    An end that called no model has no exchanges, review_input or task, and perhaps no record.
+    If the end called no model, `exchanges`, `review_input` and `task` are empty, and `record` may
+    be.
     """
 
     session: str
@@ -79,7 +81,8 @@ class Recordings:
                     subjects=[f"{REVIEWS}.*.*"],
                     storage=api.StorageType.FILE,
                     num_replicas=settings.stream_replicas,
-                    # No longer than the steps, through which an erasure finds an expired session.
+                    # Recordings must not outlive the steps: an erasure finds an expired session
+                    # only by its steps.
                     max_age=settings.stream_retention,
                     max_bytes=settings.recording_bytes or -1,
                     discard=api.DiscardPolicy.OLD,
@@ -88,7 +91,7 @@ class Recordings:
             )
 
     async def keep(self, address: Address, recording: Recording) -> None:
-        """Best effort: a review is never repeated for its recording."""
+        """Stores a recording. A failure is only logged, as it is not worth repeating the review."""
         try:
             await self._js.publish(address.subject(REVIEWS), zlib.compress(encode(recording), 1))
         except BUS_ERRORS as error:
@@ -104,8 +107,8 @@ class Recordings:
                 after = raw.seq or last
 
     async def purge(self, address: Address) -> None:
-        """In a cluster only the leader can say that nothing is recorded, so this outlasts an
-        election."""
+        """Deletes a session's recordings. It retries through a leader election, as in a cluster
+        only the leader can confirm that none are left."""
         give_up = anyio.current_time() + _ELECTION_SECONDS
         while True:
             try:

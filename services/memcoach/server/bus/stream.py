@@ -103,8 +103,11 @@ class Stream:
         return None
 
     async def end_of(self, subject: str) -> int:
-        """The last position, or 0. Slower than `last` and surer: NATS 2.9 finds no last message
-        once the latest was deleted, as an erased writer's are."""
+        """The position of the subject's last message, or 0.
+
+        Slower than `last` but reliable: NATS 2.9 finds no last message once the latest was deleted,
+        which happens to an erased writer's messages.
+        """
         if last := await self.last(subject):
             return last.seq
         return max([message.seq async for message in self.read(subject, 0, 2**63)], default=0)

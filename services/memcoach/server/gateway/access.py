@@ -27,7 +27,7 @@ class Grant(NamedTuple):
 
 class Access:
     def __init__(self, settings: Settings) -> None:
-        # By hash, so that the time a look-up takes says nothing about a token.
+        # Tokens are looked up by hash, so that the time a look-up takes says nothing about them.
         self._grants: dict[bytes, Grant] = {}
         entries = filter(None, map(str.strip, re.split(r"[,\n]", settings.tokens or "")))
         for place, entry in enumerate(entries, 1):
@@ -72,10 +72,10 @@ class Access:
             raise HttpProblem(401, "Send a valid bearer token.", {"WWW-Authenticate": "Bearer"})
         if role == "operator" and grant.role != "operator":
             raise HttpProblem(403, "This needs an operator's token.")
-        self._spend(grant.tenant, role)
+        self._limit_rate(grant.tenant, role)
         return grant.tenant
 
-    def _spend(self, tenant: str, role: Role) -> None:
+    def _limit_rate(self, tenant: str, role: Role) -> None:
         """Agents' calls have a bucket of their own, so a flood cannot lock an operator out."""
         now, most = time.monotonic(), max(self._rate, 1)
         left, then = self._buckets.get((tenant, role), (most, now))

@@ -63,7 +63,7 @@ class Agents:
         self, address: Address, body: bodies.StepBody, wait: float, key: str | None
     ) -> bodies.Progress:
         """Report a step. One with the Idempotency-Key of an earlier step is ignored."""
-        # The stream can take a step while Redis is down.
+        # If Redis is down the check is skipped, as the stream can still take the step.
         with suppress(StoreError):
             await self._require(address)
         step = Step(

@@ -109,11 +109,11 @@ async def _arguments(request: Request, operation: Operation, tenant: str) -> dic
     except msgspec.ValidationError as error:
         raise HttpProblem(400, f"In the query: {error}.") from None
     arguments = msgspec.structs.asdict(query)
-    if kind := operation.takes.get("body"):
+    if kind := operation.annotations.get("body"):
         arguments["body"] = await _body(request, kind)
-    if "key" in operation.takes:
+    if "key" in operation.annotations:
         arguments["key"] = request.headers.get("idempotency-key")
-    if "address" not in operation.takes:
+    if "address" not in operation.annotations:
         return arguments | {"tenant": tenant}
     name = unquote(request.path_params["id"]) if request.path_params else arguments["body"].id
     return arguments | {"address": Address(tenant, session_token(name))}

@@ -14,29 +14,29 @@ LONGEST_WAIT = 60
 Wait = Annotated[float, Meta(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the verdict.")]
 
 
-class Nothing(Struct):
+class NoQuery(Struct):
     pass
 
 
-class Waiting(Struct):
+class WaitQuery(Struct):
     wait: Wait = 0
 
 
-class Finishing(Struct):
+class FinishQuery(Struct):
     wait: Wait = 30
 
 
-class Listing(Struct):
+class ListQuery(Struct):
     q: Annotated[str, Meta(max_length=200, description="Part of a session's id.")] = ""
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
 
-class Showing(Struct):
+class ShowQuery(Struct):
     after: Annotated[int, Meta(ge=0, description="Leave steps up to this one out.")] = 0
     reviews_from: Annotated[int, Meta(ge=0, description="Leave reviews of earlier steps out.")] = 0
 
 
-class Comparing(Struct):
+class LiftQuery(Struct):
     experiment: Annotated[str, Meta(max_length=100, description="Default: the latest.")] = ""
     effect: Annotated[float, Meta(ge=EFFECTS[0], le=EFFECTS[1])] | None = None
     abandoned_after: Annotated[int, Meta(ge=0, description="Seconds.")] = ABANDONED_AFTER

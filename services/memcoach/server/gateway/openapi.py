@@ -23,7 +23,7 @@ _PROBLEMS = (400, 401, 403, 404, 413, 429, 503)
 def document() -> bytes:
     kinds = [
         ProblemDetails,
-        *(op.takes.get(part) for op in OPERATIONS for part in ("body", "return")),
+        *(op.annotations.get(part) for op in OPERATIONS for part in ("body", "return")),
     ]
     kinds = list(dict.fromkeys(filter(None, kinds)))
     references, schemas = msgspec.json.schema_components(
@@ -55,7 +55,7 @@ def _describe(operation: Operation, reference: dict[Any, Any]) -> dict[str, Any]
         return {"content": {"application/json": {"schema": reference[kind]}}}
 
     query = msgspec.json.schema(operation.query)["$defs"][operation.query.__name__]["properties"]
-    body, answer = operation.takes.get("body"), operation.takes["return"]
+    body, answer = operation.annotations.get("body"), operation.annotations["return"]
     success = HTTPStatus.OK if answer else HTTPStatus.NO_CONTENT
     return {
         "operationId": operation.handler.__name__,
@@ -63,7 +63,7 @@ def _describe(operation: Operation, reference: dict[Any, Any]) -> dict[str, Any]
         "tags": [operation.role],
         "parameters": [
             *[_ID] * ("{id}" in operation.path),
-            *[_KEY] * ("key" in operation.takes),
+            *[_KEY] * ("key" in operation.annotations),
             *({"name": name, "in": "query", "schema": schema} for name, schema in query.items()),
         ],
         **({"requestBody": content(body)} if body else {}),

@@ -25,7 +25,7 @@ _TIMELINE_STEPS, _AT_ONCE = 200, 20
 class Operators:
     def __init__(self, stream: Stream, store: Store, masker: Masker, settings: Settings) -> None:
         self._stream, self._store, self._masker, self._settings = stream, store, masker, settings
-        # One at a time, so that reports cannot crowd out the agents' calls.
+        # Reports are computed one at a time, so that they cannot crowd out the agents' calls.
         self._comparing = asyncio.Lock()
 
     async def fleet(self, tenant: str) -> statistics.Fleet:
@@ -89,7 +89,7 @@ class Operators:
 
     async def _read(self, address: Address, position: int | None) -> Step | None:
         stored = await self._stream.at(position) if position else None
-        # In a stream that was made anew, the position is some other session's.
+        # If the stream was deleted and made again, the position may be another session's.
         if stored is None or stored.subject != address.subject(STEPS):
             return None
         message = decode_sent(stored.data)

@@ -12,7 +12,7 @@ from memcoach.server.gateway.operators import Operators
 
 
 class Operation(NamedTuple):
-    """The handler's signature gives the rest: its `body`, its answer, and whether it takes a `key`.
+    """One route. The handler's signature gives its `body`, its answer, and if it takes a `key`.
 
     It gets the tenant or the session's address first, and the fields of `query` by name.
     """
@@ -21,22 +21,22 @@ class Operation(NamedTuple):
     path: str
     role: Role
     handler: Callable[..., Awaitable[Any]]
-    query: type[Struct] = bodies.Nothing
+    query: type[Struct] = bodies.NoQuery
 
     @property
-    def takes(self) -> dict[str, Any]:
+    def annotations(self) -> dict[str, Any]:
         return self.handler.__annotations__
 
 
 OPERATIONS = (
-    Operation("POST", "/v1/sessions", "agent", Agents.start, bodies.Waiting),
-    Operation("POST", "/v1/sessions/{id}/steps", "agent", Agents.step, bodies.Waiting),
-    Operation("POST", "/v1/sessions/{id}/reminder", "agent", Agents.reminder, bodies.Waiting),
+    Operation("POST", "/v1/sessions", "agent", Agents.start, bodies.WaitQuery),
+    Operation("POST", "/v1/sessions/{id}/steps", "agent", Agents.step, bodies.WaitQuery),
+    Operation("POST", "/v1/sessions/{id}/reminder", "agent", Agents.reminder, bodies.WaitQuery),
     Operation("POST", "/v1/sessions/{id}/check", "agent", Agents.check),
-    Operation("POST", "/v1/sessions/{id}/finish", "agent", Agents.finish, bodies.Finishing),
-    Operation("GET", "/v1/sessions", "operator", Operators.sessions, bodies.Listing),
-    Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.Showing),
+    Operation("POST", "/v1/sessions/{id}/finish", "agent", Agents.finish, bodies.FinishQuery),
+    Operation("GET", "/v1/sessions", "operator", Operators.sessions, bodies.ListQuery),
+    Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),
     Operation("DELETE", "/v1/sessions/{id}", "operator", Operators.erase),
     Operation("GET", "/v1/fleet", "operator", Operators.fleet),
-    Operation("GET", "/v1/lift", "operator", Operators.lift, bodies.Comparing),
+    Operation("GET", "/v1/lift", "operator", Operators.lift, bodies.LiftQuery),
 )

@@ -38,7 +38,7 @@ async def serve(settings: Settings, host: str, port: int) -> None:
         Agents(stream, store, gaps, reviewer, masker),
         Operators(stream, store, masker, settings),
     )
-    health = http.health_routes(lambda: jobs.obstacle if bus.up else "NATS is unreachable")
+    health = http.health_routes(lambda: jobs.why_not_ready if bus.up else "NATS is unreachable")
     served = app.build(access, {"agent": agents, "operator": operators}, health)
 
     async with AsyncExitStack() as stack:

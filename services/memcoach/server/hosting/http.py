@@ -21,7 +21,7 @@ log = structlog.get_logger(__name__)
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the service's, and the routes must answer while it drains."""
+        """Leaves signals to the service, as the routes must go on answering while it drains."""
         yield
 
 
@@ -37,12 +37,12 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def health_routes(obstacle: Callable[[], str | None]) -> list[Route]:
+def health_routes(why_not_ready: Callable[[], str | None]) -> list[Route]:
     async def healthz(_: Request) -> Response:
         return PlainTextResponse("ok\n")
 
     async def readyz(_: Request) -> Response:
-        reason = obstacle()
+        reason = why_not_ready()
         return PlainTextResponse(f"{reason or 'ok'}\n", 503 if reason else 200)
 
     async def metrics(_: Request) -> Response:

@@ -23,7 +23,7 @@ class Jobs:
         self._failing: dict[str, str] = {}
 
     @property
-    def obstacle(self) -> str | None:
+    def why_not_ready(self) -> str | None:
         return next(iter(self._failing.values()), None)
 
     async def repeat(self, name: str, job: Job) -> None:
@@ -31,7 +31,8 @@ class Jobs:
             await self.until_done(name, job)
 
     async def until_done(self, name: str, job: Job) -> None:
-        """A failure is logged once, and is the obstacle for as long as it lasts."""
+        """Retries until the job succeeds. A failure is logged once, and shows in
+        `why_not_ready`."""
         while True:
             try:
                 await job()
@@ -49,13 +50,13 @@ class Jobs:
 
 async def sample_backlog(store: Store) -> None:
     try:
-        owed = await backlog(store)
+        waiting = await backlog(store)
     except StoreError:
         # An autoscaler must see no figure, rather than a stale one.
         metrics.backlog.clear()
         metrics.oldest.clear()
         raise
-    metrics.backlog.set(owed.due, "due")
-    metrics.backlog.set(owed.leased, "leased")
-    metrics.oldest.set(owed.oldest_seconds)
+    metrics.backlog.set(waiting.due, "due")
+    metrics.backlog.set(waiting.leased, "leased")
+    metrics.oldest.set(waiting.oldest_seconds)
     await anyio.sleep(1)

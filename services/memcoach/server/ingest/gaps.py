@@ -29,7 +29,8 @@ class Gaps:
     async def catch_up(self, address: Address, *, overtaken: bool = False) -> None:
         """Ingests what the stream holds of a session and the store does not yet.
 
-        With `overtaken`, it also looks behind the cursor, for a message that is not yet acked.
+        With `overtaken`, it also rereads the messages that are not yet acked, even those before the
+        session's cursor: another worker may be holding one that later messages have overtaken.
         """
         if last := await self._stream.last(address.subject(STEPS)):
             cursor, parked = await self._store.cursor(address)
@@ -45,7 +46,8 @@ class Gaps:
             if not (await self._store.cursor(address))[1]:
                 return
         log.info("gap given up on", address=str(address))
-        # With nothing left in the stream, nothing parked can be waiting for it.
+        # If the stream holds nothing of the session, no gap can be filled, so all of them are
+        # closed.
         if await self._store.close_gaps(address, through or 2**52) == b"erased" and through:
             await self._stream.purge(address, before=through + 1)
         self._ingest.wake(shard_of(address))

@@ -55,7 +55,7 @@ class Ingest:
         self._bus, self._stream, self._store, self._masker = bus, stream, store, masker
         self.wake = wake
         self._puller = Puller(bus, CONSUMER)
-        self._held: list[Delivery] = []
+        self._unstored: list[Delivery] = []
         self._closing = False
         self._closed: anyio.Event | None = None
 
@@ -77,27 +77,28 @@ class Ingest:
         """A message is acked only once stored. While Redis is down, no more are fetched."""
         closing = self._closing
         if closing:
-            self._held += await self._puller.close()
-        elif not self._held:
-            self._held = await self._puller.pull()
+            self._unstored += await self._puller.close()
+        elif not self._unstored:
+            self._unstored = await self._puller.pull()
         began = time.monotonic()
-        failures = await self._store_all([item.message for item in self._held], None)
-        held, self._held = self._held, []
+        failures = await self._store_all([item.message for item in self._unstored], None)
+        held, self._unstored = self._unstored, []
         for delivery, failure in zip(held, failures, strict=True):
             if failure:
-                self._held.append(delivery)
+                self._unstored.append(delivery)
             else:
                 await self._bus.publish(delivery.ack_subject, b"")
         if held:
-            metrics.note_ingest(len(held) - len(self._held), time.monotonic() - began)
-        if self._held:
+            metrics.note_ingest(len(held) - len(self._unstored), time.monotonic() - began)
+        if self._unstored:
             raise next(filter(None, failures))
         if closing and self._closed:
             self._closed.set()
             await anyio.sleep_forever()
 
     async def reread(self, messages: Sequence[Stored], lost_through: int) -> None:
-        """Ingests messages read back from the stream. Up to `lost_through`, they are old news."""
+        """Ingests messages read back from the stream. Those up to `lost_through` were ingested once
+        before, so they are marked as recovered."""
         if failure := next(filter(None, await self._store_all(messages, lost_through)), None):
             raise failure
 
@@ -107,7 +108,7 @@ class Ingest:
         calls: dict[int, asyncio.Future[Any]] = {}
         writers: dict[int, str] = {}
         spans: list[Span] = []
-        first_sight = lost_through is None
+        first_delivery = lost_through is None
         addresses = [Address.parse(stored.subject) for stored in messages]
         for index, (address, stored) in enumerate(zip(addresses, messages, strict=True)):
             message = self._read(address, stored)
@@ -115,11 +116,11 @@ class Ingest:
                 calls[index] = self._store.erase(address, stored.time, message.writers)
             elif not isinstance(message, Problem):
                 writers[index] = message.writer
-                if first_sight and tracing.enabled():
+                if first_delivery and tracing.enabled():
                     spans.append(tracing.received(address, stored.trace))
                     stored = stored._replace(trace=tracing.traceparent(spans[-1]))
                 calls[index] = self._store.ingest(address, message, stored, lost_through)
-            elif first_sight:
+            elif first_delivery:
                 await refuse(self._bus, address, message)
 
         failures: list[StoreError | None] = [None] * len(messages)
@@ -127,7 +128,8 @@ class Ingest:
         for span in spans:
             span.end()
         for index, result in zip(calls, results, strict=True):
-            # A gateway stores its messages itself, and leaves it to this copy to wake a worker.
+            # A duplicate wakes the worker too: a gateway stores its messages itself, so the
+            # stream's copy is how a worker hears of them.
             if result in (b"accepted", b"duplicate"):
                 self.wake(shard_of(addresses[index]))
             elif result == b"erased":
@@ -146,7 +148,7 @@ class Ingest:
         if isinstance(message, Problem):
             return message
         try:
-            # The SDK has done this already, but other publishers have not.
+            # The SDK has masked and clipped its messages already, but other publishers have not.
             return scrub(message, self._masker)[0]
         except Exception:
             log.exception("unreadable message", address=str(address))

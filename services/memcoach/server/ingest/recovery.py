@@ -41,7 +41,8 @@ class Recovery:
         self._lost: dict[int, int] = {}
 
     async def first_check(self) -> None:
-        """Marks a new deployment as whole before any step is taken for a recovered one."""
+        """Writes a new deployment's first checkpoints. Without them its empty store would look like
+        one that lost writes, and the first steps would count as recovered."""
         progress = await self._check()
         if not progress.delivered:
             await self._recover(progress)
@@ -51,7 +52,8 @@ class Recovery:
             if not self._lost:
                 await anyio.sleep(_EVERY)
                 await self._check()
-            # Read after the loss was seen, so that it covers all that the old store took in.
+            # The consumer's position is read after the loss was seen, so that the recovery covers
+            # all that was ingested before the loss.
             if self._lost:
                 await self._recover(await self._stream.progress())
         except NotFoundError:
@@ -87,7 +89,7 @@ class Recovery:
         consumer = await self._stream.reader(first)
         puller = Puller(self._bus, consumer)
         await puller.open()
-        # Sessions idle for longer than this had expired, and stay so.
+        # Older messages are skipped, so that a recovery does not bring back expired sessions.
         oldest = (time.time() - self._idle_expiry) * 1e6
         position, received = first - 1, 0
         try:
@@ -112,7 +114,8 @@ class Recovery:
                 await puller.close()
 
     async def _report(self, mode: str, lost: dict[int, int], consumer: str, position: int) -> None:
-        """Drops from `lost` the shards that lost writes again, for the next check to find."""
+        """Saves the recovery's progress. A shard that has lost writes again is dropped from `lost`,
+        and the next check finds it."""
         shards = list(lost)
         results = await asyncio.gather(
             *(self._store.checkpoint(s, mode, self._token, consumer, position) for s in shards)

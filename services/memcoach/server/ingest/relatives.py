@@ -22,17 +22,19 @@ class StoredRelatives:
         self._stream, self._store, self._gaps = stream, store, gaps
 
     async def adopt(self, parent: Address, child: Address, started: int) -> bool:
-        # Another worker may still be holding the parent's start.
+        # The parent's start may be with another worker, and not yet in the store.
         await self._gaps.catch_up(parent)
         if await self._store.adopt(parent, child, started):
             return True
-        # This ends the child's lease, and so would cancel the review that is doing it.
+        # The parent was erased, so the child is too. That ends the child's lease, which would
+        # cancel the review that is running this, so it is shielded.
         with anyio.CancelScope(shield=True):
             await erase_session(self._store, self._stream, child)
         return False
 
     async def adopt_again(self, messages: Iterable[Stored], lost: Container[int]) -> None:
-        """A shard can lose its list of children while they, on another node, lose nothing."""
+        """Lists children with their parents again after a recovery. A parent's shard can lose the
+        list while the children, on another node, lose nothing and so are not reviewed again."""
         starts = []
         for stored in messages:
             # Most messages are steps, and not worth decoding.

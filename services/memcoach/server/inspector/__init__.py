@@ -44,7 +44,7 @@ def _page(*, connect: str, saved: str) -> str:
 
 
 def _bundle(name: str, included: set[str]) -> str:
-    """A module after all that it imports. They then share a scope, so top-level names differ."""
+    """Joins a module and its imports into one script. Their top-level names must all differ."""
     if name in included:
         return ""
     included.add(name)

@@ -29,7 +29,7 @@ async def list_sessions(
     with store_errors():
         for index in (f"{prefix}index:{tenant}" for prefix in keys.PREFIXES):
             if part_of_id:
-                # A token holds no character that a pattern would act on.
+                # Encoding the search text leaves no character that is special in a pattern.
                 pattern = f"{tenant}.*{token(as_text(part_of_id))}*"
                 latest += [pair async for pair in store.client.zscan_iter(index, pattern, 1000)]
             else:
@@ -84,12 +84,14 @@ async def erase_session(store: Store, stream: Stream, address: Address) -> bool:
         for child in await _children(store, parent):
             listings.append((parent, child))
             link = await store.parent_link(child)
-            # Its id may since have been used for another session.
+            # A listed child's id may since have been used for an unrelated session, which must
+            # stay.
             if child not in erased and (not link.started or link.is_child_of(parent.session_id)):
                 await _erase(store, stream, child)
                 erased.add(child)
                 unvisited.append(child)
-    # Last, and from the bottom up, so that an erasure that was cut short can be run again.
+    # Children are taken off their parents' lists last, and from the bottom up, so that an erasure
+    # that was cut short can be run again.
     with store_errors():
         for parent, child in reversed(listings):
             await store.client.hdel(keys.session_key(parent), f"c:{child.session}")

@@ -15,7 +15,7 @@ from memcoach.server.store.connect import Client
 
 Argument = str | bytes | int
 
-_ALONE = ("reserve", "settle", "pause")
+_WITHOUT_SHARD = ("reserve", "settle", "pause")
 _SEQUENCING = ("ingest", "close_gaps")
 
 
@@ -27,7 +27,13 @@ class _Call(NamedTuple):
 
 @cache
 def _script(name: str) -> tuple[str, str]:
-    before = [] if name in _ALONE else ["shard", "sequence"] if name in _SEQUENCING else ["shard"]
+    before = (
+        []
+        if name in _WITHOUT_SHARD
+        else ["shard", "sequence"]
+        if name in _SEQUENCING
+        else ["shard"]
+    )
     folder = resources.files(__package__) / "lua"
     source = "\n".join((folder / f"{part}.lua").read_text("utf-8") for part in (*before, name))
     return hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest(), source

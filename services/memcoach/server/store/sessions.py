@@ -69,8 +69,8 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.client = open_client(settings.redis_url)
         self.scripts = Scripts(self.client)
-        # A lane of its own, so that the worker can review while Redis is busy ingesting.
-        self._intake = Scripts(self.client)
+        # Ingest has its own queue of scripts, so that reviews do not wait behind a large batch.
+        self._ingest_scripts = Scripts(self.client)
         self.idle_ms = _ms(settings.idle_expiry)
         self._lease = _ms(settings.lease)
         self._gap_wait = _ms(settings.gap_wait)
@@ -81,12 +81,12 @@ class Store:
     def ingest(
         self, address: Address, message: Sent, stored: Stored, lost_through: int | None = None
     ) -> asyncio.Future[Ingested]:
-        """`lost_through` is given for a message read back from the stream: up to there, it is one
-        that the store has lost."""
+        """`lost_through` is given for a message read back from the stream. A message up to that
+        position was ingested before and lost, so it is marked as recovered."""
         recovered = stored.seq <= (lost_through or 0)
         key = "-" if message.key is None else _key_identity(message.key)
         identity = (message.writer, message.seq, key) if message.writer else (key, 1, "-")
-        return self._on(
+        return self._run_on_session(
             "ingest", address, limits.IDENTITIES, self._gap_wait, FORMAT,
             str(message.__struct_config__.tag), *identity,
             stored.seq, stored.time, "r" if recovered else "-", stored.trace or "-",
@@ -95,11 +95,15 @@ class Store:
 
     async def take_gaps(self) -> list[Address]:
         hold = min(self._lease, 5_000)
-        found = await asyncio.gather(*(self._in("take_gaps", s, hold) for s in range(keys.SHARDS)))
+        found = await asyncio.gather(
+            *(self._run_on_shard("take_gaps", s, hold) for s in range(keys.SHARDS))
+        )
         return [Address.parse(address.decode()) for shard in found for address in shard]
 
     async def close_gaps(self, address: Address, read_through: int) -> Ingested:
-        result: Ingested = await self._on("close_gaps", address, limits.IDENTITIES, read_through)
+        result: Ingested = await self._run_on_session(
+            "close_gaps", address, limits.IDENTITIES, read_through
+        )
         return result
 
     async def cursor(self, address: Address) -> tuple[int, bool]:
@@ -110,7 +114,9 @@ class Store:
     async def claim(self, shards: Sequence[int], count: int) -> tuple[list[Claim], list[int]]:
         """Up to `count` sessions from each shard, and the shards that have more."""
         token = secrets.token_hex(8)
-        results = await all_of([self._in("claim", s, token, self._lease, count) for s in shards])
+        results = await all_of(
+            [self._run_on_shard("claim", s, token, self._lease, count) for s in shards]
+        )
         # One cluster node that is down must not cost the leases just taken on the others.
         answers = {s: r for s, r in zip(shards, results, strict=True) if isinstance(r, list)}
         if not answers:
@@ -131,10 +137,10 @@ class Store:
         return claims, [shard for shard, (more, _) in answers.items() if more]
 
     async def renew(self, claim: Claim) -> bool:
-        return bool(await self._on("renew", claim.address, claim.token, self._lease))
+        return bool(await self._run_on_session("renew", claim.address, claim.token, self._lease))
 
     async def release(self, claim: Claim) -> None:
-        await self._on("renew", claim.address, claim.token, 0)
+        await self._run_on_session("renew", claim.address, claim.token, 0)
 
     async def history(self, address: Address) -> tuple[Start | None, list[Numbered]]:
         (start,), (tail,), _ = await self.read(address, "tail", "start")
@@ -149,7 +155,7 @@ class Store:
         folding: tuple[Argument, ...] = (b"", 0, 0)
         if claim.log_bytes > policy.log_bytes:
             folding = await self._fold_log(claim, int(policy.log_bytes * _LOG_KEPT))
-        result = await self._on(
+        result = await self._run_on_session(
             "commit", claim.address, claim.token, claim.mark, len(claim.entries),
             marks, b"" if bulk == claim.state.bulk else bulk,
             encode(outcome.start) if outcome.start else b"",
@@ -167,22 +173,22 @@ class Store:
         return replace(outcome.verdict, revision=revision, holder=holder.decode()), bool(more)
 
     async def current_state(self, address: Address, taker: str) -> CurrentState:
-        revision, holder, marks, bulk, pending = await self._on("query", address, taker)
+        revision, holder, marks, bulk, pending = await self._run_on_session("query", address, taker)
         return CurrentState(
             revision, holder.decode(), Packed(marks, bulk), list(map(keys.read_arrival, pending))
         )
 
     async def marks(self, address: Address) -> Marks | None:
-        found = await self._on("marks", address)
+        found = await self._run_on_session("marks", address)
         return Marks(*found) if found else None
 
     async def raise_mark(self, address: Address, name: str, value: int) -> bool:
         """Whether this call was the one to raise it."""
-        return bool(await self._on("raise_mark", address, name, value))
+        return bool(await self._run_on_session("raise_mark", address, name, value))
 
     async def adopt(self, parent: Address, child: Address, started: int) -> bool:
         """Lists the child with its parent, unless that was erased."""
-        return bool(await self._on("adopt", parent, child.session, started))
+        return bool(await self._run_on_session("adopt", parent, child.session, started))
 
     async def parent_link(self, address: Address) -> ParentLink:
         (marks,), _, _ = await self.read(address, "", "state")
@@ -190,22 +196,24 @@ class Store:
 
     def erase(self, address: Address, time: int, writers: Iterable[str]) -> asyncio.Future[int]:
         prefix = keys.PREFIXES[keys.shard_of(address)]
-        return self._intake.run("erase", [prefix], self._tombstone, str(address), time, *writers)
+        return self._ingest_scripts.run(
+            "erase", [prefix], self._tombstone, str(address), time, *writers
+        )
 
     def checkpoint(
         self, shard: int, mode: str, token: str, consumer: str, position: int, last_written: int = 0
     ) -> asyncio.Future[list[Any]]:
         arguments = (mode, token, consumer, position, last_written, self._lease)
-        return self._in("checkpoint", shard, *arguments)
+        return self._run_on_shard("checkpoint", shard, *arguments)
 
     def read(
         self, address: Address, lists: str, *fields: str
     ) -> asyncio.Future[tuple[list[bytes], list[list[bytes]], int]]:
-        return self._on("read", address, lists, *fields)
+        return self._run_on_session("read", address, lists, *fields)
 
     async def aclose(self) -> None:
         self.scripts.close()
-        self._intake.close()
+        self._ingest_scripts.close()
         await self.client.aclose()
 
     async def _fold_log(self, claim: Claim, keep_bytes: int) -> tuple[bytes, int, int]:
@@ -218,12 +226,14 @@ class Store:
         records = (msgspec.json.decode(entry, type=Record) for entry in log[:count])
         return encode(replay(read_snapshot(snapshot), records)), count, size
 
-    def _on(self, script: str, address: Address, *arguments: Argument) -> asyncio.Future[Any]:
-        return self._in(script, keys.shard_of(address), str(address), *arguments)
+    def _run_on_session(
+        self, script: str, address: Address, *arguments: Argument
+    ) -> asyncio.Future[Any]:
+        return self._run_on_shard(script, keys.shard_of(address), str(address), *arguments)
 
-    def _in(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
-        lane = self._intake if script == "ingest" else self.scripts
-        return lane.run(script, [keys.PREFIXES[shard]], self.idle_ms, *arguments)
+    def _run_on_shard(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
+        scripts = self._ingest_scripts if script == "ingest" else self.scripts
+        return scripts.run(script, [keys.PREFIXES[shard]], self.idle_ms, *arguments)
 
 
 def _result_row(claim: Claim, state: State) -> tuple[str, str, bytes]:

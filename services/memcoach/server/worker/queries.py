@@ -58,7 +58,8 @@ class Queries:
                 await self._gaps.catch_up(address)
             verdict = await self._verdict(address, query)
             if query.take and verdict.reminder:
-                # Rare, and worth a closer look: a stalled worker may be holding that receipt.
+                # A waiting reminder may have been shown already, with its receipt held by a stalled
+                # worker. This is rare enough to afford the slower check.
                 await self._gaps.catch_up(address, overtaken=True)
                 verdict = await self._verdict(address, query)
         except (MemcoachError, *BUS_ERRORS):

@@ -25,7 +25,7 @@ from memcoach.wire.subjects import REPLIES, Address
 
 log = structlog.get_logger(__name__)
 
-# Work that this worker ingested is claimed at once. This finds the rest, such as lapsed leases.
+# Work that this worker ingested is claimed at once. Polling finds the rest, such as lapsed leases.
 _POLL = 0.25
 
 
@@ -56,12 +56,13 @@ class Reviews:
         self._changed.set()
 
     async def claim(self, tasks: anyio.abc.TaskGroup, ingest_behind: Callable[[], bool]) -> None:
-        """Claims what there is room for. Reviews that are with the model take up none of it."""
+        """Claims as many sessions as there is room for. Reviews that wait on the model do not
+        count."""
         if time.monotonic() >= self._polled + _POLL:
             self._polled = time.monotonic()
             self._due |= dict.fromkeys(range(SHARDS))
-        # The stream serves tenants in order of arrival, and Redis in turn. So under overload ingest
-        # goes first: the queue then forms in Redis, where it is fair and where batches grow.
+        # The stream serves tenants in order of arrival, and Redis serves them in turn. So when
+        # ingest is behind, the worker claims less: the queue then forms in Redis, where it is fair.
         most = min(self._settings.claims, SHARDS) if ingest_behind() else self._settings.claims
         room = most - (self.active - self._reviewer.consulting)
         if not self._due or room <= 0:
@@ -145,7 +146,8 @@ class Reviews:
                 await self._recordings.purge(address)
 
     async def _commit(self, claim: Claim, outcome: Outcome) -> tuple[Verdict, bool] | None:
-        """Outlasts a short outage, as a review that the model was paid for is worth keeping."""
+        """Retries through a short outage, as a review that the model was paid for is worth
+        keeping."""
         policy = self._reviewer.policy(outcome.state)
         give_up = time.monotonic() + self._settings.lease
         while True:
@@ -157,13 +159,15 @@ class Reviews:
                 await anyio.sleep(_POLL)
 
     async def renew_leases(self) -> None:
-        """Also stops a review that has lost its lease, as its commit would be refused."""
+        """Renews the leases of slow reviews. Cancels one that lost its lease, as it cannot
+        commit."""
         earlier = set(self._running)
         await anyio.sleep(self._settings.lease / 4)
         slow = [running for key, running in self._running.items() if key in earlier]
         kept = await asyncio.gather(*(self._store.renew(claim) for claim, _ in slow))
         for (_, scope), held in zip(slow, kept, strict=True):
-            # Not at once, so that a review which has just committed can still reply.
+            # The cancellation is delayed, so that a review which has just committed can still
+            # reply.
             if not held:
                 scope.deadline = anyio.current_time() + _POLL
 

@@ -57,13 +57,13 @@ class Worker:
     def stop(self) -> None:
         self._stopping.set()
 
-    def obstacle(self) -> str | None:
+    def why_not_ready(self) -> str | None:
         """Why the worker is not ready, if it is not. The model provider never counts."""
         if self._stopping.is_set():
             return "draining"
         if not self._bus.up:
             return "NATS is unreachable"
-        return self._jobs.obstacle or (None if self._running else "starting")
+        return self._jobs.why_not_ready or (None if self._running else "starting")
 
     async def run(self) -> None:
         """Serves until `stop`, then finishes the reviews under way."""
@@ -104,7 +104,7 @@ class Worker:
             jobs.start_soon(self._jobs.repeat, "backlog", lambda: sample_backlog(self._store))
             jobs.start_soon(self._jobs.repeat, "gaps", self._gaps.repair)
             jobs.start_soon(self._jobs.repeat, "recovery", self._recovery.watch)
-            # So that an alert on their rise sees the first one too.
+            # These counters start at 0, so that an alert on their rise sees the first one too.
             metrics.missing.add(0)
             metrics.rejected.add(0, "malformed")
             self._running = True
@@ -124,7 +124,8 @@ async def serve(settings: Settings, host: str, port: int) -> None:
         listener = http.listen(host, port)
         model = open_model(settings)
         worker = Worker(settings, model)
-        # The provider's SDK is hundreds of thousands of objects that a full collection would walk.
+        # Keeps the garbage collector from walking the provider SDK's hundreds of thousands of
+        # objects.
         gc.freeze()
         gc.set_threshold(20_000)
 
@@ -135,7 +136,7 @@ async def serve(settings: Settings, host: str, port: int) -> None:
         try:
             async with (
                 http.serving(
-                    Starlette(routes=http.health_routes(worker.obstacle)), listener, grace=1
+                    Starlette(routes=http.health_routes(worker.why_not_ready)), listener, grace=1
                 ),
                 anyio.create_task_group() as tasks,
             ):

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { bankAfter, removedBy } from "./history.js";
 import { reviewName } from "./review.js";
 import { amendRoute } from "./route.js";
-import { sourceLink } from "./saying.js";
+import { sourceLink } from "./advice.js";
 import { badge, prose } from "./text.js";
 
 // The rules name a topic by a hash, which tells a reader nothing.

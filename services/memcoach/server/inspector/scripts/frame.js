@@ -1,4 +1,4 @@
-// What surrounds a page, or stands in for it: the top bar, the token prompt, and trouble.
+// What surrounds a page, or stands in for it: the top bar, the token prompt, and errors.
 
 import { h } from "./dom.js";
 import { href } from "./route.js";

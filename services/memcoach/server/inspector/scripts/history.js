@@ -2,10 +2,10 @@
 
 /** The log's records, each with a `key` that stays the same when the log's head is dropped. */
 export function keyedReviews(session) {
-  let bare = 0;
+  let withoutSteps = 0;
   return session.reviews.map((review) => {
-    bare = review.first > review.through ? bare + 1 : 0;
-    return { ...review, key: bare ? `${review.through}.${bare}` : `${review.through}` };
+    withoutSteps = review.first > review.through ? withoutSteps + 1 : 0;
+    return { ...review, key: withoutSteps ? `${review.through}.${withoutSteps}` : `${review.through}` };
   });
 }
 
@@ -13,7 +13,7 @@ export const entriesOf = (bank) => [...bank.knowledge, ...bank.procedural];
 
 export const removedBy = (edit) => (edit.type === "delete" ? [edit.id] : (edit.replaces ?? []));
 
-/** The twin of `replay` in core/log.py. */
+/** Applies the reviews' edits to the snapshot, as `replay` in core/log.py does. */
 export function bankAfter(snapshot, reviews) {
   return reviews.flatMap((review) => review.edits ?? []).reduce(applyEdit, snapshot);
 }
@@ -34,10 +34,10 @@ export function entriesEver(session) {
   return new Map([...entriesOf(session.snapshot), ...saved].map((entry) => [entry.id, entry]));
 }
 
-export const isReminder = (saying) => saying.kind === "reminder" && saying.fate !== "withheld";
+export const isReminder = (item) => item.kind === "reminder" && item.fate !== "withheld";
 
 /** Each reminder and cue, oldest first, with its `kind`, its `fate` and the key of its `review`. */
-export function sayings(session) {
+export function allAdvice(session) {
   const reviews = keyedReviews(session);
   const noted = (field) => new Set(reviews.flatMap((review) => review[field] ?? []));
   const [shown, expired, withdrawn] = ["shown", "expired", "withdrawn"].map(noted);
@@ -61,7 +61,7 @@ export function sayings(session) {
   }
 
   function withheld(made, review, index) {
-    // In shadow, this is how the log has a warning that `check` would have given.
+    // In shadow, the log records a warning that `check` would have given as a withheld reminder.
     const kind = made.reason === "shadow" ? "warning" : "reminder";
     return { ...made, id: `w${review}-${index}`, kind, fate: "withheld", review };
   }
@@ -74,15 +74,15 @@ export function sayings(session) {
   const olderThanLog = [
     ...session.cues.map((made) => cue(made)),
     ...(session.waiting ? [reminder(session.waiting)] : []),
-  ].filter(({ id }) => !logged.some((saying) => saying.id === id));
+  ].filter(({ id }) => !logged.some((item) => item.id === id));
   return [...olderThanLog, ...logged];
 }
 
 /** The evidence that a route cites: `k1` is an entry's, and `r8:0` the first of a reminder's. */
-export function citedEvidence(cite, entries, said) {
+export function citedEvidence(cite, entries, advice) {
   const [id, index] = cite.split(":");
   const entry = entries.get(id);
   // An entry that is itself a quote keeps no second copy.
   if (entry) return { ...entry, quote: entry.quote || entry.content };
-  return said.find((saying) => saying.id === id)?.evidence?.[index];
+  return advice.find((item) => item.id === id)?.evidence?.[index];
 }

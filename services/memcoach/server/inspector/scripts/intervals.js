@@ -2,9 +2,11 @@
 
 import { h } from "./dom.js";
 
-const MOST_MARKS = 5;
+const MOST_AXIS_MARKS = 5;
 
-/** A row is `{name, estimate, tone, blank}`. The axis takes `around` in, and draws a line at it. */
+/**
+ * A row is `{name, estimate, tone, blank}`. The axis includes `around`, and marks it with a line.
+ */
 export function intervalChart({ title, note, rows, write, around }) {
   const ends = rows.flatMap(({ estimate }) => (estimate ? Object.values(estimate) : []));
   const marks = axisMarks([...ends, around].filter((value) => value != null));
@@ -46,7 +48,7 @@ export function intervalChart({ title, note, rows, write, around }) {
 /** Round numbers, evenly spaced, that span the values. */
 function axisMarks(values) {
   const [least, most] = [Math.min(...values), Math.max(...values)];
-  const rough = (most - least || 1) / (MOST_MARKS - 1);
+  const rough = (most - least || 1) / (MOST_AXIS_MARKS - 1);
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = unit * [1, 2, 2.5, 5, 10].find((times) => times * unit >= rough * 0.999);
   const first = Math.floor(least / step + 1e-9);

@@ -9,7 +9,7 @@ import { sessionPage } from "./session.js";
 import { Gateway, SavedFile, parseJson } from "./sources.js";
 
 const POLL_MS = 2_000;
-// Each of these reads every result of the experiment.
+// The experiments page polls less often, as each request reads every result of the experiment.
 const LIFT_POLL_MS = 30_000;
 const SLOWEST_POLL_MS = 16_000;
 const TYPING_MS = 150;
@@ -27,7 +27,7 @@ const app = {
   },
 };
 let timer;
-let turn = 0;
+let latestRefresh = 0;
 let pause = POLL_MS;
 
 function draw() {
@@ -48,36 +48,36 @@ function pageOf(data, route) {
 
 async function refresh() {
   const mine = cancelRefresh();
-  const held = app.data;
-  const { data, problem } = await app.source.load(app.route, held).then(
+  const previous = app.data;
+  const { data, problem } = await app.source.load(app.route, previous).then(
     (data) => ({ data }),
-    // What the reader may no longer see, or what was erased, leaves the page.
-    (problem) => ({ problem, data: isRefusal(problem) || problem.status === 404 ? null : held }),
+    // After an error the old data stays, unless access was refused or the session was erased.
+    (problem) => ({ problem, data: isRefusal(problem) || problem.status === 404 ? null : previous }),
   );
-  if (mine !== turn) return;
+  if (mine !== latestRefresh) return;
   pause = problem ? Math.min(2 * pause, SLOWEST_POLL_MS) : POLL_MS;
   if (app.source.live && !isRefusal(problem) && !document.hidden)
     timer = setTimeout(refresh, data?.lift ? LIFT_POLL_MS : pause);
 
-  if (!problem && !app.problem && JSON.stringify(data) === JSON.stringify(held)) return;
+  if (!problem && !app.problem && JSON.stringify(data) === JSON.stringify(previous)) return;
   Object.assign(app, { data, problem });
   draw();
-  if (data && !held) reveal(app.route.to);
+  if (data && !previous) reveal(app.route.to);
 }
 
 /** Drops the next poll, and the answer to one that is under way. */
 function cancelRefresh() {
   clearTimeout(timer);
-  return ++turn;
+  return ++latestRefresh;
 }
 
-function navigate(route, left) {
+function navigate(route, oldRoute) {
   app.route = route;
-  if (["session", "page", "experiment"].some((part) => left[part] !== route[part])) {
+  if (["session", "page", "experiment"].some((part) => oldRoute[part] !== route[part])) {
     app.data = app.problem = null;
     scrollTo(0, 0);
     refresh();
-  } else if (left.q !== route.q) {
+  } else if (oldRoute.q !== route.q) {
     cancelRefresh();
     timer = setTimeout(refresh, TYPING_MS);
   }

@@ -2,12 +2,12 @@
 
 import { h } from "./dom.js";
 import { removedBy } from "./history.js";
-import { sayingView } from "./saying.js";
+import { adviceView } from "./advice.js";
 import { badge, passage, prose } from "./text.js";
 import { counted, dollars, numeral, stepRange, total } from "./words.js";
 
 const UNFOLDED_EDITS = 5;
-const WORTH_A_CARD = [
+const EVENTFUL_FIELDS = [
   "triggers",
   "edits",
   "refused",
@@ -24,7 +24,7 @@ const WORTH_A_CARD = [
 ];
 
 export const isEventful = (review) =>
-  WORTH_A_CARD.some((field) => review[field]?.length ?? review[field]);
+  EVENTFUL_FIELDS.some((field) => review[field]?.length ?? review[field]);
 
 export function reviewName({ first, through }) {
   if (first > through) return `after step ${Math.max(through, 0)}`;
@@ -48,7 +48,7 @@ export function quietOutcome(review, view) {
 
 export function reviewView(review, view) {
   const { key, triggers = [], usage = [], edits = [] } = review;
-  const said = view.said.filter((saying) => saying.review === key);
+  const advice = view.advice.filter((item) => item.review === key);
   const notes = notesOn(review);
   return h(
     "li.review",
@@ -76,7 +76,7 @@ export function reviewView(review, view) {
         "ul.notes",
         notes.map((note) => h("li", note)),
       ),
-    said.map((saying) => sayingView(saying, view)),
+    advice.map((item) => adviceView(item, view)),
   );
 }
 

@@ -8,7 +8,7 @@
 //   cite     the piece of evidence whose quote is marked
 //   to       the id of the element to go to
 
-const SETTLE_MS = 150;
+const URL_DELAY_MS = 150;
 
 const routeInUrl = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
@@ -36,7 +36,7 @@ export function href(route) {
 /** For typing and sliding. The URL follows later, as browsers limit how often it may change. */
 export function amendRoute(changes) {
   moveTo({ ...present, to: "", ...changes });
-  pendingWrite = setTimeout(() => history.replaceState(null, "", href(present)), SETTLE_MS);
+  pendingWrite = setTimeout(() => history.replaceState(null, "", href(present)), URL_DELAY_MS);
 }
 
 function moveTo(route) {

@@ -2,9 +2,9 @@
 
 import { bankPanel } from "./bank.js";
 import { h } from "./dom.js";
-import { citedEvidence, entriesEver, isReminder, keyedReviews, sayings } from "./history.js";
+import { citedEvidence, entriesEver, isReminder, keyedReviews, allAdvice } from "./history.js";
 import { href } from "./route.js";
-import { sayingsPanel } from "./saying.js";
+import { advicePanel } from "./advice.js";
 import { badge } from "./text.js";
 import { timelineView } from "./timeline.js";
 import { dollars, numeral, stepRange } from "./words.js";
@@ -14,16 +14,16 @@ const MOST_TICKS = 120;
 const startsWide = matchMedia("(min-width: 900px)").matches;
 
 export function sessionPage(session, route, live) {
-  const [entries, said] = [entriesEver(session), sayings(session)];
+  const [entries, advice] = [entriesEver(session), allAdvice(session)];
   /** What every part of the page reads. */
   const view = {
     session,
     route,
     entries,
-    said,
+    advice,
     reviews: keyedReviews(session),
     steps: new Map(session.timeline.map((item) => [item.number, item])),
-    cited: route.cite && citedEvidence(route.cite, entries, said),
+    cited: route.cite && citedEvidence(route.cite, entries, advice),
     wide: startsWide,
     link: (changes) => ({ href: href({ ...route, ...changes }) }),
   };
@@ -36,16 +36,16 @@ export function sessionPage(session, route, live) {
       badge(session.finished ? "finished" : "open"),
       session.shadow && badge("in shadow", "shadow"),
       facts(view),
-      standing(session, live),
+      sessionContext(session, live),
     ),
     overview(view),
-    h("aside", sayingsPanel(view), bankPanel(view)),
+    h("aside", advicePanel(view), bankPanel(view)),
     timelineView(view),
   );
 }
 
-function facts({ session, said }) {
-  const reminders = said.filter(isReminder);
+function facts({ session, advice }) {
+  const reminders = advice.filter(isReminder);
   const shown = reminders.filter(({ fate }) => fate === "shown").length;
   const fact = (name, value) => h("div", h("dt", name), h("dd", value));
   return h(
@@ -60,7 +60,7 @@ function facts({ session, said }) {
 }
 
 /** Why the agent may have heard nothing, and what the session is part of. */
-function standing({ shadow, policy, experiment, parent, children = [] }, live) {
+function sessionContext({ shadow, policy, experiment, parent, children = [] }, live) {
   const link = (text, route) => (live ? h("a", { href: href(route) }, text) : text);
   const relative = (session, index) => [index > 0 && ", ", link(session, { session })];
   const lines = [
@@ -74,10 +74,12 @@ function standing({ shadow, policy, experiment, parent, children = [] }, live) {
     children.length > 0 && ["Parent of ", children.map(relative)],
   ];
   const items = lines.filter(Boolean).map((line) => h("li", line));
-  return items.length > 0 && h("ul.standing", items);
+  return items.length > 0 && h("ul.context", items);
 }
 
-/** The whole run in one line. It is a short cut for a pointer: all in it is also further down. */
+/**
+ * The whole run in one line. It is a short cut for mouse users, and repeats what is further down.
+ */
 function overview({ session, reviews, link }) {
   if (session.timeline.length < 2) return null;
   const reminded = new Set(reviews.filter((review) => review.reminder).map((r) => r.through));

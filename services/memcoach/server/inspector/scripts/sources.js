@@ -1,10 +1,10 @@
-// Where the data comes from: a gateway, or the page itself. Both answer `load(route, held)` with
-// `{session}`, `{lift}` or `{fleet, sessions}`. `held` is the last answer for that same page.
+// Where the data comes from: a gateway, or the page itself. Both answer `load(route, previous)` with
+// `{session}`, `{lift}` or `{fleet, sessions}`. `previous` is the last answer for that same page.
 
-import { isReminder, sayings } from "./history.js";
+import { isReminder, allAdvice } from "./history.js";
 
 export const MOST_LISTED = 100;
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 const TOKEN_KEY = "memcoach.token";
 
 export class Problem extends Error {
@@ -27,8 +27,8 @@ export class Gateway {
     else sessionStorage.removeItem(TOKEN_KEY);
   }
 
-  async load(route, held) {
-    if (route.session) return { session: await this.#session(route.session, held?.session) };
+  async load(route, previous) {
+    if (route.session) return { session: await this.#session(route.session, previous?.session) };
     if (route.page === "lift") {
       const query = new URLSearchParams({ experiment: route.experiment ?? "" });
       return { lift: await this.#get(`v1/lift?${query}`) };
@@ -42,22 +42,22 @@ export class Gateway {
   }
 
   /** Asks only for the steps and reviews that are new, and keeps those that it has. */
-  async #session(id, held) {
+  async #session(id, previous) {
     if (id === "." || id === "..") {
       const detail = "A browser reads this id as part of a path. Use memcoach show instead.";
       throw new Problem(400, "This session cannot be shown", detail);
     }
-    const kept = held?.timeline ?? [];
+    const kept = previous?.timeline ?? [];
     const name = encodeURIComponent(id).replaceAll(".", "%2E");
     const after = kept.at(-1)?.number ?? 0;
-    const from = Math.max(held?.reviews.at(-1)?.through ?? 0, 0);
+    const from = Math.max(previous?.reviews.at(-1)?.through ?? 0, 0);
     let session = await this.#get(`v1/sessions/${name}?after=${after}&reviews_from=${from}`);
     // The session was erased between two polls, and its id used again.
-    if (held && (session.steps < held.steps || session.task !== held.task)) {
+    if (previous && (session.steps < previous.steps || session.task !== previous.task)) {
       return this.#session(id);
     }
     if (from) {
-      session = withEarlierReviews(session, held, from);
+      session = withEarlierReviews(session, previous, from);
       session ??= await this.#get(`v1/sessions/${name}?after=${after}`);
     }
     return { ...session, timeline: [...kept, ...session.timeline] };
@@ -65,7 +65,7 @@ export class Gateway {
 
   async #get(path) {
     const headers = this.token ? { Authorization: `Bearer ${this.token}` } : {};
-    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
     let response, body;
     try {
       response = await fetch(path, { headers, signal, cache: "no-store" });
@@ -80,12 +80,15 @@ export class Gateway {
   }
 }
 
-/** Null if the two do not join up, as when the log's head was dropped in between. */
-function withEarlierReviews(session, held, from) {
-  const joint = held.reviews.findIndex((review) => review.through >= from);
+/**
+ * Puts the reviews loaded earlier before the new ones. Null if the two do not join up, as when the
+ * log's oldest records were dropped in between.
+ */
+function withEarlierReviews(session, previous, from) {
+  const firstShared = previous.reviews.findIndex((review) => review.through >= from);
   const mark = ({ snapshot, reviews }, index) => JSON.stringify([snapshot, reviews[index]]);
-  if (mark(session, 0) !== mark(held, joint)) return null;
-  return { ...session, reviews: [...held.reviews.slice(0, joint), ...session.reviews] };
+  if (mark(session, 0) !== mark(previous, firstShared)) return null;
+  return { ...session, reviews: [...previous.reviews.slice(0, firstShared), ...session.reviews] };
 }
 
 export class SavedFile {
@@ -124,7 +127,7 @@ function listed(session) {
     state: session.finished ? "finished" : "open",
     answered: steps,
     entries: bank.knowledge.length + bank.procedural.length,
-    reminders: sayings(session).filter(isReminder).length,
+    reminders: allAdvice(session).filter(isReminder).length,
     degraded: reviews.at(-1)?.degraded,
   };
 }

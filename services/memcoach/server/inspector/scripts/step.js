@@ -26,7 +26,7 @@ export function stepView({ number, step }, outcome, view) {
     user: [user],
     inference: [agent, ...calls.map(argumentsText)],
   });
-  const seen = view.said.filter(({ id }) => shown.includes(id));
+  const seen = view.advice.filter(({ id }) => shown.includes(id));
   const flags = [
     ...seen.map(({ id, kind }) => h("a.saw", view.link({ to: `said-${id}` }), `saw ${kind} ${id}`)),
     step.failed && badge("reply rejected", "failed"),
@@ -82,7 +82,10 @@ function argumentsText({ arguments: given }) {
   return written.join(written.some((field) => /\n|.{60}/.test(field)) ? "\n" : ", ");
 }
 
-/** Gives a passage its options: the cited quote, if that text is the best place to mark it. */
+/**
+ * Returns a function from a text to its `passage` options. Only the step's first text that holds
+ * the cited quote gets it marked, and texts from the cited source are tried first.
+ */
 function quoting(cited, number, textsBySource) {
   if (!cited?.quote || (cited.step ?? 0) !== number) return () => ({});
   const { quote, source = "inference" } = cited;

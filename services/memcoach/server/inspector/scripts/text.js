@@ -27,7 +27,10 @@ export function findQuote(text, quote) {
   return pattern ? new RegExp(pattern, "iu").exec(readable(text)) : null;
 }
 
-/** `kind` is its class. A fold previews its head, or with `tail` its end, where errors are. */
+/**
+ * A text, folded if long, with `kind` as its CSS class. The preview is its start, or with `tail`
+ * its end, where errors are.
+ */
 export function passage(kind, raw, { quote, tail } = {}) {
   const text = readable(raw);
   if (!text) return null;

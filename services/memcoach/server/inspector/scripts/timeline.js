@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { isEventful, quietOutcome, reviewView } from "./review.js";
-import { sayingView } from "./saying.js";
+import { adviceView } from "./advice.js";
 import { stepView, taskView } from "./step.js";
 import { badge, prose } from "./text.js";
 import { stepRange } from "./words.js";
@@ -45,14 +45,14 @@ export function timelineView(view) {
 /** Where the log is cut, says so, and shows what is still in force from before the cut. */
 function logHead(view) {
   const first = view.reviews[0]?.first ?? 0;
-  const older = view.said.filter((saying) => !saying.review);
+  const older = view.advice.filter((advice) => !advice.review);
   return [
     first > 1 && notice("cut", `The log no longer has the reviews before step ${first}.`),
     older.length > 0 &&
       h(
         "li.review",
         { key: "older" },
-        older.map((one) => sayingView(one, view)),
+        older.map((one) => adviceView(one, view)),
       ),
   ];
 }

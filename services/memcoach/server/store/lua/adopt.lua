@@ -7,7 +7,8 @@ if held[1] or tonumber(ARGV[4]) <= (tonumber(held[2]) or 0) then
   return 0
 end
 call('HSET', session, 'c:' .. ARGV[3], 1)
--- When the family last changed something. That it is there tells a review to look.
+-- `changed` is when the family last changed something. A claim also reads its presence as "this
+-- session has children".
 call('HSETNX', session, 'changed', 0)
 keep_alive(session)
 return 1

@@ -15,7 +15,8 @@ local held = call('HMGET', health, 'run', 'consumer', 'checkpoint', 'token', 'un
 local checkpoint = held[2] == consumer and tonumber(held[3]) or 0
 
 local function save(...)
-  -- A removal comes first, so that this works when Redis is out of memory.
+  -- Out of memory, Redis refuses a script only if its first write can add data. So a removal comes
+  -- first.
   call('HDEL', health, 'until')
   call('HSET', health, 'consumer', consumer, ...)
   call('PEXPIRE', health, idle)

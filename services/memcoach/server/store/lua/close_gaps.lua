@@ -27,11 +27,11 @@ for _, m in ipairs(waiting) do
           local ranges = (call('HGET', session, 'm:' .. m.writer) or '') .. ' ' .. from .. '-' .. (seq - 1)
           call('HSET', session, 'm:' .. m.writer, string.match(string.sub(ranges, -MOST_RANGE_CHARS), ' .*'))
         end
-        accept(peek(m.writer .. ' ' .. seq), seq - from)
+        accept(read_parked(m.writer .. ' ' .. seq), seq - from)
       end
     end
   end
 end
 
-wrap_up()
+update_queues()
 return erased and 'erased' or 'accepted'

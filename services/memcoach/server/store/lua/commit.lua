@@ -1,5 +1,5 @@
 -- Stores a review, if its lease and its mark still hold. Safe to run twice.
--- Returns {revision, holder of the reminder, whether more is due}, or nothing if fenced off.
+-- Returns {revision, holder of the reminder, whether more is due}, or nothing if either is lost.
 
 local address, token, mark, consumed = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 local state, bulk, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9], ARGV[10] == '1'
@@ -18,7 +18,8 @@ if held[1] ~= token or (tonumber(held[2]) or 0) ~= mark then
   return {}
 end
 
--- Trimming first lets a commit through when Redis is out of memory: it is what empties the inbox.
+-- Out of memory, Redis refuses a script only if its first write can add data. Trimming first lets
+-- commits through, and they are what empties the inboxes.
 call('LTRIM', session .. ':inbox', consumed, -1)
 
 local tail, tail_bytes = session .. ':tail', tonumber(held[7]) or 0

@@ -1,5 +1,6 @@
 -- Replaces a session with a tombstone that has no content. ARGV[3] is the erasure's time in the
--- stream: all before it stays refused. The writers from ARGV[4] on stay refused for good.
+-- stream, and earlier messages are refused. ARGV[4] onwards are writers whose messages are refused
+-- whatever their time.
 
 local address, time = ARGV[2], ARGV[3]
 local session, tenant = shard .. 's:' .. address, tenant_of(address)

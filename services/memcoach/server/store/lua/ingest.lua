@@ -6,10 +6,11 @@ local m = {
   kind = ARGV[6], writer = ARGV[7], seq = tonumber(ARGV[8]), key = ARGV[9],
   position = ARGV[10], time = ARGV[11], flags = ARGV[12], trace = ARGV[13], json = ARGV[15],
 }
--- Whether it was read back from the stream, and so comes after all before it there.
+-- Whether the message was read back from the stream, so that none before it can still be on its
+-- way.
 local in_order = ARGV[14] == '1'
 
--- Strikes the counter off the writer's ranges given up on, if it is in one.
+-- Whether this message is one that gap repair gave up on. If so, it is taken off that list.
 local function was_missing()
   local found, kept = false, {}
   for low, high in string.gmatch(call('HGET', session, 'm:' .. m.writer) or '', '(%d+)-(%d+)') do
@@ -37,31 +38,34 @@ if tonumber(m.time) <= floor or (m.seq < next_seq and not was_missing()) then
   return 'duplicate'
 end
 
--- A repair reads acked messages as lost ones. One that is parked here was not lost.
+-- Gap repair flags every acked message as recovered. But a parked one was acked and never lost, so
+-- its parked copy, without the flag, is used instead.
 if m.flags == 'r' then
-  m = peek(m.writer .. ' ' .. m.seq) or m
+  m = read_parked(m.writer .. ' ' .. m.seq) or m
 end
 
--- Out of memory, Redis refuses a script only at its first write, and only if that one can grow.
+-- Out of memory, Redis refuses a script only if its first write can add data. One such write comes
+-- first, so that a full Redis refuses the message whole and it stays in the stream.
 if not open then
   call('HSET', session, 'format', format)
 else
   call('HINCRBY', session, 'steps', 0)
 end
 
--- While the shard may have lost writes, a new writer's message could overtake the lost ones, as it
--- leaves no gap to notice. It is parked, and the stream then brings it in its turn.
-local in_doubt = m.seq == 1 and call('HGET', shard .. 'health', 'run') ~= run_id()
+-- While the shard may have lost writes, a new writer's first message could overtake the lost ones,
+-- as it leaves no gap to notice. So it is parked until it is read back from the stream, in order.
+local may_have_lost = m.seq == 1 and call('HGET', shard .. 'health', 'run') ~= run_id()
 
 if m.seq < next_seq then
   append(m, 'l', 0)
-elseif m.seq > next_seq or not (open or m.kind == 'start') or (in_doubt and not in_order) then
+elseif m.seq > next_seq or not (open or m.kind == 'start') or (may_have_lost and not in_order) then
   park(m)
   add(shard .. 'gaps', 'NX', now + gap_wait, address)
 elseif open then
   accept(m, 0)
 else
-  -- The start is here, so what waited for it can follow. From before it, an erased id keeps nothing.
+  -- The session's start has come, so the messages parked for it can follow. If the id was erased,
+  -- what other writers sent before this start belongs to the erased session, and is dropped.
   local waiting = parked_in_stream_order()
   for _, early in ipairs(waiting) do
     if erased and early.writer ~= m.writer and tonumber(early.position) < tonumber(m.position) then
@@ -72,11 +76,11 @@ else
   call('HDEL', session, 'erased')
   accept(m, 0)
   for _, early in ipairs(waiting) do
-    if not (early.dropped or in_doubt) and early.seq == expected(early.writer) then
+    if not (early.dropped or may_have_lost) and early.seq == expected(early.writer) then
       accept(early, 0)
     end
   end
 end
 
-wrap_up()
+update_queues()
 return accepted > 0 and 'accepted' or 'parked'

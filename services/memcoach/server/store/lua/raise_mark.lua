@@ -1,4 +1,4 @@
--- Raises the session's field ARGV[3] to ARGV[4]. Of many who try the same value, one gets 1.
+-- Raises the session's field ARGV[3] to ARGV[4]. Returns 1 only to the caller that raised it.
 
 local session, field, value = shard .. 's:' .. ARGV[2], ARGV[3], tonumber(ARGV[4])
 local held = call('HMGET', session, 'open', field)

@@ -12,7 +12,8 @@ local function expected(writer)
   return tonumber(call('HGET', session, 'w:' .. writer)) or 1
 end
 
--- Past the cap the oldest identity is forgotten. All it sent is under the floor, and stays refused.
+-- Stores a writer's next counter. Past the cap the oldest writer is forgotten, and `floor` rises to
+-- its last message's time. Messages up to `floor` are refused, so its duplicates still are.
 local function remember(writer, counter, time)
   call('HSET', session, 'w:' .. writer, counter)
   local is_new = call('ZADD', session .. ':seen', 'GT', time, writer) == 1
@@ -49,7 +50,7 @@ local function park(m)
   call('HSET', parked, m.writer .. ' ' .. m.seq, header .. ' ' .. m.json)
 end
 
-local function peek(field)
+local function read_parked(field)
   local entry = call('HGET', parked, field)
   if not entry then
     return nil
@@ -68,14 +69,14 @@ local function accept(m, missing)
     call('HDEL', parked, m.writer .. ' ' .. m.seq)
     remember(m.writer, m.seq + 1, m.time)
     append(m, '', missing)
-    m, missing = peek(m.writer .. ' ' .. (m.seq + 1)), 0
+    m, missing = read_parked(m.writer .. ' ' .. (m.seq + 1)), 0
   end
 end
 
 local function parked_in_stream_order()
   local all = {}
   for _, field in ipairs(call('HKEYS', parked)) do
-    all[#all + 1] = peek(field)
+    all[#all + 1] = read_parked(field)
   end
   table.sort(all, function(a, b)
     return tonumber(a.position) < tonumber(b.position)
@@ -83,7 +84,7 @@ local function parked_in_stream_order()
   return all
 end
 
-local function wrap_up()
+local function update_queues()
   if accepted > 0 then
     local index = shard .. 'index:' .. tenant_of(address)
     if add(index, now, address) == 1 then

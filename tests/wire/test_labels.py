@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memcoach.integrations._conversation.labels import without_reminders, wrap_reminder
+from memcoach.wire.labels import without_reminders, wrap_reminder
 
 
 @pytest.mark.parametrize(

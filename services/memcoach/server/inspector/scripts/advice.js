@@ -16,12 +16,12 @@ const FATES = {
 };
 const KINDS = { reminder: "Reminder", cue: "Cue", warning: "Warning" };
 
-export function sayingView(saying, view) {
-  const { id, kind, fate, text, evidence = [] } = saying;
+export function adviceView(advice, view) {
+  const { id, kind, fate, text, evidence = [] } = advice;
   const seenAt = view.session.timeline.find(({ step }) => step.shown?.includes(id))?.number;
-  const why = FATES[kind === "warning" ? "shadow" : fate] ?? `Never sent: ${saying.reason}.`;
+  const why = FATES[kind === "warning" ? "shadow" : fate] ?? `Never sent: ${advice.reason}.`;
   return h(
-    "article.saying",
+    "article.advice",
     { id: `said-${id}`, "data-kind": kind, "data-fate": fate },
     h(
       "header",
@@ -32,13 +32,13 @@ export function sayingView(saying, view) {
         ? h("a.faint", view.link({ to: `step-${seenAt}` }), `at step ${seenAt}`)
         : h("span.faint", why),
     ),
-    kind === "cue" && h("p.faint", "Before ", matcher(saying)),
+    kind === "cue" && h("p.faint", "Before ", matcher(advice)),
     h("p.said", prose(text)),
     evidence.length > 0 &&
       h(
         "ul.evidence",
         { "aria-label": "Evidence" },
-        evidence.map((item, index) => evidenceView(item, `${id}:${index}`, saying.review, view)),
+        evidence.map((item, index) => evidenceView(item, `${id}:${index}`, advice.review, view)),
       ),
   );
 }
@@ -71,8 +71,8 @@ export function sourceLink({ source = "inference", step = 0, quote }, cite, view
     : h("span.source", { title: "This step is not on the page." }, label);
 }
 
-/** The side panel's list of them all, newest first. */
-export function sayingsPanel(view) {
+/** The side panel's list of all reminders and cues, newest first. */
+export function advicePanel(view) {
   const row = ({ id, fate, text }) =>
     h(
       "li",
@@ -87,10 +87,10 @@ export function sayingsPanel(view) {
     );
   return h(
     "details.panel",
-    { id: "sayings", open: view.wide },
-    h("summary", h("h2", "Reminders and cues"), h("span.faint", view.said.length)),
-    view.said.length
-      ? h("ul.index", view.said.toReversed().map(row))
+    { id: "advice", open: view.wide },
+    h("summary", h("h2", "Reminders and cues"), h("span.faint", view.advice.length)),
+    view.advice.length
+      ? h("ul.index", view.advice.toReversed().map(row))
       : h("p.faint", "The coach has said nothing."),
   );
 }
