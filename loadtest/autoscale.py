@@ -133,7 +133,7 @@ class Pods:
 
 
 async def _committed(deployment: Deployment, fleet: Fleet) -> int:
-    """Steps that Redis holds as answered, which no client's view enters into."""
+    """How many steps Redis holds as answered. It does not rely on what any client saw."""
     store = Store(deployment.settings)
     details = [await show_session(store, agent.session._handle.address) for agent in fleet.agents]
     await store.aclose()
@@ -167,7 +167,7 @@ async def _run(rule: Rule, slots: int, deployment: Deployment, seed: int) -> dic
 
     async with Fleet(deployment.url, runs, seed) as fleet, anyio.create_task_group() as tasks:
         await fleet.open(_SESSIONS, "fleet", at_once=slots * rule.fewest * 3 // 2)
-        # The burst of opening must be out of Prometheus's last scrape.
+        # Opening the sessions makes a burst, which must be gone from Prometheus's last scrape.
         await anyio.sleep(2 * sync)
         with anyio.fail_after(30):
             while not prometheus.query(rule.query):
@@ -188,7 +188,8 @@ async def _run(rule: Rule, slots: int, deployment: Deployment, seed: int) -> dic
     burst_end = burst_start + _PHASES[1][1]
     peak = max(timeline, key=lambda p: p["backlog"])
     largest = max(timeline, key=lambda p: p["ready"])
-    # Free slots are not enough, as they may be on other workers than the sessions that wait.
+    # The backlog counts as cleared when few sessions wait. Free slots do not show that, as they may
+    # be on other workers than the waiting sessions.
     clear = [p["second"] for p in timeline if p["backlog"] - p["slots in use"] < slots]
     cleared = min((second for second in clear if second > peak["second"]), default=None)
     larger = [p["second"] for p in timeline if p["wanted"] > rule.fewest]

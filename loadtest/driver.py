@@ -42,7 +42,7 @@ class Agent:
         self._unanswered.append((handle._awaited, due))
         self._fleet.sent += 1
 
-    def hear(self, answer: Answer | None) -> None:
+    def receive(self, answer: Answer | None) -> None:
         if not isinstance(answer, Verdict):
             return
         covered, now = answer.writers.get(self.session._handle.writer, 0), time.monotonic()
@@ -82,9 +82,10 @@ class Fleet(AsyncExitStack):
                     f"{batch}-{number}", run.task, instructions=run.instructions, policy=policy
                 )
                 session = await self.enter_async_context(opening)
-                # Somewhere in its run, so that the mix of steps is that of whole runs.
+                # Each agent starts at a random step, so that the mix of steps is that of whole
+                # runs.
                 agent = Agent(self, session, run, self._chance.randrange(len(run.steps)))
-                await self.coach._link.attach(session._handle.address, agent.hear)
+                await self.coach._link.attach(session._handle.address, agent.receive)
                 await session.reminder(wait=wait)
                 self.agents.append(agent)
 

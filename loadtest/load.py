@@ -62,7 +62,7 @@ async def measure(
             tasks.start_soon(watch)
             at_once = 32 if plan.policy == "rules" else plan.slots * plan.workers // 2 + 1
             await fleet.open(plan.sessions, plan.policy, at_once=at_once)
-            # The driver's own collector must not be taken for the coach's latency.
+            # Pauses for the driver's own garbage collection must not count as the coach's latency.
             gc.collect()
             gc.freeze()
             gc.set_threshold(20_000)

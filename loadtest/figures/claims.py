@@ -30,10 +30,10 @@ def contradiction(prompt: str) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """The user's claim and the tool's answer, if the prompt's steps hold both."""
     claim = record = None
     for is_task, task, number, step in _PART.findall(prompt):
-        said = task if is_task else step.partition("<user>")[2]
+        user_text = task if is_task else step.partition("<user>")[2]
         if found := _RECORD.search(step):
             record = {"source": "tool", "step": int(number), "quote": found[0]}
-        if not claim and (found := _CLAIM.search(said)):
+        if not claim and (found := _CLAIM.search(user_text)):
             claim = {"source": "user", "step": int(number or 0), "quote": found[0]}
     return (claim, record) if claim and record else None
 

@@ -81,7 +81,8 @@ class Runs(NamedTuple):
         for task in range(self.tasks):
             ease = random.gauss(0, 1.5)
             for coached, trials in enumerate(sides):
-                # With a variance of 3 added to it, this is a chance whose mean is the wanted one.
+                # The noise below has a variance of 3 in all, which halves a probit. Doubling it
+                # here gives the chance of success the wanted mean.
                 centre = 2 * _NORMAL.inv_cdf(self.mean + effect * coached)
                 chance = _NORMAL.cdf(centre + ease + random.gauss(0, 0.75**0.5))
                 trials += (

@@ -32,16 +32,16 @@ async def answers(file: Path) -> list[tuple[int, Answered]]:
 
 
 async def main() -> None:
-    # A label goes with a short_hash of the text, so that a reworded reminder is judged again.
+    # A label goes with a hash of the text, so that a reworded reminder is judged again.
     with LABELS.open(encoding="utf-8") as table:
         labels = {tuple(row[:4]): row[4] for row in csv.reader(table, delimiter="\t")}
     counts = defaultdict[str, Counter[str]](Counter)
     for file in (file for file in files() if file.parent.name not in FAMILIAR):
         for index, answer in await answers(file):
             counts[file.parent.name]["steps"] += 1
-            said = [("warning", text) for text in answer.warnings]
-            said += [("reminder", answer.reminder.text)] if answer.reminder else []
-            for kind, text in said:
+            messages = [("warning", text) for text in answer.warnings]
+            messages += [("reminder", answer.reminder.text)] if answer.reminder else []
+            for kind, text in messages:
                 key = f"{file.name}/{index}", str(answer.number), kind, short_hash(text)
                 label = labels.get(key, "unlabelled")
                 counts[file.parent.name][f"{kind}s {label}"] += 1

@@ -28,7 +28,7 @@ async def reminders(name: str) -> tuple[int, list[tuple[str, Answered]]]:
 
 
 def most_of_one_thing(found: list[tuple[str, Answered]]) -> int:
-    """A thing is what a reminder quotes as its evidence."""
+    """The most reminders in one run that quote the same evidence."""
     quotes = Counter((run, a.reminder.evidence[0].quote) for run, a in found if a.reminder)
     return max(quotes.values(), default=0)
 

@@ -74,7 +74,8 @@ def export(coding_runs: int) -> list[str]:
     teacher = ("--recorded", "--policy", "short")
     memcoach("export", *paper, "--out", "opus", *teacher, "--keep-silent", 0.5)
 
-    # There is time for only a few, and recall needs reminders to count.
+    # There is time to evaluate only a few runs. Those with the most reminders are chosen, as recall
+    # needs some to count.
     lines = memcoach("replay", *_held_out("rules"), "--policy", "rules", "--json").splitlines()
     reminded = Counter(line["file"] for line in map(json.loads, lines) if line["reminder"])
     return _held_out("opus") + [file for file, _ in reminded.most_common(coding_runs)]
@@ -86,7 +87,7 @@ def _held_out(folder: str) -> list[str]:
 
 
 def save_untrained(model: str) -> None:
-    """With the template that the later stages have, as its own would hide the tools from it."""
+    """Saves the base model with the trained ones' template, as its own would hide the tools."""
     AutoModelForCausalLM.from_pretrained(model, dtype="float32").save_pretrained("untrained")
     Template(model, COMPACT).tokenizer.save_pretrained("untrained")
 
@@ -123,8 +124,8 @@ def coach_over_the_bus(server: Server, file: Path) -> str:
     with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
         deployment = Deployment(lab, MEMCOACH_MODEL="openai:grpo", **model_variables(server.url))
         deployment.add_workers()
-        said = memcoach("replay", file, "--url", deployment.url, "--json")
-        verdicts = list(map(json.loads, said.splitlines()))
+        printed = memcoach("replay", file, "--url", deployment.url, "--json")
+        verdicts = list(map(json.loads, printed.splitlines()))
         os.environ.update(MEMCOACH_REDIS_URL=deployment.settings.redis_url)
         shown = json.loads(memcoach("show", verdicts[0]["session"], "--json"))
     asked = [review for review in shown["reviews"] if review["usage"]]
@@ -179,8 +180,9 @@ def main() -> None:
         with timed("Export", times):
             held_out = export(options.coding_runs)
         with timed("SFT", times):
-            # Opus's free text is beyond this model, and its large gradients would drown the one
-            # token that decides. Clipped this hard, each review that is still wrong counts alike.
+            # This model cannot learn Opus's free text, whose large gradients would drown the one
+            # token that decides. Clipping this hard makes every review that is still wrong count
+            # the same.
             clipped = ("--set", "max_grad_norm=0.1")
             tuning = ("--learning-rate", 1e-3, "--accumulate", 1)
             train("sft", "untrained", options.sft_steps, "rules", "opus", *tuning, *clipped)

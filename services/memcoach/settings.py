@@ -48,7 +48,8 @@ class Experiment(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"Set `control` to one of the arms: {', '.join(self.arms)}")
 
     def arm(self, address: Address) -> str:
-        """Results stay comparable only while this gives what earlier releases gave."""
+        """The session's arm, by a hash of its address. It must never change between releases, or
+        sessions would change arms in mid-experiment."""
         digest = hashlib.sha256(f"{self.name}\n{address}".encode()).digest()
         names = sorted(self.arms)
         bounds = list(accumulate(self.arms[name] for name in names))
@@ -156,8 +157,13 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         elif name not in _TABLES and (text := os.environ.get(variable, "").strip()):
             values[name] = getattr(_convert({name: text}, Settings, variable), name)
     settings = _convert(values, Settings, "The options")
-    Masker(settings.secret_patterns)
+    Masker(settings.secret_patterns)  # Raises now if a pattern is not valid.
     return settings
+
+
+def coach_name(policy: str | None, model: str | None) -> str:
+    """A coach as reports name it: its policy, then its model if it has one."""
+    return " ".join(filter(None, (policy, model)))
 
 
 def read_text(path: Path) -> str:

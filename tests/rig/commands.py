@@ -47,8 +47,8 @@ def up(data, *flags):
     ]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         try:
-            said = "".join(process.stdout.readline() for _ in range(6))
-            yield process, dict(re.findall(r"export (\w+)=(\S+)", said))
+            printed = "".join(process.stdout.readline() for _ in range(6))
+            yield process, dict(re.findall(r"export (\w+)=(\S+)", printed))
         finally:
             process.send_signal(signal.SIGINT)
 

@@ -44,8 +44,8 @@ class MessagesApi:
             for index, (name, arguments) in enumerate(answer.calls)
         ]
         if "thread" in whole:
-            said = {"role": "assistant", "content": content}
-            self._threads[f"msg_{number}"] = whole | {"messages": [*asked.messages, said]}
+            answered = {"role": "assistant", "content": content}
+            self._threads[f"msg_{number}"] = whole | {"messages": [*asked.messages, answered]}
         return {
             "id": f"msg_{number}",
             "type": "message",

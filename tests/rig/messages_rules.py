@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tests.rig.prompt_cache import as_blocks, blocks_of
 from tests.rig.scripts import Json
-from tests.rig.thinking import unbound
+from tests.rig.thinking import bad_signatures
 
 CLEAR_AT_BETA = "mid-conversation-system-clear-at-2026-08-21"
 
@@ -19,7 +19,7 @@ _BREAKPOINTS = 4
 
 
 def violations(body: Json, betas: str) -> Iterator[str]:
-    """Read only the first: each check relies on those before it."""
+    """The rules that a request breaks. Take only the first, as later checks assume it passed."""
     if unknown := body.keys() - _FIELDS - (_BETA_FIELDS if betas else set()):
         yield f"{min(unknown)}: Extra inputs are not permitted"
     if not (body.get("model") and body.get("max_tokens", 0) > 0 and body.get("messages")):
@@ -38,7 +38,7 @@ def violations(body: Json, betas: str) -> Iterator[str]:
         yield f"A maximum of {_BREAKPOINTS} blocks with cache_control may be provided"
     yield from _roles(body["messages"], betas)
     yield from _results(body["messages"])
-    yield from unbound(body)
+    yield from bad_signatures(body)
 
 
 def _tools(tools: list[Json]) -> Iterator[str]:

@@ -1,4 +1,5 @@
-"""A loopback model server for the real SDKs. What it answers is scripted; how, is by the rules."""
+"""A loopback model server for the real SDKs. It enforces their APIs' rules; answers are
+scripted."""
 
 import json
 from collections.abc import Awaitable, Mapping

@@ -49,8 +49,8 @@ class Answer:
     raw: str | None = None
 
 
-Said = Answer | Calls | str | None
-Script = Callable[[Asked], Said | Awaitable[Said]]
+ScriptResult = Answer | Calls | str | None
+Script = Callable[[Asked], ScriptResult | Awaitable[ScriptResult]]
 
 
 class Rejected(Exception):
@@ -67,12 +67,12 @@ class Api(Protocol):
         """The same reply as server-sent events."""
 
 
-def by_turn(*answers: Said) -> Script:
+def by_turn(*answers: ScriptResult) -> Script:
     """Plays an agent, answering a retried request as before. The last answer repeats."""
     return lambda asked: answers[min(asked.turn, len(answers) - 1)]
 
 
-def in_order(*answers: Said) -> Script:
+def in_order(*answers: ScriptResult) -> Script:
     """One answer a request, for a history that gets cut. The last answer repeats."""
     remaining = iter(answers)
     return lambda _: next(remaining, answers[-1])

@@ -23,7 +23,7 @@ _taken: set[int] = set()
 
 
 def free_port() -> int:
-    """Below the kernel's own range, so that no client socket takes it while its server restarts."""
+    """A port below the kernel's own range, so that no client takes it while its server restarts."""
     while True:
         port = random.SystemRandom().randrange(10_000, 22_000)
         if port not in _taken:

@@ -16,19 +16,19 @@ def sign(body: Json, thinking: str) -> str:
     prefix, previous = _Prefix(body), ""
     for _, block in prefix.thinking_blocks():
         previous = block["signature"]
-    return f"{prefix.seal(thinking)}.{previous.partition('.')[0]}"
+    return f"{prefix.digest(thinking)}.{previous.partition('.')[0]}"
 
 
-def unbound(body: Json) -> Iterator[str]:
+def bad_signatures(body: Json) -> Iterator[str]:
     prefix, previous = _Prefix(body), ""
     for path, block in prefix.thinking_blocks():
-        seal, _, follows = block.get("signature", "").partition(".")
-        if seal != prefix.seal(block.get("thinking", "")) or previous not in ("", follows):
+        digest, _, follows = block.get("signature", "").partition(".")
+        if digest != prefix.digest(block.get("thinking", "")) or previous not in ("", follows):
             yield (
                 f"{path}: Invalid `signature` in `thinking` block."
                 " The block is bound to a different conversation."
             )
-        previous = seal
+        previous = digest
 
 
 class _Prefix:
@@ -48,16 +48,16 @@ class _Prefix:
                 else:
                     self._add(block, message["role"], message.get("clear_at"))
 
-    def seal(self, thinking: str) -> str:
+    def digest(self, thinking: str) -> str:
         return hashlib.sha1(self._hash.digest() + thinking.encode()).hexdigest()
 
     def _add(self, block: Json, *place: object) -> None:
-        self._hash.update(json.dumps([place, _meant(block)], sort_keys=True).encode())
+        self._hash.update(json.dumps([place, _normalized(block)], sort_keys=True).encode())
 
 
-def _meant(block: Json) -> Json:
+def _normalized(block: Json) -> Json:
     """Without what does not change the model's view: markers, defaults, the short form of text."""
     kept = {key: value for key, value in block.items() if value and key != "cache_control"}
     if "content" in kept:
-        kept["content"] = [_meant(inner) for inner in as_blocks(kept["content"])]
+        kept["content"] = [_normalized(inner) for inner in as_blocks(kept["content"])]
     return kept

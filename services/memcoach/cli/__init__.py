@@ -53,7 +53,7 @@ for panel, commands in _PANELS.items():
     for name, command in commands.items():
         app.command(name, rich_help_panel=panel)(command)
 app.add_typer(train.app, name="train", rich_help_panel="Train a coach")
-# It reads its own arguments, as `__main__` runs it without Typer.
+# `hook` parses its own arguments, as `__main__` runs it without Typer.
 app.command(
     add_help_option=False,
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},

@@ -16,7 +16,7 @@ from memcoach.cli import options
 from memcoach.cli.terminal import errors, out, plain
 from memcoach.errors import ConfigError
 from memcoach.integrations._benchmark import WAIT, Options, require
-from memcoach.settings import read_text
+from memcoach.settings import coach_name, read_text
 from memcoach.wire.subjects import DEFAULT_TENANT
 
 
@@ -30,7 +30,7 @@ Policy = Annotated[str | None, Option(help="Default: paper with a model, else ru
 Wait = Annotated[float, Option(help="The most seconds that the agent waits for a verdict.")]
 
 _PAPERS_DOMAINS = ["airline", "retail", "telecom"]
-_OURS = {
+_RESERVED_FLAGS = {
     Harness.HARBOR: ("--agent", "-a", "--jobs-dir", "-o", "--job-name"),
     Harness.TAU2: ("--agent", "--domain", "-d", "--save-to"),
 }
@@ -50,13 +50,13 @@ def bench(
     coach_wait: Wait = WAIT,
 ) -> None:
     """Run Terminal-Bench or tau2-bench with a coach and without, for `memcoach lift`."""
-    if taken := [a for a in arguments if a.partition("=")[0] in _OURS[harness]]:
+    if taken := [a for a in arguments if a.partition("=")[0] in _RESERVED_FLAGS[harness]]:
         raise ConfigError(f"Leave out {taken[0]} after `--`: `memcoach bench` sets it.")
     if domain and harness is Harness.HARBOR:
         raise ConfigError("--domain is for tau2. Give Harbor its --dataset after `--`.")
     require(harness)
     coach = Options(coach_model, coach_policy, coach_url, coach_tenant, coach_wait).checked()
-    _claim(folder, coach)
+    _mark_folder(folder, coach)
     if harness is Harness.HARBOR:
         commands = _harbor_commands(coach, folder.absolute())
     else:
@@ -88,9 +88,10 @@ def tau2(
     distribution("tau2").entry_points["tau2"].load()()
 
 
-def _claim(folder: Path, coach: Options) -> None:
-    """A harness resumes the run that it finds, and tau2-bench cannot tell whose coach it had."""
-    file, name = folder / ".memcoach-coach", " ".join(filter(None, (coach.policy, coach.model)))
+def _mark_folder(folder: Path, coach: Options) -> None:
+    """Records which coach the folder is for, and refuses another. A harness resumes any run that it
+    finds there, and tau2-bench would not notice that the coach had changed."""
+    file, name = folder / ".memcoach-coach", coach_name(coach.policy, coach.model)
     name = name or "the deployment's default"
     try:
         if file.exists() and (folder / "coached").exists():

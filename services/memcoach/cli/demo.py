@@ -82,7 +82,8 @@ async def _run(session: Session | None) -> bool:
                 reminder, _ = await await_verdict(session, number, seconds=15)
                 if reminder:
                     row("reminder", plain(reminder.text, "yellow"), "yellow")
-                    # Only what it ran before: a reminder is text from elsewhere.
+                    # The agent runs only commands from its own plan, as a reminder's text is
+                    # untrusted.
                     fixes = [fix for fix in re.findall("`(.+?)`", reminder.text) if fix in _PLAN]
                     plan[:0] = [fixes[-1], _BUILD] if fixes else []
             if call.failed and not plan and retries:

@@ -36,7 +36,7 @@ class Estimate(NamedTuple):
         )
 
 
-class _Counter:
+class _CountingModel:
     name = "estimate"
 
     def __init__(self, prices: Prices, output: int) -> None:
@@ -70,14 +70,14 @@ class _Counter:
 async def forecast(
     settings: Settings, runs: Sequence[tuple[Start, Run]], *, capped: bool
 ) -> Estimate:
-    """For `settings.model`. With `capped`, which is `--max-cost`, the model must have a price."""
+    """Estimates a replay on `settings.model`. If `capped` by --max-cost, it must have a price."""
     model = settings.model or ""
     split_name(model)
     prices = Prices(model, settings)
     if capped:
         prices.require("--max-cost")
     output = min(_OUTPUT_TOKENS, settings.max_tokens)
-    counter = _Counter(prices, output)
+    counter = _CountingModel(prices, output)
     unlimited = replace(settings, session_budget=None, tenant_budget=None, tenants={})
     async with open_coach(unlimited, DEFAULT_TENANT, remote=False, model=counter) as coach:
         for index, (start, run) in enumerate(runs):

@@ -74,7 +74,7 @@ def evaluate(
     if model and not any(plan.arm.model for plan in plans):
         raise ConfigError("--model is given, and no policy uses one. Add --policy fleet, say.")
     arms = {arm.name: arm for arm in (*folder.arms(), *(plan.arm for plan in plans))}
-    standard = _find(reference, list(arms.values())) if reference else None
+    reference_arm = _find(reference, list(arms.values())) if reference else None
     cases = read_cases(files, read_tools(tools) if tools else None)
 
     again = "The same command" + ", without --fresh," * fresh + " resumes."
@@ -87,7 +87,7 @@ def evaluate(
     from memcoach.cli.evaluation_report import report
 
     current = {arm: is_current(arm, settings) for arm in arms.values()}
-    report(cases, current, folder, standard, within, json=json)
+    report(cases, current, folder, reference_arm, within, json=json)
     if problems:
         raise MemcoachError(" ".join([*problems, again]))
 
@@ -116,7 +116,8 @@ async def _replay_all(
     for plan, undone in work:
         if undone and max_cost != 0 and (model := model_of(plan)):
             await model.aclose()
-    # All at once, so that an arm that is never reached does not resume from its old replays.
+    # Every arm's old replays are deleted first, so that an arm that is never reached does not
+    # resume from them.
     for plan in plans if fresh and max_cost != 0 else ():
         folder.forget(plan.arm)
 
@@ -158,7 +159,8 @@ async def _estimate(plan: Plan, cases: Sequence[Case], max_cost: float | None) -
 
 
 def _affordable(jobs: int, left: float | None, estimate: Estimate | None) -> int:
-    """Calls in flight hold their worst case, so too many would fill a budget that is enough."""
+    """How many runs can go at once. Each call in flight reserves its worst case, so too many would
+    exhaust a budget that is in fact enough."""
     if left is None or not estimate or not estimate.reservation:
         return jobs
     return max(min(jobs, int((left - (estimate.cost or 0)) / estimate.reservation)), 1)

@@ -76,7 +76,7 @@ def export(
             raise ConfigError("Export either files or the deployment at --url, not both.")
         if recorded and model:
             raise ConfigError("--recorded and --model each name a teacher. Choose one.")
-        name = _student(settings, policy, recorded)
+        name = _policy_to_train(settings, policy, recorded)
         declared = read_tools(tools) if tools else ()
         sources = replayed.read_sources(files, name, declared, recorded=recorded)
         test_share = share_for((source.task for source in sources), test_share)
@@ -110,7 +110,7 @@ def export(
         _print_summary(summary, origin, out)
 
 
-def _student(settings: Settings, asked: str | None, recorded: bool) -> str:
+def _policy_to_train(settings: Settings, asked: str | None, recorded: bool) -> str:
     name = asked or ("paper" if recorded else settings.policy or "fleet")
     settings.check_policy(name, has_model=True)
     if settings.policies[name].uses_model:

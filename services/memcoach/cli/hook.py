@@ -40,9 +40,10 @@ def install_hook(
     if remove:
         changed = set_hook(path, {}, {})
         _say(f"Removed the hook from {path}." if changed else f"The hook is not in {path}.")
-        _mention(project, not shared)
+        _warn_if_installed(project, not shared)
         return
-    # Teammates have other paths. -P keeps the project's own modules from shadowing ours.
+    # Shared settings cannot name this Python, as teammates have other paths. -P keeps the project's
+    # own modules from shadowing ours.
     program = ["memcoach"] if shared else [sys.executable, "-P", "-m", "memcoach"]
     flags = [] if wait == hooks.WAIT else ["--wait", f"{wait:g}"]
     if url is not None:
@@ -53,7 +54,7 @@ def install_hook(
     handler = {"type": "command", "command": line, "timeout": hooks.time_limit(wait)}
     changed = set_hook(path, handler, hooks.events(hold=hold))
     _say(f"Added the hook to {path}." if changed else f"The hook is in {path} already.")
-    _mention(project, not shared)
+    _warn_if_installed(project, not shared)
     status = shlex.join(["memcoach", "hook", "--status", *(["--url", url] if url else [])])
     _say(f"It stays silent when it fails. To see how it is doing: {status}")
 
@@ -62,7 +63,7 @@ def _settings(project: Path, shared: bool) -> Path:
     return project / ".claude" / ("settings.json" if shared else "settings.local.json")
 
 
-def _mention(project: Path, shared: bool) -> None:
+def _warn_if_installed(project: Path, shared: bool) -> None:
     """Claude Code runs the hooks of both files."""
     with suppress(ConfigError):
         if has_hook(path := _settings(project, shared)):

@@ -110,7 +110,8 @@ def _from_files(paths: list[Path], *, json: bool) -> None:
 
 
 def _sides(runs: list[list[Trial]]) -> tuple[list[Trial], list[Trial]]:
-    """As the trials themselves say. Two runs of one kind go by their order."""
+    """Splits the trials by whether they were coached. If all are alike, the first run is the
+    baseline and the second the coached one."""
     trials = [trial for run in runs for trial in run]
     baseline, coached = ([t for t in trials if t.coached == side] for side in (False, True))
     if baseline and coached:

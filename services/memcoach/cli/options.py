@@ -12,7 +12,7 @@ from memcoach.errors import missing_extra
 
 
 def number(value: float | None) -> float | None:
-    """A callback. `nan` reads as a float, and an older Typer finds it within any range."""
+    """Refuses `nan`, which parses as a float and passes an older Typer's range check."""
     if value is not None and math.isnan(value):
         raise BadParameter("it must be a number.")
     return value

@@ -62,7 +62,8 @@ class Child:
 
     def start(self) -> None:
         with self.log.open("ab") as log:
-            # In a session of its own, so that Ctrl-C reaches only the parent, which keeps order.
+            # In a session of its own, so that Ctrl-C reaches only the parent, which stops the
+            # children in order.
             self.process = subprocess.Popen(
                 [str(part) for part in self.command],
                 stdin=subprocess.DEVNULL,

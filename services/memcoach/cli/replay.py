@@ -111,7 +111,7 @@ async def _replay(
     await _show_estimate(jobs, settings, remote, max_cost)
     masker, counts, spent = Masker(settings.secret_patterns), Counter[str](), 0.0
     seconds = patience(settings)
-    # JSON lines would tear a bar on the same terminal.
+    # With --json the bar is hidden if the lines go to the terminal, as they would break it up.
     bars = progress(errors, hidden=out.is_terminal) if json else progress(out)
     bar = bars.add_task("", total=sum(len(job.run.steps) + 1 for job in jobs))
 

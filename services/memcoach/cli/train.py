@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
@@ -14,6 +14,7 @@ from memcoach.cli.terminal import out as terminal
 from memcoach.cli.terminal import plain
 from memcoach.errors import ConfigError, missing_extra
 from memcoach.research.training import rewards, rows
+from memcoach.research.training.options import Options
 
 app = Typer(help="Train an open model as the coach.", no_args_is_help=True)
 
@@ -73,12 +74,27 @@ def sft(
     overrides: Overrides = None,
 ) -> None:
     """Teach a model to review as the teacher did."""
-    given = _shared(locals())
+    options = Options(
+        model=model,
+        out=out,
+        chat_template=chat_template,
+        context=context,
+        epochs=epochs,
+        steps=steps,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        accumulate=accumulate,
+        lora_rank=lora_rank,
+        lora_layers=lora_layers,
+        save_every=save_every,
+        resume=resume,
+        seed=seed,
+        overrides=dict(map(_override, overrides or ())),
+    )
     examples = rows.read(data, rows.TRAIN, rows.Example)
     with _train_extra():
-        from memcoach.research.training.job import Options
         from memcoach.research.training.sft import train
-    train(examples, Options(**given))
+    train(examples, options)
     _say_saved(out)
 
 
@@ -109,22 +125,31 @@ def grpo(
     overrides: Overrides = None,
 ) -> None:
     """Teach a model when to speak, on the turns just before mistakes and on quiet ones."""
-    given = _shared(locals())
+    options = Options(
+        model=model,
+        out=out,
+        chat_template=chat_template,
+        context=context,
+        epochs=epochs,
+        steps=steps,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        accumulate=accumulate,
+        lora_rank=lora_rank,
+        lora_layers=lora_layers,
+        save_every=save_every,
+        resume=resume,
+        seed=seed,
+        overrides=dict(map(_override, overrides or ())),
+    )
     chosen = [*(rewards.BUILT_IN if built_in_rewards else ()), *map(rewards.load, reward or ())]
     if not chosen:
         raise ConfigError("--no-built-in-rewards needs a --reward of your own.")
     pivots = rows.read(data, rows.PIVOTS, rows.Pivot)
     with _train_extra():
         from memcoach.research.training.grpo import train
-        from memcoach.research.training.job import Options
-    train(pivots, Options(**given), chosen, generations, reply_tokens)
+    train(pivots, options, chosen, generations, reply_tokens)
     _say_saved(out)
-
-
-def _shared(parameters: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that both commands have, as `Options` takes them."""
-    shared = {name: parameters[name] for name in sft.__annotations__.keys() - {"data", "return"}}
-    return shared | {"overrides": dict(map(_override, parameters["overrides"] or ()))}
 
 
 def _override(text: str) -> tuple[str, object]:

@@ -99,13 +99,13 @@ def up(
         # The private NATS has no TLS and no accounts, whatever the environment says of another.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MEMCOACH_NATS_")}
         shared = ["--config", config] if config else []
-        crew = [
+        services = [
             _service(f"worker-{number}", choose_port(0), [*shared, *given], data, inherited | urls)
             for number in range(1, workers + 1)
         ]
-        crew.append(_service("gateway", port, shared, data, inherited | urls))
+        services.append(_service("gateway", port, shared, data, inherited | urls))
 
-        for group in (servers, crew):
+        for group in (servers, services):
             # Workers stop first, as they need the servers to drain.
             stack.callback(Child.stop_all, group, settings.drain + 5)
             for child in group:
@@ -123,7 +123,7 @@ def up(
         out.print(plain(f"Try: memcoach demo --url {urls['MEMCOACH_NATS_URL']}"), soft_wrap=True)
         out.print(plain(f"Data and logs are in {data}. Ctrl-C stops everything."), soft_wrap=True)
         while not stop.wait(1):
-            for child in (child for child in servers + crew if child.exited):
+            for child in (child for child in servers + services if child.exited):
                 errors.print(plain(f"{child.name} exited, and is starting again. See {child.log}."))
                 child.start()
 

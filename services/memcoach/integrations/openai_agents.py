@@ -202,8 +202,8 @@ def _may_end_on(agent: _Agent, tool: str) -> bool:
 
 
 def _tools(agent: _Agent) -> list[Tool]:
-    """The tools, if all are known. Cues need a listed tool, so a partial list is worse than
-    none."""
+    """The agent's tools, or none if some are unknown: cues are armed only on listed tools, so a
+    partial list is worse than none."""
     if agent.handoffs or agent.mcp_servers:
         return []
     return [Tool(tool.name, getattr(tool, "description", "")) for tool in agent.tools]

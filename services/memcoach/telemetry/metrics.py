@@ -20,7 +20,7 @@ _TOKENS = tuple(4**power for power in range(1, 11))
 
 
 class Series:
-    """Plain numbers that are read when a collector asks, to keep the SDK off the hot path."""
+    """Plain numbers, read when a collector asks, to keep OpenTelemetry's SDK off the hot path."""
 
     def __init__(
         self,

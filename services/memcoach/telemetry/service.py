@@ -1,4 +1,4 @@
-"""Sets up logs, metrics and traces for a service. The SDK leaves all three to its host."""
+"""Sets up logs, metrics and traces for a service. Our client leaves all three to its host."""
 
 import logging
 import os

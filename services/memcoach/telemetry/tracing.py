@@ -1,4 +1,4 @@
-"""Spans, and every attribute name. The GenAI conventions are still moving, so they stay here.
+"""Spans, and every attribute name. The names are all here, as the GenAI conventions still change.
 
 A trace crosses NATS and Redis as a W3C `traceparent`. With no tracer provider set, all of this
 returns at once.
@@ -58,7 +58,7 @@ def sent(address: Address, prefix: str = STEPS) -> str:
     """Records that a message is sent from the current span, and returns its `traceparent`."""
     if not trace.get_current_span().get_span_context().is_valid:
         return ""
-    attributes = _about(address) | messaging("send", prefix)
+    attributes = _session_attributes(address) | messaging("send", prefix)
     with _tracer.start_as_current_span(
         f"send {prefix}", kind=SpanKind.PRODUCER, attributes=attributes
     ):
@@ -69,7 +69,7 @@ def received(address: Address, parent: str, prefix: str = STEPS) -> Span:
     """Starts the span for handling a message. The caller ends it."""
     if not enabled():
         return INVALID_SPAN
-    attributes = _about(address) | messaging("process", prefix)
+    attributes = _session_attributes(address) | messaging("process", prefix)
     return _tracer.start_span(f"process {prefix}", _context(parent), SpanKind.CONSUMER, attributes)
 
 
@@ -101,7 +101,9 @@ def review(address: Address, batch: Sequence[Arrival]) -> AbstractContextManager
     spans = (trace.get_current_span(_context(parent)) for parent in parents)
     links = [Link(span.get_span_context()) for span in spans] if len(parents) > 1 else []
     context = _context(parents[-1] if parents else "")
-    return _tracer.start_as_current_span("review", context, attributes=_about(address), links=links)
+    return _tracer.start_as_current_span(
+        "review", context, attributes=_session_attributes(address), links=links
+    )
 
 
 def note_review(span: Span, record: Record | None) -> None:
@@ -128,8 +130,8 @@ def commit() -> AbstractContextManager[Span]:
 
 @contextmanager
 def chat(model: str, address: Address, asked: Request) -> Iterator[Span]:
-    """One attempt. A provider's error text can quote the prompt, so it stays out."""
-    attributes = gen_ai(model) | _about(address)
+    """The span of one attempt. A provider's error text is left out, as it can quote the prompt."""
+    attributes = gen_ai(model) | _session_attributes(address)
     name = f"chat {model.partition(':')[2] or model}"
     with _tracer.start_as_current_span(
         name,
@@ -189,7 +191,7 @@ def messaging(operation: str, prefix: str) -> Attributes:
     }
 
 
-def _about(address: Address) -> Attributes:
+def _session_attributes(address: Address) -> Attributes:
     return {"gen_ai.conversation.id": address.session_id, "memcoach.tenant": address.tenant_name}
 
 

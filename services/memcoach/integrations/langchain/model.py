@@ -37,8 +37,7 @@ class ModelCall:
 
     @contextmanager
     def attempt(self) -> Iterator[list[Any]]:
-        """Gives the messages to send. Swallows a refusal of thinking blocks, for another
-        attempt."""
+        """Gives the messages to send. Swallows a refusal of thinking, so that the loop retries."""
         strip_thinking = self._plan.strip_thinking
         messages = [
             *map(_without_thinking, self._messages[:strip_thinking]),

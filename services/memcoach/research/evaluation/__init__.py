@@ -1,1 +1,1 @@
-"""Compares policies and models on recorded runs. Only statistics and report need the extra."""
+"""Compares policies and models on recorded runs. Scoring and the report need the `eval` extra."""

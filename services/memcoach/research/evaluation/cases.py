@@ -16,7 +16,7 @@ from memcoach.engine.models import split_name
 from memcoach.errors import ConfigError
 from memcoach.research.evaluation import recorded
 from memcoach.research.evaluation.mistakes import Mistake, mistakes
-from memcoach.settings import Settings
+from memcoach.settings import Settings, coach_name
 from memcoach.trajectories import read_runs
 from memcoach.trajectories.run import Run
 from memcoach.wire.messages import Start, Tool
@@ -28,7 +28,7 @@ _BASE_URL = re.compile(r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\
 
 
 class Case(NamedTuple):
-    """A run, and what it is judged by. `key` changes with all that a coach would be shown."""
+    """A run, and what it is judged by. `key` is a hash of all that a coach would be shown."""
 
     file: str
     place: int
@@ -40,7 +40,7 @@ class Case(NamedTuple):
 
 
 class Arm(Struct, frozen=True):
-    """A policy, with a model if it uses one. `key` changes with all that shapes its answers."""
+    """A policy, with a model if it uses one. `key` is a hash of all that shapes its answers."""
 
     policy: str
     model: str | None
@@ -48,7 +48,7 @@ class Arm(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return f"{self.policy} {self.model}" if self.model else self.policy
+        return coach_name(self.policy, self.model)
 
 
 class Plan(NamedTuple):
@@ -97,13 +97,14 @@ def is_current(arm: Arm, settings: Settings) -> bool:
 
 
 def digest(value: object) -> str:
-    # The standard encoder takes half a surrogate pair, which a clipped output can end in.
+    # Unlike msgspec, `json` accepts half a surrogate pair, which a clipped output can end in.
     return hashlib.sha256(json.dumps(msgspec.to_builtins(value)).encode()).hexdigest()[:20]
 
 
 def _split_url(text: str) -> tuple[str, str | None]:
     model, *url = _AT_URL.split(text, maxsplit=1)
-    # Taken for part of the name, an address would send the runs to the provider's own API.
+    # A malformed URL is refused. Read as part of the model's name, it would send the runs to the
+    # provider's own API.
     if _AT_HOST.search(model) or (url and not _BASE_URL.fullmatch(url[0])):
         name = model.partition("@")[0]
         raise ConfigError(f"--model: write the URL of {name} as http://HOST:PORT/PATH.")

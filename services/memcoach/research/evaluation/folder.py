@@ -3,7 +3,8 @@
     arms/NAME.json         each arm that was run here, with the key of its latest settings
     replays/ARM/RUN.json   one finished run, under the keys of its arm and of itself
 
-A file appears whole or not at all. Replays of other settings or files stay, in case they return.
+Each file is written atomically. Replays under other settings or of other runs are kept, so that
+going back to those costs nothing.
 """
 
 import os
@@ -53,7 +54,7 @@ class Folder:
         self.write(_name(arm, case), msgspec.json.encode(replay))
 
     def forget(self, arm: Arm) -> None:
-        """Its replays of other files too, which would later pass for the new model's."""
+        """Deletes all of an arm's replays. Any left would later be taken for the new model's."""
         try:
             shutil.rmtree(self.path / "replays" / arm.key)
         except FileNotFoundError:
@@ -77,7 +78,7 @@ def _name(arm: Arm, case: Case) -> str:
 
 
 def _read(file: Path, kind: type[T]) -> T | None:
-    """What a power cut left damaged is simply made again."""
+    """None if the file is missing or damaged, so that it is made again."""
     try:
         return msgspec.json.decode(file.read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError):

@@ -9,8 +9,8 @@ from memcoach.trajectories.run import Run
 from memcoach.wire.messages import Step
 from memcoach.wire.text import as_text
 
-# The coach's own ways of pointing at things, and abbreviations that look like file names.
-_OURS = re.compile(r"\bsteps? \d+(?:(?:, | and | to |[-–])\d+)*|\b[kp]\d+\b|\be\.g\b|\bi\.e\b")  # noqa: RUF001
+# Not counted: references to steps and entries, and abbreviations that look like file names.
+_IGNORED = re.compile(r"\bsteps? \d+(?:(?:, | and | to |[-–])\d+)*|\b[kp]\d+\b|\be\.g\b|\bi\.e\b")  # noqa: RUF001
 _TOKEN = re.compile(r"/?\w+(?:[./-]\w+)*")
 _SPECIFIC = re.compile(r"[\d_.]|^/|/.*/")
 _SHORTEST = 3
@@ -21,7 +21,7 @@ _LETTERS_OR_DIGITS = re.compile(r"[^\W\d_]+|\d+")
 
 def specifics(text: str) -> set[str]:
     """Paths, file names, identifiers and numbers: what can be looked up, and so can be invented."""
-    tokens = _TOKEN.findall(_OURS.sub(" ", _plain(text)))
+    tokens = _TOKEN.findall(_IGNORED.sub(" ", _plain(text)))
     return {token for token in tokens if len(token) >= _SHORTEST and _SPECIFIC.search(token)}
 
 
@@ -31,9 +31,11 @@ def grounded(run: Run, reminders: Iterable[tuple[int, str]]) -> list[bool]:
     if not named:
         return []
     opening = (run.task, run.instructions, *(f"{t.name} {t.description}" for t in run.tools))
-    texts = [_fenced("\n".join(parts)) + "\n" for parts in (opening, *map(_texts, run.steps))]
+    texts = [
+        _with_word_edges("\n".join(parts)) + "\n" for parts in (opening, *map(_texts, run.steps))
+    ]
     whole, ends = "".join(texts), list(accumulate(map(len, texts)))
-    first = {token: whole.find(_fenced(token)) for token in {token for _, token in named}}
+    first = {token: whole.find(_with_word_edges(token)) for token in {token for _, token in named}}
     return [first[token] >= 0 and bisect_right(ends, first[token]) <= step for step, token in named]
 
 
@@ -41,8 +43,9 @@ def _plain(text: str) -> str:
     return _ESCAPE.sub(" ", text).casefold()
 
 
-def _fenced(text: str) -> str:
-    """So that a search finds 404 in `404s` but not in `14045`, nor `a.py` in `data.py`."""
+def _with_word_edges(text: str) -> str:
+    """Marks the edges of each run of letters or digits, so that a search finds 404 in `404s` but
+    not in `14045`, nor `a.py` in `data.py`."""
     return _LETTERS_OR_DIGITS.sub("\0\\g<0>\0", _plain(text))
 
 

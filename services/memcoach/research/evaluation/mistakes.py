@@ -26,7 +26,7 @@ class Mistake(Struct, frozen=True):
 
 
 def mistakes(run: Run, tools: Sequence[Tool] | None = None) -> list[Mistake]:
-    """In order. One call can be of both kinds. `tools` replaces the run's own list.
+    """The run's mistakes, in order. One call can be of both kinds. `tools` replaces the run's.
 
     A repeated failure is a call that fails, as it did the last time that it ran. An unexpected
     write, whether or not it worked, is one that the run's ground truth lacks.
@@ -35,7 +35,8 @@ def mistakes(run: Run, tools: Sequence[Tool] | None = None) -> list[Mistake]:
     found, failed_last = [], dict[str, bool]()
     for number, step in enumerate(run.steps, 1):
         for index, act, failed in _outcomes(step, writes):
-            # Waiting for a terminal is no repeat, whatever its screen still shows.
+            # A call that types nothing only waits on a terminal. It is no repeat, even if the
+            # screen still shows the error.
             if failed and failed_last.get(act.id) and act.body:
                 found.append(Mistake("repeated_failure", number, index))
             failed_last[act.id] = failed
@@ -45,7 +46,7 @@ def mistakes(run: Run, tools: Sequence[Tool] | None = None) -> list[Mistake]:
 
 
 def unjudged_tools(run: Run, tools: Sequence[Tool] | None = None) -> set[str]:
-    """Tools called outside the ground truth that may write, for all that is known of them."""
+    """Tools that were called outside the ground truth, and are not known to read or to write."""
     writes = declared_writes(tools or run.tools)
     return {
         call.tool
@@ -57,7 +58,7 @@ def unjudged_tools(run: Run, tools: Sequence[Tool] | None = None) -> set[str]:
 
 
 def _outcomes(step: Step, writes: Mapping[str, bool]) -> Iterator[tuple[int, Action, bool]]:
-    """The calls that ran. The output tells a failure only where the file does not."""
+    """Each call that ran, and whether it failed: as the file says, or else as its output shows."""
     ran = [(index, call) for index, call in enumerate(step.calls) if not call.held]
     made = attempts(replace(step, calls=tuple(map(_plain, step.calls))), writes)
     for (index, call), attempt in zip(ran, made, strict=False):
@@ -70,14 +71,15 @@ def _plain(call: Call) -> Call:
 
 def _unexpected(call: Call, expected: Iterable[Call] | None) -> bool:
     return expected is not None and not any(
-        wanted.tool == call.tool and _holds(call.arguments, wanted.arguments) for wanted in expected
+        wanted.tool == call.tool and _matches(call.arguments, wanted.arguments)
+        for wanted in expected
     )
 
 
-def _holds(given: Any, wanted: Any) -> bool:
+def _matches(given: Any, wanted: Any) -> bool:
     """Whether the values agree. Fields that the ground truth does not name are not compared."""
     if isinstance(given, dict) and isinstance(wanted, dict):
-        return all(_holds(given.get(key), value) for key, value in wanted.items())
+        return all(_matches(given.get(key), value) for key, value in wanted.items())
     if isinstance(given, list) and isinstance(wanted, list):
-        return len(given) == len(wanted) and all(map(_holds, given, wanted))
+        return len(given) == len(wanted) and all(map(_matches, given, wanted))
     return bool(given == wanted)

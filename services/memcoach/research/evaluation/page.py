@@ -20,7 +20,9 @@ def page(report: Report, cases: Sequence[Case], replays: Mapping[Arm, Sequence[R
         for index, case in enumerate(cases)
         if case.run.steps
     ]
-    runs.sort(key=lambda run: (-len(run[0].mistakes), -sum(len(r.said) for r in run[1].values())))
+    runs.sort(
+        key=lambda run: (-len(run[0].mistakes), -sum(len(r.messages) for r in run[1].values()))
+    )
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("memcoach.research.evaluation", "."),
         autoescape=True,

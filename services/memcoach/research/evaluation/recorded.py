@@ -82,7 +82,8 @@ def read_reviews(path: Path) -> dict[int, RecordedReview]:
 
 
 def _edit(operation: _Operation, issued: list[tuple[str | None, str]]) -> ToolCall | None:
-    """`issued` pairs the file's ids with ours. What changed no bank gives None."""
+    """One operation as a tool call, or None if it changed nothing. `issued` pairs the file's entry
+    ids with ours."""
     tool, content = f"memory_{operation.action}", operation.content or ""
     if operation.action == "delete":
         ours = dict(issued).get(operation.id)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from memcoach.client.feed import Answered
@@ -17,7 +17,7 @@ OUTAGES = frozenset({"busy", "model_error", "model_overloaded", "model_timeout"}
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
-    """Something that the agent would have been told. `before` is the first step that it can sway.
+    """Something that the agent would have been told. `before` is the first step it can affect.
 
     A `stand_in` is the rules' work under a policy with a model, and never counts as the model's.
     """
@@ -31,8 +31,9 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 class Replay(Struct, omit_defaults=True):
     format: Literal[1]
-    said: list[Message] = []
-    # Reviews that a model was asked for, and those neither degraded nor with a refused call.
+    messages: list[Message] = field(default_factory=list, name="said")
+    # `reviews` counts those that asked a model, and `valid` those of them that were not degraded
+    # and had no call refused.
     reviews: int = 0
     valid: int = 0
     withheld: int = 0
@@ -48,7 +49,7 @@ class Replay(Struct, omit_defaults=True):
 
     @property
     def reminders(self) -> list[Message]:
-        return [said for said in self.said if said.kind == "reminder" and not said.stand_in]
+        return [item for item in self.messages if item.kind == "reminder" and not item.stand_in]
 
 
 class Listener:
@@ -79,17 +80,17 @@ class Listener:
             self._by_model.add(record.through)
 
     def note_answer(self, answered: Answered) -> None:
-        said, number = self.replay.said, answered.number
+        messages, number = self.replay.messages, answered.number
         warned = "\n".join(answered.warnings)
         if warned and (armed := self._verdict):
-            # Only the rules arm a cue on a program.
-            said += [
+            # A cue that names a program came from the rules, as a model cannot arm one.
+            messages += [
                 Message("cue", number, cue.text, True, self._uses_model and bool(cue.program))
                 for cue in armed.cues
                 if cue.text in warned
             ]
             repeats = dict.fromkeys(map(repeat_warning, armed.failures))
-            said += [
+            messages += [
                 Message("repeat_warning", number, text, True) for text in repeats if text in warned
             ]
         self._verdict = answered.verdict
@@ -98,7 +99,7 @@ class Listener:
         if reminder := answered.reminder:
             stand_in = self._uses_model and number not in self._by_model
             cited = bool(reminder.evidence)
-            said.append(Message("reminder", number + 1, reminder.text, cited, stand_in))
+            messages.append(Message("reminder", number + 1, reminder.text, cited, stand_in))
 
 
 def total(usage: Sequence[Usage]) -> Usage:

@@ -55,7 +55,7 @@ class Runner:
                         group.start_soon(work, coach)
 
     def _settings(self, jobs: int) -> Settings:
-        """One tenant's budget covers all the runs, and holds each call's worst case in advance."""
+        """Applies --max-cost as the tenant's budget, which reserves each call's worst case."""
         settings = self._plan.settings
         own = settings.of(DEFAULT_TENANT)
         caps = [cap for cap in (own.tenant_budget, self._budget) if cap is not None]
@@ -80,12 +80,12 @@ class Runner:
         if not (record := outcome.record) or not record.triggers:
             return
         self.spent += sum(usage.cost for usage in record.usage)
-        # A server can answer 500 to a call that its model garbled, so that is the model's result.
+        # A 500 does not count as an outage: some servers answer so when their model garbles a call.
         unreached = record.degraded == "model_error" and not record.detail.startswith("HTTP 500")
         self._unreached = self._unreached + 1 if unreached else 0
         if self._unreached >= _MOST_UNREACHED:
             self._stop(f"The model does not answer: {record.detail.rstrip('. ')}.")
-        # A tenant's budget starts afresh at midnight, and ours must not.
+        # The total is checked here too, as a tenant's budget starts afresh at midnight.
         elif record.degraded == "over_budget" or self.spent > (self._budget or self.spent):
             self._stop("The next call may not fit --max-cost, or a budget in the settings.")
 

@@ -92,7 +92,7 @@ def score(
     recorded = [
         {step: review.reminder for step, review in (case.reviews or {}).items()} for case in cases
     ]
-    standard = list(map(_decisions, cases, replays[reference])) if reference else []
+    reference_decisions = list(map(_decisions, cases, replays[reference])) if reference else []
     return Report(
         format=1,
         notes=[LIMIT, *notes],
@@ -104,17 +104,19 @@ def score(
         mistakes=dict(Counter(mistake.kind for case in cases for mistake in case.mistakes)),
         recorded=_reminding(cases, recorded, sum(map(len, recorded))) if any(recorded) else None,
         arms=[
-            _scores(arm, cases, own, within, recorded, [] if arm == reference else standard)
+            _scores(
+                arm, cases, own, within, recorded, [] if arm == reference else reference_decisions
+            )
             for arm, own in replays.items()
         ],
     )
 
 
-def covered(said: Iterable[Message], within: int) -> set[int]:
+def covered(messages: Iterable[Message], within: int) -> set[int]:
     """A reminder covers the next `within` steps. A warning covers the step whose call it held."""
     return {
         item.before + ahead
-        for item in said
+        for item in messages
         if not item.stand_in
         for ahead in range(within if item.kind == "reminder" else 1)
     }
@@ -130,10 +132,10 @@ def _scores(
     replays: Sequence[Replay],
     within: int,
     recorded: Sequence[_Decisions],
-    standard: Sequence[_Decisions],
+    reference_decisions: Sequence[_Decisions],
 ) -> Scores:
     decisions = list(map(_decisions, cases, replays))
-    said = Counter((item.kind, item.stand_in) for replay in replays for item in replay.said)
+    counts = Counter((item.kind, item.stand_in) for replay in replays for item in replay.messages)
     cited = [item.cited for replay in replays for item in replay.reminders]
     usage = total([replay.usage for replay in replays])
     kinds = {mistake.kind for case in cases for mistake in case.mistakes}
@@ -144,9 +146,9 @@ def _scores(
         reminders=_reminding(cases, decisions, sum(len(case.run.steps) + 1 for case in cases)),
         cited=share(sum(cited), len(cited)),
         withheld=sum(replay.withheld for replay in replays),
-        stand_in_reminders=said["reminder", True],
-        cues=said["cue", False],
-        repeat_warnings=said["repeat_warning", False],
+        stand_in_reminders=counts["reminder", True],
+        cues=counts["cue", False],
+        repeat_warnings=counts["repeat_warning", False],
         valid=share(sum(r.valid for r in replays), sum(r.reviews for r in replays)),
         degraded=dict(sum((Counter(replay.causes) for replay in replays), Counter[str]())),
         calls=sum(replay.calls for replay in replays),
@@ -158,13 +160,13 @@ def _scores(
             if kind in kinds
         },
         recorded=_agreement(decisions, recorded),
-        reference=_agreement(decisions, standard),
+        reference=_agreement(decisions, reference_decisions),
     )
 
 
 def _decisions(case: Case, replay: Replay) -> _Decisions:
     steps = set(range(len(case.run.steps) + 1)).difference(replay.degraded_steps)
-    return dict.fromkeys(steps) | {said.before - 1: said.text for said in replay.reminders}
+    return dict.fromkeys(steps) | {item.before - 1: item.text for item in replay.reminders}
 
 
 def _reminding(cases: Sequence[Case], decisions: Sequence[_Decisions], moments: int) -> Reminding:
@@ -188,7 +190,7 @@ def _timing(
         [
             Timeline(
                 len(case.run.steps),
-                covered((said for said in replay.said if said.kind in SIGNALS[signal]), within),
+                covered((item for item in replay.messages if item.kind in SIGNALS[signal]), within),
                 [mistake.step for mistake in case.mistakes if mistake.kind == kind],
             )
             for case, replay in zip(cases, replays, strict=True)
@@ -197,7 +199,8 @@ def _timing(
 
 
 def _agreement(ours: Sequence[_Decisions], theirs: Sequence[_Decisions]) -> Agreement | None:
-    """On the steps that they decided. Where we were degraded, or not due, we were silent."""
+    """Compares on the steps that `theirs` decided. A step of ours that was degraded or not reviewed
+    counts as silence."""
     if not any(theirs):
         return None
     pairs = Counter(

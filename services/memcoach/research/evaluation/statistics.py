@@ -22,7 +22,7 @@ class Share(Struct, frozen=True):
 
 
 class Timing(Struct, frozen=True):
-    """How many mistakes were spoken before, how many would be by chance, and the one-sided p."""
+    """How many mistakes the coach spoke before, how many chance would, and the one-sided p."""
 
     before: Share
     chance: float
@@ -30,7 +30,7 @@ class Timing(Struct, frozen=True):
 
 
 class Timeline(NamedTuple):
-    """One run: its length, the steps that were spoken before, and the step of each mistake."""
+    """One run: its length, the steps that the coach spoke before, and each mistake's step."""
 
     steps: int
     covered: Set[int]
@@ -45,20 +45,21 @@ def share(count: int, of: int) -> Share:
 
 
 def timing(timelines: Sequence[Timeline]) -> Timing:
-    """Chance turns each run's covered steps by a random amount, as on a ring.
+    """Tests timing against chance: each run's covered steps shifted by a random amount, wrapping
+    round at its end.
 
     That keeps the rate in each run, and the bursts in which both mistakes and reminders come.
     """
-    rings = [_hits_by_turn(line) for line in timelines if line.mistakes]
-    seen = [ring[0] for ring in rings]
+    by_shift = [_hits_by_shift(line) for line in timelines if line.mistakes]
+    seen = [hits[0] for hits in by_shift]
     before = share(sum(seen), sum(len(line.mistakes) for line in timelines))
-    chance = sum(sum(ring) / len(ring) for ring in rings)
+    chance = sum(sum(hits) / len(hits) for hits in by_shift)
     if not chance:
         return Timing(before, 0.0, None)
     generator = numpy.random.default_rng(_SEED)
 
     def draw(size: tuple[int, int]) -> Any:
-        return numpy.stack([generator.choice(ring, size[0]) for ring in rings], axis=-1)
+        return numpy.stack([generator.choice(hits, size[0]) for hits in by_shift], axis=-1)
 
     test = monte_carlo_test(
         seen, draw, numpy.sum, n_resamples=_RESAMPLES, batch=1_000, alternative="greater"
@@ -66,8 +67,8 @@ def timing(timelines: Sequence[Timeline]) -> Timing:
     return Timing(before, chance, float(test.pvalue))
 
 
-def _hits_by_turn(line: Timeline) -> list[int]:
+def _hits_by_shift(line: Timeline) -> list[int]:
     return [
-        sum((step - 1 + turn) % line.steps + 1 in line.covered for step in line.mistakes)
-        for turn in range(line.steps)
+        sum((step - 1 + shift) % line.steps + 1 in line.covered for step in line.mistakes)
+        for shift in range(line.steps)
     ]

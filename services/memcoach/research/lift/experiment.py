@@ -75,26 +75,30 @@ class _Experiment:
         more = self._more_sessions(arm, control)
         finding: Finding
         if shown := _direction(difference):
-            # An arm looks good while its agents hang, and bad while its successes take longer.
+            # Running sessions can bias the result, as failures may hang and successes take longer.
+            # So the finding must hold whether they all end with the worst score or the best.
             ends = (self.worst, self.best) if arm.running or control.running else ()
             holds = all(_direction(self._difference(arm, control, end)) == shown for end in ends)
             finding = shown if holds else "pending"
         else:
             finding = "undecided" if more or difference.low is None else "no_difference"
         if difference.low is None:
-            said = wording.no_interval(self.fewest, min(arm.ended, control.ended))
+            summary = wording.no_interval(self.fewest, min(arm.ended, control.ended))
         else:
-            said = wording.found(finding, early=more > 0, shadow=self.shadow)
+            summary = wording.found(finding, early=more > 0, shadow=self.shadow)
         if more or finding == "no_difference":
-            said += " " + wording.advice(more, self.effect, share=(self.worst, self.best) == (0, 1))
-        return Comparison(difference, finding, more, said)
+            summary += " " + wording.advice(
+                more, self.effect, share=(self.worst, self.best) == (0, 1)
+            )
+        return Comparison(difference, finding, more, summary)
 
     def _difference(self, arm: Tally, control: Tally, running: float | None = None) -> Estimate:
         sides = (tally.counted(self.worst, running) for tally in (arm, control))
         return intervals.difference(*sides, binary=self.binary, alpha=self.alpha)
 
     def _more_sessions(self, arm: Tally, control: Tally) -> int:
-        """For the planned effect. The observed one is mostly noise until there is a verdict."""
+        """How many more sessions it takes to detect the planned effect. The observed effect is not
+        used, as it is mostly noise until there is a verdict."""
         ended = sum(tally.ended for tally in self.tallies.values())
         shares = [tally.ended / ended for tally in (arm, control)]
         spread = sum(v / s for v, s in zip(self._variances(arm, control), shares, strict=True))

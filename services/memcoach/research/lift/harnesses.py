@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 
 from memcoach.errors import ConfigError
 from memcoach.research.lift.report import LARGEST_SCORE
+from memcoach.settings import coach_name
 from memcoach.trajectories.documents import read_documents
 from memcoach.trajectories.run import convert
 
@@ -56,7 +57,7 @@ def read_trials(path: Path) -> list[Trial]:
 
 
 def _in_folder(folder: Path, depth: int) -> Iterator[Trial]:
-    # What lies below a trial or a run was written by the agent, and may be called anything.
+    # The search stops at a trial or a run: the agent wrote what is below, under any name it liked.
     if (folder / "trial.log").exists() and not (folder / "result.json").exists():
         yield _interrupted(folder / "config.json")
     elif (folder / "results.json").exists():
@@ -89,7 +90,7 @@ def _in_file(path: Path, *, named: bool = False) -> list[Trial]:
 
 
 def _load(path: Path) -> Any:
-    """Not by msgspec's decoder: tau2-bench can write NaN, and half a surrogate pair."""
+    """Avoids msgspec's decoder, as tau2-bench can write NaN and half a surrogate pair."""
     first, *more = read_documents(path, FILE_BYTES)
     if more:
         raise ConfigError(f"{path}: line {more[0].line}: a result file holds one JSON value.")
@@ -104,7 +105,7 @@ def _convert(path: Path, document: Any, kind: type[T]) -> T:
 
 
 class _Report(Struct):
-    """What the adapters record: see `integrations/benchmark.py`."""
+    """What the adapters record: see `integrations/_benchmark.py`."""
 
     policy: str | None = None
     model: str | None = None
@@ -118,7 +119,7 @@ def _coaching(reports: list[_Report]) -> tuple[float, int, int, str]:
         sum((report.cost for report in reports), 0.0),
         sum(len(report.reminders) for report in reports),
         sum(sum(report.degraded.values()) for report in reports),
-        " ".join(filter(None, (reports[-1].policy, reports[-1].model))) if reports else "",
+        coach_name(reports[-1].policy, reports[-1].model) if reports else "",
     )
 
 

@@ -69,5 +69,6 @@ def sessions_to_detect(effect: float, variance_of_one: float, alpha: float) -> i
 
 
 def _vary(scores: Sequence[float]) -> bool:
-    """By more than rounding. An interval of no width would claim a certainty that nothing gives."""
+    """Whether the scores differ by more than rounding. If not, an interval would have no width, and
+    claim a false certainty."""
     return not math.isclose(min(scores), max(scores), abs_tol=1e-12)

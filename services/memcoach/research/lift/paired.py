@@ -116,7 +116,7 @@ def _notes(rows: list[Paired], baseline: list[Trial], coached: list[Trial]) -> l
     models = sorted({trial.agent_model for trial in (*baseline, *coached)} - {""})
     coaches = sorted({trial.coach for trial in coached} - {""})
     degraded = sum(trial.degraded for trial in coached)
-    said = {
+    candidates = {
         f"The trials ran on different agent models ({', '.join(models)}), so the difference is"
         " not the coach's alone.": len(models) > 1,
         f"The coached run mixes different coaches ({', '.join(coaches)}). Give each its own"
@@ -133,4 +133,4 @@ def _notes(rows: list[Paired], baseline: list[Trial], coached: list[Trial]) -> l
         "Each domain's interval holds by itself. Judge by all domains together, as one of several"
         " may differ by chance.": len(rows) > 1,
     }
-    return [note for note, applies in said.items() if applies]
+    return [note for note, applies in candidates.items() if applies]

@@ -47,7 +47,8 @@ class Tally:
         return self.ended + self.running
 
     def counted(self, failure: float, running: float | None = None) -> list[float]:
-        """A score for each session that ended. To drop the others would flatter their arm.
+        """A score for each session that ended. One with no score gets `failure`, as leaving it out
+        would flatter its arm.
 
         `running` is a score to suppose for each session that has not.
         """
@@ -70,6 +71,6 @@ class Tallies:
 
     def add(self, result: Result) -> None:
         self.by_shadow[result.shadow][result.arm].add(result, active_since=self._active_since)
-        # If another arm was made the control on the way, the latest holds.
+        # If the control was changed during the experiment, the latest one counts.
         if result.control and result.started_at >= self._control_since:
             self.control, self._control_since = result.arm, result.started_at

@@ -36,7 +36,7 @@ def notes(
 ) -> list[str]:
     scored = any(arm.scored for arm in arms)
     compared = any(arm.comparison for arm in arms)
-    said = {
+    candidates = {
         "In shadow nothing is delivered, so the arms should succeed alike. This shows what"
         " coaching would cost, and no lift.": shadow,
         "No session has a score yet. End each with finish(score=...).": not scored,
@@ -55,4 +55,4 @@ def notes(
         "The intervals hold for one look, at a size fixed in advance. Stopping at the first look"
         f" that shows a difference finds false ones far more often than {ALPHA:.0%}.": compared,
     }
-    return [note for note, applies in said.items() if applies]
+    return [note for note, applies in candidates.items() if applies]

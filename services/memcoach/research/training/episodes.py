@@ -20,12 +20,12 @@ class Turn(NamedTuple):
     review_input: ReviewInput | None
 
     @property
-    def sound(self) -> bool:
+    def passed_checks(self) -> bool:
         """Whether all of it passed the product's checks, and so is worth imitating."""
         return not (self.record.degraded or self.record.refused or self.record.withheld)
 
     @property
-    def deciding(self) -> int | None:
+    def deciding_index(self) -> int | None:
         """Which exchange was asked to remind or stay silent."""
         asked = [
             index
@@ -36,8 +36,8 @@ class Turn(NamedTuple):
 
     @property
     def decision(self) -> str:
-        """The model's own, whatever the rules added to it. Empty for a recap."""
-        if (index := self.deciding) is None:
+        """The model's own decision, whatever the rules added to it. Empty for a recap."""
+        if (index := self.deciding_index) is None:
             return ""
         calls = self.exchanges[index].reply.calls
         return "remind" if any(call.name == "remind" for call in calls) else "silent"
@@ -54,6 +54,6 @@ class Episode(NamedTuple):
 
 
 def task_name(text: str) -> str:
-    """For a task that has no id. Spacing is ignored, and so is the host in a terminal's prompt."""
+    """An id for a task that has none: a hash that ignores spacing and a shell prompt's host."""
     plain = " ".join(_SHELL_PROMPT.sub("", as_text(text)).split())
     return hashlib.sha256(plain.encode()).hexdigest()[:16]

@@ -95,7 +95,7 @@ class _Writer:
 
     def add(self, episode: Episode) -> None:
         names = {"task": episode.task, "session": self._masker.mask(episode.session)}
-        held_out = _chance(episode.task) < self._selection.test_share
+        held_out = _hash_fraction(episode.task) < self._selection.test_share
         tally = self.summary.test if held_out else self.summary.train
         kept = [turn for turn in episode.turns if self._keeps(episode, turn, held_out)]
         if kept:
@@ -107,7 +107,7 @@ class _Writer:
             tally.silent += turn.decision == "silent"
             tally.examples += len(turn.exchanges)
             self._write_examples(TEST if held_out else TRAIN, turn, names)
-        # Whatever the score: mistakes are mostly in the sessions that failed.
+        # Pivots are written whatever the session's score, as most mistakes are in failed sessions.
         if not held_out:
             self._write_pivots(episode, names)
 
@@ -117,12 +117,12 @@ class _Writer:
             left_out.no_score += 1
         elif least is not None and (episode.score or 0) < least:
             left_out.low_score += 1
-        elif not turn.sound:
+        elif not turn.passed_checks:
             left_out.failed_checks += 1
         elif (
             not held_out
             and turn.decision != "remind"
-            and _chance(turn.exchanges[-1].request.prompt) >= self._selection.keep_silent
+            and _hash_fraction(turn.exchanges[-1].request.prompt) >= self._selection.keep_silent
         ):
             left_out.thinned += 1
         else:
@@ -167,12 +167,12 @@ class _Writer:
 
 def share_for(tasks: Iterable[str], share: float) -> float:
     """The share, moved just enough that a few tasks do not all fall on one side."""
-    chances = sorted(map(_chance, set(tasks)))
-    if len(chances) < 2 or share in (0, 1):
+    fractions = sorted(map(_hash_fraction, set(tasks)))
+    if len(fractions) < 2 or share in (0, 1):
         return share
-    return min(max(share, math.nextafter(chances[0], 1)), chances[-1])
+    return min(max(share, math.nextafter(fractions[0], 1)), fractions[-1])
 
 
-def _chance(text: str) -> float:
-    """From 0 up to 1, and the same in every export, so a task never changes sides."""
+def _hash_fraction(text: str) -> float:
+    """A number from 0 up to 1 that is the same in every export, so a task never changes sides."""
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48

@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 from trl import GRPOConfig, GRPOTrainer
 
 from memcoach.errors import ConfigError
-from memcoach.research.training.job import Job, Options
+from memcoach.research.training.job import Job
+from memcoach.research.training.options import Options
 from memcoach.research.training.rewards import Reward, check_pivots
 from memcoach.research.training.rows import Pivot
 from memcoach.research.training.template import Template, check_lengths
@@ -34,7 +35,8 @@ def train(
         GRPOConfig,
         num_generations=generations,
         max_completion_length=reply_tokens,
-        # Scaled within a group, a few characters of brevity would weigh as much as a decision.
+        # Rewards are not scaled within a group. If they were, a few characters of brevity would
+        # weigh as much as the right decision.
         scale_rewards="none",
     )
     if len(pivots) < (needed := arguments.generation_batch_size // generations):
@@ -46,8 +48,8 @@ def train(
     lengths = {place: len(template.encode(text)) + reply_tokens for place, text in prompts.items()}
     check_lengths(lengths, job.context)
 
-    # TRL would run any tools that it knew of, so it gets prompts as text. It adds to them the
-    # opening token that a template has already written.
+    # TRL gets the prompts as text, because it would run any tools that it was told of. It adds the
+    # opening token itself, so the one that the template wrote is removed.
     opening = template.tokenizer.decode(template.tokenizer("")["input_ids"][:1])
     rows = [
         {"prompt": prompts[place].removeprefix(opening), "pivot": json.dumps(asdict(pivot))}

@@ -13,29 +13,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, ProgressCallback, set
 from transformers.trainer_utils import get_last_checkpoint
 
 from memcoach.errors import ConfigError
+from memcoach.research.training.options import Options
 from memcoach.research.training.progress import Bar, draw
 from memcoach.research.training.template import Template
 from memcoach.wire.text import one_line
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Options:
-    model: str
-    out: Path
-    chat_template: str | None
-    context: int | None
-    epochs: float
-    steps: int | None
-    learning_rate: float
-    batch_size: int
-    accumulate: int
-    lora_rank: int
-    lora_layers: int | None
-    save_every: int
-    resume: bool
-    seed: int
-    # Fields of TRL's own config, which outrank ours.
-    overrides: dict[str, Any]
 
 
 class Job:
@@ -72,7 +53,7 @@ class Job:
             "seed": options.seed,
             "use_cpu": not self._gpu,
             "bf16": self._bf16,
-            # It trades a third more arithmetic for memory, and a CPU is short of arithmetic.
+            # This saves memory for a third more computing, which a CPU cannot spare.
             "activation_checkpointing": self._gpu,
             "ddp_find_unused_parameters": False,
         }

@@ -12,7 +12,7 @@ _CLEAR_STEPS = 3
 
 
 def pivots(episode: Episode) -> Iterator[tuple[Turn, Situation, Choice]]:
-    """A turn just before a mistake is left out if its session has no quiet turn to match it."""
+    """Pairs each turn just before a mistake with the most similar quiet turn, while any is left."""
     usable = [(turn, found) for turn in episode.turns if (found := _situation(turn))]
     quiet = [
         (turn, situation)
@@ -22,14 +22,14 @@ def pivots(episode: Episode) -> Iterator[tuple[Turn, Situation, Choice]]:
     ]
     for turn, situation in usable:
         if quiet and turn.record.through + 1 in episode.mistakes:
-            gaps = [_unlikeness(turn, other) for other, _ in quiet]
+            gaps = [_distance(turn, other) for other, _ in quiet]
             yield turn, situation, "remind"
             yield *quiet.pop(gaps.index(min(gaps))), "silent"
 
 
 def _situation(turn: Turn) -> Situation | None:
-    review_input, index = turn.review_input, turn.deciding
-    if review_input is None or index is None or not turn.sound:
+    review_input, index = turn.review_input, turn.deciding_index
+    if review_input is None or index is None or not turn.passed_checks:
         return None
     steps = (arrival.message for arrival in review_input.batch if isinstance(arrival.message, Step))
     # After a compaction the rules speak, whatever the model decides.
@@ -38,7 +38,8 @@ def _situation(turn: Turn) -> Situation | None:
     return Situation(review_input, [exchange.reply for exchange in turn.exchanges[:index]])
 
 
-def _unlikeness(one: Turn, other: Turn) -> tuple[int, int]:
-    """The prompt names its triggers, so a pair that differs in them gives the answer away."""
+def _distance(one: Turn, other: Turn) -> tuple[int, int]:
+    """How much two turns differ. Triggers count first: the prompt names them, so a model could tell
+    a pair apart by its triggers alone."""
     triggers = set(one.record.triggers) ^ set(other.record.triggers)
     return len(triggers), abs(one.record.through - other.record.through)

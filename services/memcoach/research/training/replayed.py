@@ -16,7 +16,7 @@ from memcoach.errors import ConfigError
 from memcoach.research.evaluation.mistakes import mistakes
 from memcoach.research.evaluation.recorded import SUFFIX, RecordedReview, recorded_reviews
 from memcoach.research.training.episodes import Episode, Turn, task_name
-from memcoach.research.training.stand_in_teacher import Lesson, Teacher
+from memcoach.research.training.stand_in_teacher import StandInTeacher, Target
 from memcoach.settings import Settings
 from memcoach.trajectories import read_runs
 from memcoach.trajectories.run import Run
@@ -80,42 +80,42 @@ async def _teach(source: Source, settings: Settings) -> list[Turn]:
     # Nothing is spent, so no budget applies.
     free = Settings(policies=settings.policies, secret_patterns=settings.secret_patterns)
     if source.reviews is None:
-        lessons = await _rules_lessons(source, free)
+        targets = await _rules_targets(source, free)
     else:
-        lessons = _recorded_lessons(source.reviews, Masker(settings.secret_patterns))
-    teacher = Teacher(lessons, settings.policies[str(source.start.policy)])
+        targets = _recorded_targets(source.reviews, Masker(settings.secret_patterns))
+    teacher = StandInTeacher(targets, settings.policies[str(source.start.policy)])
     turns = await _review(source.start, source.run, free, teacher, teacher.note)
     return [
         turn
         for turn in turns
-        if (lesson := lessons.get(turn.record.through))
-        and (lesson.recap or "end" not in turn.record.triggers)
+        if (target := targets.get(turn.record.through))
+        and (target.recap or "end" not in turn.record.triggers)
     ]
 
 
-async def _rules_lessons(source: Source, settings: Settings) -> dict[int, Lesson]:
-    lessons: dict[int, Lesson] = {}
+async def _rules_targets(source: Source, settings: Settings) -> dict[int, Target]:
+    targets: dict[int, Target] = {}
 
     def note(outcome: Outcome) -> None:
         state = outcome.state
         if outcome.record and (outcome.start or outcome.steps):
-            lessons[state.answered] = Lesson(state.bank, outcome.record.reminder)
+            targets[state.answered] = Target(state.bank, outcome.record.reminder)
         if state.recap:
-            lessons[state.answered] = lessons[state.answered]._replace(recap=state.recap)
+            targets[state.answered] = targets[state.answered]._replace(recap=state.recap)
 
     await _review(replace(source.start, policy="rules"), source.run, settings, None, note)
-    return lessons
+    return targets
 
 
-def _recorded_lessons(reviews: Mapping[int, RecordedReview], masker: Masker) -> dict[int, Lesson]:
-    """Masked here, as what a teacher saves comes back in later prompts."""
-    bank, lessons = Bank(), {}
+def _recorded_targets(reviews: Mapping[int, RecordedReview], masker: Masker) -> dict[int, Target]:
+    """The recorded reviews as targets, masked because saved text returns in later prompts."""
+    bank, targets = Bank(), {}
     for step, review in sorted(reviews.items()):
         for call in review.edits:
             bank = apply(bank, _edit(call, bank, step, masker))
         text = masker.mask(review.reminder or "")
-        lessons[step] = Lesson(bank, Reminder("", text, step, 0) if text else None)
-    return lessons
+        targets[step] = Target(bank, Reminder("", text, step, 0) if text else None)
+    return targets
 
 
 def _edit(call: ToolCall, bank: Bank, step: int, masker: Masker) -> Edit:

@@ -1,7 +1,7 @@
 """GRPO's rewards. Each runs the real review on the sampled reply, and reads what it recorded.
 
-Only the right decision earns anything; the other three take away. Half of the pivot turns want a
-reminder, so a coach that always speaks or never does averages 0 at best, against nearly 1.
+Only `right_decision` can be positive; the other three are penalties. Half of the pivot turns want a
+reminder, so a coach that always speaks or never does averages 0 at best, and a good one nearly 1.
 """
 
 import os

@@ -33,7 +33,7 @@ class Example(_Row, kw_only=True):
 
 
 class Pivot(_Row, kw_only=True):
-    """A call that decides, with the right choice. `situation` is what the rewards replay."""
+    """The model call that decides a review, and the right choice. Rewards replay `situation`."""
 
     prompt: Annotated[list[Message], Meta(min_length=1)]
     expected: Choice
@@ -58,7 +58,7 @@ def calls_of(message: Mapping[str, Any]) -> tuple[ToolCall, ...]:
 
 
 def read(paths: Iterable[Path], name: str, kind: type[R]) -> dict[str, R]:
-    """The rows of files, or of the file `name` in folders, by where each stands."""
+    """The rows of files, or of the file `name` in folders, keyed by file and line."""
     found: dict[str, R] = {}
     files = [path / name if path.is_dir() else path for path in paths]
     for file in files:

@@ -6,7 +6,8 @@ from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
 from memcoach.errors import ConfigError
-from memcoach.research.training.job import Job, Options
+from memcoach.research.training.job import Job
+from memcoach.research.training.options import Options
 from memcoach.research.training.rows import Example
 from memcoach.research.training.template import Template, check_lengths
 

@@ -11,16 +11,21 @@ from memcoach.core.review import Review, ReviewInput
 
 
 class Situation(Struct, frozen=True):
-    """`earlier` answers the calls of the review that come before the one that decides."""
+    """`earlier` holds the replies to the review's model calls before the one that decides."""
 
     review_input: ReviewInput = field(name="scene")
     earlier: list[Reply]
 
     def attempt(self, calls: tuple[ToolCall, ...]) -> Record:
         """What the service would record of these calls, had the model replied with them."""
-        given = self.review_input
-        review = Review(deepcopy(given.state), given.batch, given.policy, given.context)
-        conversation = review.consult(given.start, given.tail)
+        review_input = self.review_input
+        review = Review(
+            deepcopy(review_input.state),
+            review_input.batch,
+            review_input.policy,
+            review_input.context,
+        )
+        conversation = review.consult(review_input.start, review_input.tail)
         record = review.record
         with suppress(StopIteration):
             next(conversation)
@@ -28,5 +33,5 @@ class Situation(Struct, frozen=True):
                 conversation.send(reply)
             record.edits, record.armed = [], []
             conversation.send(Reply(calls))
-        # Not concluded, as the rules would then stand in for a bad reply.
+        # `review.conclude()` is not called, as the rules would then stand in for a bad reply.
         return record

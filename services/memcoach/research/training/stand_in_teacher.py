@@ -1,7 +1,7 @@
 """A teacher that is no model: the rules, or reviews recorded elsewhere.
 
-Either is a lesson for each step: the bank that it held then, and what it said. `Teacher` stands
-where a model would, and answers each real prompt with the calls that bring the bank there.
+Either gives a `Target` for each step. `StandInTeacher` takes the model's place, and answers each
+real prompt with the calls that reach that target.
 """
 
 import re
@@ -24,20 +24,22 @@ _STEP = re.compile(r'<step n="(\d+)">(.*?)</step>', re.S)
 _SILENCE = ToolCall("stay_silent", {})
 
 
-class Lesson(NamedTuple):
+class Target(NamedTuple):
+    """The bank that the teacher held after one step, and what it said."""
+
     bank: Bank
     reminder: Reminder | None = None
     recap: Recap | None = None
 
 
-class Teacher:
+class StandInTeacher:
     """For one session that is fed a step at a time. `note` must be told of each outcome."""
 
     name = "teacher"
 
-    def __init__(self, lessons: Mapping[int, Lesson], policy: Policy) -> None:
-        self._lessons, self._policy = lessons, policy
-        self._cites = policy.needs_evidence
+    def __init__(self, targets: Mapping[int, Target], policy: Policy) -> None:
+        self._targets, self._policy = targets, policy
+        self._needs_evidence = policy.needs_evidence
         self._bank, self._answered = Bank(), -1
 
     def note(self, outcome: Outcome) -> None:
@@ -52,54 +54,54 @@ class Teacher:
     def _answer(self, request: Request) -> list[ToolCall]:
         step = self._answered + 1
         if self._asks(request, "fleet_end"):
-            return self._recap(self._lessons.get(self._answered, Lesson(Bank())).recap)
-        lesson, shown = self._lessons.get(step, Lesson(self._bank)), _shown(request)
+            return self._recap(self._targets.get(self._answered, Target(Bank())).recap)
+        target, shown = self._targets.get(step, Target(self._bank)), _shown(request)
         if request.purpose == "decide":
-            return [self._decision(lesson.reminder, shown, ())]
-        # Of several prompts, the one with the newest step gets all the edits.
+            return [self._decision(target.reminder, shown, ())]
+        # A review may take several prompts. The one with the newest step gets all the edits.
         if request.purpose == "compress" or step not in shown:
             return []
-        wanted = self._wanted(lesson.bank, shown)
-        edits = self._edits(lesson.bank.status, wanted)
+        wanted = self._wanted(target.bank, shown)
+        edits = self._edits(target.bank.status, wanted)
         if request.purpose == "edit":
             return edits
-        return [*edits, self._decision(lesson.reminder, shown, [entry for _, entry in wanted])]
+        return [*edits, self._decision(target.reminder, shown, [entry for _, entry in wanted])]
 
     def _asks(self, request: Request, prompt: str) -> bool:
-        return self._cites and self._policy.prompt(prompt) in request.blocks[-1].text
+        return self._needs_evidence and self._policy.prompt(prompt) in request.blocks[-1].text
 
     def _wanted(self, bank: Bank, shown: Mapping[int, str]) -> list[tuple[Kind, Entry]]:
-        """As much of the teacher's bank as the policy has room for, and the prompt bears out."""
+        """The teacher's entries that fit the policy's bank and have evidence in the prompt."""
         policy, held = self._policy, {entry.content for entry in self._bank.entries}
-        room, fixed_room, kept = policy.bank_chars, policy.bank_chars * 2 // 3, []
+        room, requirement_room, kept = policy.bank_chars, policy.bank_chars * 2 // 3, []
         for whole in sorted(bank.entries, key=lambda e: (not e.requirement, -int(e.id[1:]))):
             entry = replace(whole, content=_cut(whole.content, policy.entry_chars))
-            if self._cites:
+            if self._needs_evidence:
                 quote = entry.quote or (entry.content if entry.requirement else "")
                 topic = topic_of(entry.topic or f"note {entry.id[1:]}")
                 entry = replace(entry, topic=topic, quote=quote)
             known = entry.content in held or _in_view(entry.step, entry.quote, shown)
             if (known or entry.source == "inference") and entry.size <= (
-                fixed_room if entry.requirement else room
+                requirement_room if entry.requirement else room
             ):
                 kind: Kind = "knowledge" if whole in bank.knowledge else "procedural"
                 kept.append((kind, entry))
-                room, fixed_room = room - entry.size, fixed_room - entry.size
+                room, requirement_room = room - entry.size, requirement_room - entry.size
         return sorted(kept, key=lambda pair: int(pair[1].id[1:]))
 
     def _edits(self, status: str, wanted: Sequence[tuple[Kind, Entry]]) -> list[ToolCall]:
         held = {entry.content for entry in self._bank.entries}
         contents = {entry.content for _, entry in wanted}
-        # Saving on a topic replaces what it held.
-        topics = {entry.topic for _, entry in wanted if self._cites}
+        # An entry whose topic is saved again needs no delete, as the save replaces it.
+        topics = {entry.topic for _, entry in wanted if self._needs_evidence}
         calls = [
             ToolCall("memory_delete", {"memory_id": entry.id})
             for entry in self._bank.entries
             if not (entry.content in contents or entry.topic in topics or entry.requirement)
         ]
         for kind, entry in wanted:
-            fields = ["content", "topic"] if self._cites else ["content"]
-            fields += ["source", "step", "quote"] if self._cites and entry.quote else []
+            fields = ["content", "topic"] if self._needs_evidence else ["content"]
+            fields += ["source", "step", "quote"] if self._needs_evidence and entry.quote else []
             if entry.content not in held:
                 arguments = {field: getattr(entry, field) for field in fields}
                 calls.append(ToolCall(f"memory_save_{kind}", arguments))
@@ -113,7 +115,7 @@ class Teacher:
         if reminder is None:
             return _SILENCE
         limit = self._policy.reminder_chars
-        if not self._cites:
+        if not self._needs_evidence:
             return ToolCall("remind", {"text": _cut(reminder.text, limit)})
         evidence: list[Evidence] = [
             item for item in reminder.evidence if _in_view(item.step, item.quote, shown)
@@ -128,7 +130,7 @@ class Teacher:
         return ToolCall("remind", {"text": text} | cited)
 
     def _recap(self, recap: Recap | None) -> list[ToolCall]:
-        """The first of each kind, and more while they fit in a reminder's room."""
+        """A recap with the first item of each list, and more while all fit a reminder's length."""
         if recap is None:
             return [_SILENCE]
         share, parts = self._policy.reminder_chars // 3, {}

@@ -84,7 +84,7 @@ class Template:
             raise ConfigError(f"{self._name} failed: {error}.") from None
 
     def _find_parser(self, prompt: list[int], reply: list[int]) -> bool:
-        """The model's own, the one that TRL has for this template, or Hermes: the first to work."""
+        """Sets the first parser that reads a probe's call: the model's own, TRL's, or Hermes's."""
         tokenizer = self.tokenizer
         candidates = [own := tokenizer.response_template]
         with suppress(ValueError):

@@ -31,8 +31,7 @@ class Jobs:
             await self.until_done(name, job)
 
     async def until_done(self, name: str, job: Job) -> None:
-        """Retries until the job succeeds. A failure is logged once, and shows in
-        `why_not_ready`."""
+        """Retries until the job succeeds. A failure is logged once, and sets `why_not_ready`."""
         while True:
             try:
                 await job()

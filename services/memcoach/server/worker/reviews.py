@@ -56,8 +56,7 @@ class Reviews:
         self._changed.set()
 
     async def claim(self, tasks: anyio.abc.TaskGroup, ingest_behind: Callable[[], bool]) -> None:
-        """Claims as many sessions as there is room for. Reviews that wait on the model do not
-        count."""
+        """Claims the sessions that there is room for. Reviews waiting on the model take none."""
         if time.monotonic() >= self._polled + _POLL:
             self._polled = time.monotonic()
             self._due |= dict.fromkeys(range(SHARDS))
@@ -146,8 +145,7 @@ class Reviews:
                 await self._recordings.purge(address)
 
     async def _commit(self, claim: Claim, outcome: Outcome) -> tuple[Verdict, bool] | None:
-        """Retries through a short outage, as a review that the model was paid for is worth
-        keeping."""
+        """Retries through a short outage, so as not to waste a review that was paid for."""
         policy = self._reviewer.policy(outcome.state)
         give_up = time.monotonic() + self._settings.lease
         while True:
@@ -159,8 +157,7 @@ class Reviews:
                 await anyio.sleep(_POLL)
 
     async def renew_leases(self) -> None:
-        """Renews the leases of slow reviews. Cancels one that lost its lease, as it cannot
-        commit."""
+        """Renews slow reviews' leases. Cancels one that lost its lease, as it cannot commit."""
         earlier = set(self._running)
         await anyio.sleep(self._settings.lease / 4)
         slow = [running for key, running in self._running.items() if key in earlier]
