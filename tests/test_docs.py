@@ -10,6 +10,7 @@ from memcoach.core.policy import Policy
 from memcoach.settings import Settings, load_settings
 from memcoach.wire import limits
 from tests.rig.commands import run
+from tests.rig.references import dead_in_page, dead_in_source
 from tests.rig.waiting import publisher
 
 ROOT = Path(__file__).parents[1]
@@ -69,12 +70,72 @@ def test_every_cause_of_a_model_failure_is_documented():
         assert f"`{cause}`" in TEXTS["protocol.md"]
 
 
+def test_no_page_hides_another_of_the_same_name_and_the_readme_lists_each():
+    pages = [page.relative_to(ROOT) for page in ROOT.glob("docs/**/*.md")]
+    assert len(PAGES) == len(pages) + 1
+    assert [page for page in pages if f"]({page})" not in TEXTS["README.md"]] == []
+
+
 @pytest.mark.parametrize("name", PAGES)
-def test_links_resolve(name):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXTS[name]):
-        file = PAGES[name].parent / target if target else PAGES[name]
-        assert file.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
-            slugs = (re.sub(r"[^\w -]", "", heading.lower()) for heading in headings)
-            assert anchor in [slug.replace(" ", "-") for slug in slugs]
+def test_a_pages_links_paths_and_modules_exist(name):
+    assert dead_in_page(ROOT, PAGES[name]) == []
+
+
+def test_the_pages_that_the_source_names_exist():
+    assert dead_in_source(ROOT) == []
+
+
+@pytest.fixture
+def project(tmp_path):
+    files = {
+        "docs/using/other.md": "# Twice\n# Twice\n## The `--flag`, too\n```sh\n# Fenced\n```\n",
+        "docs/images/a b.png": "",
+        "services/memcoach/core/bank.py": "",
+        "loadtest/load.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("text", "alive", "dead"),
+    [
+        ("[a]({})", "other.md", "gone.md"),
+        ("[a]({})", "../../loadtest", "../../../"),
+        ("[a]({})", "/loadtest/load.py", "/etc"),
+        ('[a\nb]({} "title")', "other.md#the---flag-too", "other.md#gone"),
+        ("[a]({})", "other.md#twice-1", "other.md#twice-2"),
+        ("[a]({})", "other.md#twice", "other.md#fenced"),
+        ("# Here\n[a]({})", "#here", "#twice"),
+        ("| a |\n|---|\n| [a]({}) |", "https://example.com/gone.md", "http.md"),
+        ("![a]({})", "../images/a%20b.png", "../images/gone.png"),
+        ("[![a]({})](other.md)", "../images/a%20b.png", "gone.png"),
+        ('<img src="{}">', "../images/a%20b.png", "gone.png"),
+        ("[a][b]\n\n[b]: {}", "other.md", "gone.md"),
+        ("[a]{}\n\n[b]: other.md", "[b]", "[undefined]"),
+        ("`{}`", "loadtest/load.py", "loadtest/gone.py"),
+        ("`{}`", "core/bank.py", "core/gone.py"),
+        ("`{}`", "loadtest/", "lab/"),
+        ("`pytest {} -k a`", "loadtest", "tests/gone"),
+        ("```sh\nrun --file {} runs/mine\n```", "loadtest/load.py", "loadtest/gone.py"),
+        ("`python -m\n{} --flag`", "loadtest.load", "loadtest.gone"),
+        ("```sh\n.venv/bin/python3 -m {}\n```", "memcoach.core.bank", "memcoach.core"),
+    ],
+)
+def test_a_planted_dead_reference_is_found(project, text, alive, dead):
+    page = project / "docs/using/page.md"
+    page.write_text(text.format(alive))
+    assert dead_in_page(project, page) == []
+    page.write_text(text.format(dead))
+    assert dead_in_page(project, page) == [dead]
+
+
+@pytest.mark.parametrize("name", ["services/a.py", "k8s/b/c.yaml", "infra/Dockerfile", "Makefile"])
+@pytest.mark.parametrize("dead", ["other.md", "using/other.md#gone"])
+def test_a_planted_dead_page_in_the_source_is_found(project, name, dead):
+    (project / name).parent.mkdir(parents=True, exist_ok=True)
+    alive = "using/other.md#twice"
+    (project / name).write_text(f"# See docs/{alive} and docs/{dead}.")
+    assert dead_in_source(project) == [f"{name}: docs/{dead}"]
