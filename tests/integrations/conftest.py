@@ -3,6 +3,6 @@ import pytest
 
 @pytest.fixture
 def no_certificates(monkeypatch, tmp_path):
-    """Every HTTP client would load the system's, which takes longer than most tests."""
+    """Keeps HTTP clients from loading the system's certificates, which is slow."""
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))

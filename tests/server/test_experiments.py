@@ -46,7 +46,8 @@ async def test_lift_is_right_after_the_sessions_have_expired(lab, tmp_path):
     found = report["arms"][1]["comparison"]
     assert (found["finding"], found["difference"]["value"]) == ("better", pytest.approx(0.65))
 
-    # With no settings, it cannot know that they have expired, and gives them the usual hour.
+    # With no settings, the command cannot know that the sessions have expired, and waits the usual
+    # hour before it counts them as abandoned.
     redis = "--redis-url", deployment.redis.url
     printed = run("lift", "--tenant", "a.b", "--experiment", TRIAL.name, *redis).stdout
     assert TRIAL.name in printed

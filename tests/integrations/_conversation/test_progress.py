@@ -26,7 +26,7 @@ def followed(messages, keeps):
         # The retry.
         steps += progress.advance(history)
     steps += progress.flush(with_calls=True)
-    # As the coach takes them, and without those that only tell of a cut.
+    # The steps as the coach takes them in, without those that only mark a compaction.
     unique = {s.key: replace(s, key=None, compacted=False) for s in steps if s.acted or s.user}
     return list(unique.values()), to_run(whole.messages).steps
 

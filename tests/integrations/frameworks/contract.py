@@ -59,7 +59,7 @@ class Rig(ExitStack):
         return f"did {command}"
 
     def reminders(self):
-        """How many each request held."""
+        """How many reminders each request held."""
         return [asked.prompt.count(REMINDER) for asked in self.model.requests]
 
     def calls(self):

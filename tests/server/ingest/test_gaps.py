@@ -17,7 +17,8 @@ async def test_an_erased_writers_late_step_does_not_hide_a_new_session_from_repa
         stored = await stream.append(address.subject(STEPS), encode(start))
         late = await stream.append(address.subject(STEPS), encode(Step(writer="old", seq=2)))
         await stream.delete(late.seq)
-        # No worker has found the shard whole, so the start waits for the stream to bring it.
+        # No worker has checked the shard for lost writes, so the start is parked until it is read
+        # back from the stream.
         assert await store.ingest(address, start, stored) == b"parked"
         ingest = Ingest(stream._connection, stream, store, Masker(()), lambda _: None)
         await Gaps(stream, store, ingest)._repair(address)

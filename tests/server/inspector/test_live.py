@@ -112,7 +112,7 @@ def test_an_update_keeps_scroll_selection_focus_and_folds(page, poll, requests, 
         page.request.get(f"{gateway.url}/v1/sessions/growing?reviews_from={step}").json()["reviews"]
         for step in (0, 41)
     )
-    # The second is the receipt's, which changes a badge and is not drawn itself.
+    # The second review is of the receipt. It changes a badge, and is not drawn itself.
     assert [review["through"] for review in rest] == [41, 41, 42]
     expect(page.locator("[id^=review-]")).to_have_count(len(whole) - 1)
     assert [url for url in requests if "growing" in url and "reviews_from" not in url] == []

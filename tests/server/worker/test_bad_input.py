@@ -69,7 +69,7 @@ async def test_the_tenant_comes_from_the_subject_and_sees_nothing_of_another(sha
     async with publisher(shared, f"{tenant}-a") as one, publisher(shared, f"{tenant}-b") as other:
         await one.send(type="start", key="0", task="Private.", tenant=f"{tenant}-b")
         await one.reply(through=0)
-        # A query names the other's subject for its answer, and is not heeded.
+        # A query that names another session's subject for its answer gets none there.
         await one.client.publish(
             f"memcoach.v1.queries.{tenant}-a.s",
             b'{"type":"query"}',
