@@ -2,11 +2,13 @@ import logging
 
 import pytest
 from msgspec.structs import replace
+from nats.aio.msg import Msg
 
 import memcoach
 from memcoach import Call
 from memcoach.client import outbox
 from memcoach.client.handle import Handle
+from memcoach.wire.codec import encode
 from memcoach.wire.messages import Reminder, Verdict
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import Address
@@ -110,7 +112,9 @@ async def test_a_reminder_taken_in_an_outage_is_not_handed_to_the_next_handle(ow
         async with coach.session("s") as session:
             # What a worker answers if the query overtakes the receipt once the bus is back.
             writer = session._handle.writer
-            session._receive(replace(waiting, holder=writer, asked=writer, ingested=2))
+            verdict = encode(replace(waiting, holder=writer, asked=writer, ingested=2))
+            await coach._link._receive(Msg(None, "memcoach.v1.replies.default.s", data=verdict))
+            assert session.verdict.reminder
             assert await session.reminder() is None
 
 

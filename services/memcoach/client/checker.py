@@ -1,6 +1,7 @@
 """What a handle knows in order to warn of a call before it runs. Its handle's lock guards it."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from memcoach.client.values import CallWarning
@@ -26,7 +27,8 @@ class Checker:
         """Adds to `unreported` the id of each cue and failed call that it uses up."""
         self._unreported, self._warns = unreported, warns
         self._cues: list[Cue] = []
-        self._fired: set[str] = set()
+        # The warnings that were given, for as long as verdicts list their cues.
+        self._fired: list[str] = []
         self.failures: dict[str, FailedCall] = {}
         self.writes: dict[str, bool] = {}
         self.write_proposed = self._inherited = False
@@ -43,9 +45,9 @@ class Checker:
         self._apply_family_change()
         failures = {} if self.write_proposed else self.failures
         if found := cues.check(self._cues, failures, proposed, arguments):
-            self._cues = [cue for cue in self._cues if cue.id not in found.ids]
+            self._cues = reduce(cues.after_shown, found.ids, self._cues)
             failures.pop(proposed.id, None)
-            self._fired.update(found.ids)
+            self._fired += found.ids
             self._unreported += found.ids
             return CallWarning(found.text, found.evidence)
         # Calls come in parallel, so this one may run before the next one checked.
@@ -66,8 +68,9 @@ class Checker:
         if self._inherited and verdict.ingested == -1:
             return
         self._warns, self.writes = verdict.warns, verdict.writes or self.writes
-        self._fired &= {cue.id for cue in verdict.cues}
-        self._cues = [cue for cue in verdict.cues if cue.id not in self._fired]
+        armed = {cue.id for cue in verdict.cues}
+        self._fired = [shown for shown in self._fired if shown.partition(":")[0] in armed]
+        self._cues = reduce(cues.after_shown, self._fired, list(verdict.cues))
         if up_to_date:
             self.failures = {f.id: f for f in verdict.failures if f.id not in self._unreported}
 

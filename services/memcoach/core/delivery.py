@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
-from memcoach.core.calls.cues import track_failures
+from memcoach.core.calls.cues import after_shown, track_failures
 from memcoach.core.policy import Policy
 from memcoach.core.state import Arrival, State
 from memcoach.wire import limits
@@ -29,10 +29,10 @@ def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
             if past.id == shown and past.fate != "shown":
                 past.fate = "shown"
                 news.append(shown)
-        if cue := next((cue for cue in state.cues if cue.id == shown), None):
-            state.cues.remove(cue)
+        before, state.cues = state.cues, after_shown(state.cues, shown)
+        for cue in (cue for cue in before if cue not in state.cues):
             state.fired_cue_texts = [*state.fired_cue_texts[-3:], cue.text]
-            news.append(shown)
+            news.append(cue.id)
     return news
 
 

@@ -29,7 +29,7 @@ def inherit(child: State, parent: State) -> list[Cue]:
 
 def handed_down(cue: Cue) -> Cue:
     """A parent's cue under the id that it has in a child. The SDK derives the same id itself."""
-    return replace(cue, id=f"p{cue.id}")
+    return replace(cue, id=f"p{cue.id}", held=())
 
 
 def note_relatives_change(state: State, time: int) -> None:

@@ -137,10 +137,12 @@ class Reminder(Struct, frozen=True, omit_defaults=True):
 
 
 class Cue(Struct, frozen=True, omit_defaults=True):
-    """A warning armed ahead of time, shown once.
+    """A warning armed ahead of time.
 
     It matches a call of `tool` whose arguments hold every string in `contains`, in any case, and
-    whose shell command runs `program`, if that is given.
+    whose shell command runs `program`, if that is given. `held` has the ids of the calls that it
+    has held already, which it lets pass. Report `CUE_ID:CALL_ID` as shown to add one, or the cue's
+    id alone to retire the cue.
     """
 
     id: str
@@ -149,6 +151,7 @@ class Cue(Struct, frozen=True, omit_defaults=True):
     contains: tuple[str, ...] = ()
     program: str | None = None
     evidence: tuple[Evidence, ...] = ()
+    held: tuple[str, ...] = ()
 
 
 class FailedCall(Struct, frozen=True, omit_defaults=True):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from memcoach.core.calls import output
 from memcoach.core.calls.actions import Action
 from memcoach.core.calls.attempts import Attempt
@@ -11,10 +13,12 @@ from memcoach.wire.secrets import MASK
 from memcoach.wire.text import CUT
 
 _MOST_FAILURES = 16
+# A cue that has held this many different calls matches too much, and is retired.
+MOST_HOLDS = 5
 
 
 class Found(NamedTuple):
-    """A warning, and the ids of the cues and the failed call that it uses up."""
+    """A warning, and the ids to report as shown: of the cues' holds, and of the failed call."""
 
     text: str
     evidence: tuple[Evidence, ...]
@@ -25,7 +29,7 @@ def check(
     armed: Iterable[Cue], failures: Mapping[str, FailedCall], action: Action, arguments: Any
 ) -> Found | None:
     matched = [cue for cue in armed if matches(cue, action, arguments)]
-    texts, ids = [cue.text for cue in matched], [cue.id for cue in matched]
+    texts, ids = [cue.text for cue in matched], [_hold_id(cue, action) for cue in matched]
     evidence = [item for cue in matched for item in cue.evidence]
     if failures and (failure := failures.get(action.id)):
         ids.append(failure.id)
@@ -37,7 +41,7 @@ def check(
 
 
 def matches(cue: Cue, action: Action, arguments: Any) -> bool:
-    if cue.tool != action.tool:
+    if cue.tool != action.tool or action.id in cue.held:
         return False
     if cue.program:
         # A line that first installs the program, or tests for it, has learned the lesson.
@@ -52,6 +56,18 @@ def matches(cue: Cue, action: Action, arguments: Any) -> bool:
         return True
     haystack = "\n".join([action.body, *_strings(arguments)]).casefold()
     return all(literal.casefold() in haystack for literal in cue.contains)
+
+
+def after_shown(armed: Iterable[Cue], shown: str) -> list[Cue]:
+    """The cues that are still armed once the agent has seen the warning with this id."""
+    cue_id, _, call_id = shown.partition(":")
+    kept = []
+    for cue in armed:
+        if cue.id != cue_id or call_id in cue.held:
+            kept.append(cue)
+        elif call_id and len(cue.held) + 1 < MOST_HOLDS:
+            kept.append(replace(cue, held=(*cue.held, call_id)))
+    return kept
 
 
 def track_failures(failures: dict[str, FailedCall], step: int, made: Iterable[Attempt]) -> None:
@@ -73,6 +89,11 @@ def repeat_warning(failure: FailedCall) -> str:
         f"This same call failed at step {failure.step}, and nothing that could change the result"
         f" has happened since. The error was: {output.quoted(failure.error)}"
     )
+
+
+def _hold_id(cue: Cue, action: Action) -> str:
+    """A harmless match must not use up a cue. But a missing program is news only once."""
+    return cue.id if cue.program else f"{cue.id}:{action.id}"
 
 
 def _would_fail_again(attempt: Attempt) -> bool:
