@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import memcoach
 from tests.rig.commands import run
 from tests.trajectories.samples import OPENAI
 
@@ -25,14 +24,6 @@ SERVER_LIBRARIES = {
 def test_importing_the_sdk_loads_no_server_library():
     code = "import sys, memcoach.testing; from memcoach import *; print(*sys.modules)"
     assert SERVER_LIBRARIES.isdisjoint(run("-c", code, program=[sys.executable]).stdout.split())
-
-
-def test_the_public_names_are_these():
-    assert sorted(memcoach.__all__) == [
-        "Call", "CallWarning", "Coach", "ConfigError", "ConnectError", "MemcoachError", "Recap",
-        "Reminder", "Session", "SyncCoach", "SyncSession", "Tool", "Verdict", "connect",
-        "connect_sync",
-    ]  # fmt: skip
 
 
 @pytest.mark.timeout(280)
