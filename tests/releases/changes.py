@@ -46,10 +46,13 @@ def _still_holds(name: str, fact: str, before: Any, now: Any) -> bool:
     if _is_answer(name):
         if fact == "required":
             return bool(now)
-        # Tools that read the gateway's JSON can pass over a new value. The SDK's decoder cannot.
-        if fact == "choices" and name.startswith("response "):
+        # Readers of the gateway's JSON can take a new value or a longer list. The SDK cannot.
+        if not name.startswith("response "):
+            return False
+        if fact == "choices":
             return now is None or set(before or ()) <= set(now)
-        return False
+        if not _direction(fact):
+            return False
     if fact == "required":
         return not now
     if fact in ("types", "choices") and now is None:

@@ -15,6 +15,7 @@ from tests.releases.changes import breaks, differences
         ("message step", {"required": True}, {"required": False}),
         ("connect > url", {"keyword": True}, {"keyword": True, "position": 0}),
         ("answer verdict", {"required": False}, {"required": True}),
+        ("response 200", {"maxItems": 5}, {"maxItems": 6}),
         ("response 200", {"choices": ["a"]}, {"choices": ["a", "b"]}),
     ],
 )

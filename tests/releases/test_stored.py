@@ -145,6 +145,7 @@ def test_an_experiment_counts_a_session_that_spans_the_upgrade_once(upgraded, du
     ]
 
 
+@pytest.mark.slow
 async def test_the_stream_alone_brings_sessions_back_in_their_arms(stopped, dump):
     with stopped.redis.client() as client:
         client.flushall()
