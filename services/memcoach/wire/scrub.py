@@ -12,17 +12,23 @@ from memcoach.wire.text import as_json, as_text, clip, cut_mark
 
 M = TypeVar("M", bound=Sent)
 
-# Masking looks this far past a cut, so that the cut cannot hide the start of a secret.
+# Masking reads this far past a cut, so that it sees the whole of a secret that the cut splits.
 _MARGIN = 4_096
-# Left free for the identity that the sender adds.
+# Room for the writer, counter and key that the sender adds afterwards.
 _ENVELOPE_BYTES = 1_024
 
 
 def scrub(message: M, masker: Masker) -> tuple[M, int]:
     """Returns the clean message and its size. Its texts and arguments may be any values."""
+    masker = masker.remembering()
+    # The part of each text's usual limit that it may use, halved until the message fits.
     share = 1.0
     while True:
+        known = masker.remembered
         clean = _Scrubber(masker, share).message(message)
+        if masker.remembered != known:
+            # A secret found late in the message may also stand earlier in it, with no name.
+            clean = _Scrubber(masker, share).message(message)
         size = len(msgspec.json.encode(clean))
         if size <= limits.MESSAGE_BYTES - _ENVELOPE_BYTES or share < 1e-3:
             return clean, size
@@ -32,23 +38,23 @@ def scrub(message: M, masker: Masker) -> tuple[M, int]:
 def snapshot(step: Step) -> Step:
     """A copy that the agent cannot change any more, for `scrub` to finish later."""
 
-    def kept(value: object) -> str:
+    def frozen_text(value: object) -> str:
         return value if isinstance(value, str) else as_text(value)
 
     calls = tuple(
         replace(
             call,
-            arguments=as_json(call.arguments, kept),
-            result=None if call.result is None else kept(call.result),
+            arguments=as_json(call.arguments, frozen_text),
+            result=None if call.result is None else frozen_text(call.result),
         )
         for call in step.calls
     )
     return replace(
         step,
-        agent=kept(step.agent),
+        agent=frozen_text(step.agent),
         calls=calls,
-        observation=kept(step.observation),
-        user=kept(step.user),
+        observation=frozen_text(step.observation),
+        user=frozen_text(step.user),
     )
 
 
@@ -79,14 +85,14 @@ class _Scrubber:
 
     def tool(self, tool: Tool) -> Tool:
         description = self.text(tool.description, limits.DESCRIPTION_CHARS)
-        return Tool(name(tool.name), description, _flag(tool.writes))
+        return Tool(name(tool.name), description, _optional_bool(tool.writes))
 
     def call(self, call: Call) -> Call:
         return Call(
             name(call.tool),
             self.arguments(call.arguments),
             None if call.result is None else self.text(call.result),
-            _flag(call.failed),
+            _optional_bool(call.failed),
             None if call.id is None else name(call.id),
             bool(call.held),
         )
@@ -106,8 +112,9 @@ class _Scrubber:
         if len(text) <= limit + 2 * _MARGIN:
             return clip(self._masker.mask(as_text(text)), limit)
         half = (limit - len(cut_mark(len(text)))) // 2
-        head = self._masker.mask(as_text(text[: half + _MARGIN]))[:half]
-        tail = self._masker.mask(as_text(text[-half - _MARGIN :]))[-half:]
+        # The margins go even if masks have shortened the text: their far ends may split a secret.
+        head = self._masker.mask(as_text(text[: half + _MARGIN]))[:-_MARGIN][:half]
+        tail = self._masker.mask(as_text(text[-half - _MARGIN :]))[_MARGIN:][-half:]
         return head + cut_mark(len(text) - 2 * half) + tail
 
 
@@ -115,5 +122,5 @@ def name(value: object) -> str:
     return as_text(value)[: limits.NAME_CHARS] or "unnamed"
 
 
-def _flag(value: object) -> bool | None:
+def _optional_bool(value: object) -> bool | None:
     return None if value is None else bool(value)

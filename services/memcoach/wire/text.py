@@ -10,8 +10,8 @@ from typing import Any
 
 CUT = re.compile(r"\[… \d+ (?:characters|items) cut …\]")
 
-_DEPTH = 32
-_VALUES = 5_000
+_MOST_DEPTH = 32
+_MOST_VALUES = 5_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -26,17 +26,17 @@ def as_text(value: object) -> str:
     if not isinstance(value, str):
         plain = as_json(value)
         return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-    # An exact `str`, as the encoder takes no subclass.
+    # This spells out lone surrogates, and gives a plain `str`: msgspec encodes no subclass.
     return str.encode(value, errors="backslashreplace").decode()
 
 
 def as_json(value: object, text: Callable[[object], str] = as_text) -> Any:
     """A bounded JSON copy of any value, with each string passed through `text`."""
-    left = _VALUES
+    values_left = _MOST_VALUES
 
     def copy(value: object, depth: int) -> Any:
-        nonlocal left
-        left -= 1
+        nonlocal values_left
+        values_left -= 1
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, int):
@@ -53,7 +53,7 @@ def as_json(value: object, text: Callable[[object], str] = as_text) -> Any:
             value = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
         if not isinstance(value, Mapping | list | tuple | set | frozenset):
             return text(_describe(value))
-        room = max(left, 0) if depth < _DEPTH else 0
+        room = max(values_left, 0) if depth < _MOST_DEPTH else 0
         cut = [f"[… {len(value) - room} items cut …]"] if len(value) > room else []
         if isinstance(value, Mapping):
             pairs = islice(value.items(), room)
@@ -71,7 +71,7 @@ def _key(key: object) -> str | bytes:
 def _describe(value: object) -> str:
     try:
         return str(value)
-    except Exception:  # The object is the agent's own, and so is its `__str__`.
+    except Exception:  # The agent's own `__str__` may raise anything.
         return f"<{type(value).__name__}>"
 
 
