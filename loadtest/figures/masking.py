@@ -22,9 +22,10 @@ _FILES = (*data.SETS.values(), "long/*/*", "formats/*/*", "cases/*-*.json")
 _AWKWARD = (
     "a", "aB3", "\\", "\\n", "\x1b[", "\x1b]", " ", '"', "key", "key=", "password=", 'password="',
     "password=$", "password: [", "password ", "password is ", "密码", "token:\n", "<password>",
-    "password: |\n ", "cookie: a=b;", "mysql ", "mysql -pX1 ", "curl -u ", "-u a ", "://a:", "a:b@",
+    "password: |\n ", "cookie=a=b;", "mysql ", "mysql -pX1 ", "curl -u ", "-u a ", "://a:", "a:b@",
     "sk-", "eyJ", "eyJaaaaaaaaa.", "bearer ", "echo sudo ", "-----BEGIN PRIVATE" + " KEY-----",
-    "PRIVATE KEY " + "A" * 20, "kind: Secret\ndata:\n ", "login(", "api_keys: ['a1b2c3d4', ",
+    "PRIVATE KEY " + "A" * 20, " kind: Secret\n data: {\n", "login(",
+    'password="a1 ', "api_keys: ['a1b2c3d4', ",
 )  # fmt: skip
 
 

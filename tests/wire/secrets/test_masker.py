@@ -62,6 +62,11 @@ def test_masking_twice_is_masking_once(pieces, gap):
     assert mask(once) == once
 
 
+@pytest.mark.parametrize("form", ["token={}", 'token: "{}"', 'tokens: ["{}"]', "<token>{}</token>"])
+def test_a_long_secret_is_masked_to_its_end(form):
+    assert mask(form.format(BODY * 300)) == form.format(MASK)
+
+
 def test_json_with_a_masked_number_is_still_json():
     text = json.dumps({"password": 12345678, "passwords": [123456, 654321], "port": 5432})
     assert json.loads(mask(text)) == {"password": MASK, "passwords": [MASK, MASK], "port": 5432}

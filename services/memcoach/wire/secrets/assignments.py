@@ -26,7 +26,7 @@ _QUOTED = rf"""(?x)
     (?P<value> (?:(?!(?P=quote)(?!\w))[^\r\n])*+ (?=(?P=quote)) | [^\s"'`]++ )
 """
 _BARE = rf"""(?x) {_SCHEME} (?P<value> (?:
-      (?!\]\() [^\s"'`&;,<\\\x00-\x1f\u3000-\u303f\uff01-\uff20] | <(?![/\s]) | \\(?=\S)
+      [^\s"'`&;,<\]\\\x00-\x1f\u3000-\u303f\uff01-\uff20]++ | \](?!\() | <(?![/\s]) | \\(?=\S)
     # These may be part of a password, so they end it only before a space or another name.
     | [&;,] (?! [\s&"'] | $ | amp; | (?:\w{{1,20}}[ ])?[\w.\[\]-]{{1,40}}[=:] )
 )++ )"""
@@ -36,14 +36,13 @@ _ATTRIBUTE = r"[A-Za-z_]\w{0,30}(?:\??\.[a-z_][A-Za-z_]*+\d?|\.[A-Z][A-Za-z_]++)
 _NAME_WITH_DIGIT = r"[a-z]+\d?(?:_[a-z]+)+_?\d?|[a-z]{1,4}\d|[A-Za-z]+\d+(?:[A-Z][a-z]{2,}){2,}"
 _CAMEL_CASE = r"[A-Za-z][a-z]+(?:[A-Z][a-z]+)+"
 _LINE_END = r"""[ \t]*+(?:[\r\n"'#]|$)"""
-_ELEMENT_TEXT = r"[^<\r\n]*?(?=\s{0,80}+(?:\]\]>)?</)"
+_ELEMENT_TEXT = r"(?:[^<>\]\s]++|\](?!\]>)| (?=[^<\s]))*+(?=\s*+(?:\]\]>)?</)"
 _YAML_BLOCK = r"[|>][+-]?\r?\n([ \t]++)(?P<value>(?P<first>[^\r\n]++)(?:\r?\n\1[^\r\n]++)*+)"
 _NEXT_LINE = r"""\s{1,80}+(?P<value>[^\s"'(:=]{1,200}+=*)(?=[\r\n"]|$)"""
 _NEXT_ITEM = r"""[\s,]{0,80}+(?:- ++|(?=["'\d])(?!["']{3}))"""
 _VALUE_BEFORE_NAME = r"""[{-]\s*"?value"?: ?["']?([^\s"']+)["']?,?\s*"?(?:name|key)"?: ?["']?\Z"""
 _COOKIE = r""" ?(?P<name>[\w.%$-]{1,80})=(?P<value>[^\s;"']*+);?"""
 _COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
-_LONGEST_ITEM = 8_192
 
 
 def find(view: View) -> Iterator[Span]:
@@ -76,6 +75,8 @@ def cookie_values(text: str, at: int) -> Iterator[Span]:
     """The values in `id=1; theme=dark`, less the short and plain ones."""
     while cookie := compiled(_COOKIE).match(text, at):
         name, value, at = cookie["name"], cookie["value"], cookie.end()
+        if name.lower().endswith(("cookie", "cookies")) and "=" in value:
+            return  # `find` comes to this name too, and reads on from it.
         odds = Odds.CERTAIN if len(value) >= 12 or odds_of(name) else Odds.LIKELY
         if name.lower() not in _COOKIE_ATTRIBUTES and is_secret(value, odds):
             yield cookie.span("value")
@@ -99,12 +100,12 @@ class _Assignment(NamedTuple):
         ):
             yield from cookie_values(text, inside_quotes)
         elif self.link in ELEMENTS:
-            element = compiled(_ELEMENT_TEXT).match(text, at, at + _LONGEST_ITEM)
+            element = compiled(_ELEMENT_TEXT).match(text, at)
             if element and self._is_secret(element[0]):
                 yield element.span()
-        elif block := compiled(_YAML_BLOCK).match(text, at, at + _LONGEST_ITEM):
+        elif block := compiled(_YAML_BLOCK).match(text, at, at + JUDGED_CHARS):
             if self._is_secret(block["first"]):
-                yield block.span("value")
+                yield (block.re.match(text, at) or block).span("value")
         elif text.startswith(("[", "("), at):
             yield from self._items(at + 1)
         elif text.startswith(("\r", "\n"), at):
@@ -124,7 +125,7 @@ class _Assignment(NamedTuple):
             # As in `PASSWORD_SETTING = "DB_PASSWORD"` and `["password", "new_password"]`.
             is_name = value.isupper() or self.odds is not Odds.CERTAIN
             if self._is_secret(value) and not (is_name and is_variable(value)):
-                yield (quoted.re.match(self.text, at) or quoted).span("value")
+                yield _to_its_end(quoted)
         elif (bare := compiled(_BARE).match(self.text, at, limit)) and self._is_bare_secret(bare):
             bare = bare.re.match(self.text, at) or bare
             yield bare.start("value"), bare.start("value") + len(_without_closers(bare["value"]))
@@ -134,7 +135,7 @@ class _Assignment(NamedTuple):
         text, odds = self.text, self.odds
         starts_with_user = self.name.lower().endswith("auth") and text[at - 1] in "[("
         while gap := compiled(_NEXT_ITEM).match(text, at):
-            place = text, gap.end(), gap.end() + _LONGEST_ITEM
+            place = text, gap.end(), gap.end() + JUDGED_CHARS
             quoted = compiled(_QUOTED).match(*place)
             item = quoted or compiled(r"""(?P<value>[^\s,"\])]++)""").match(*place)
             if not item:
@@ -146,7 +147,9 @@ class _Assignment(NamedTuple):
             elif is_field_name or is_variable(value) or is_ordinary_word(value):
                 return
             elif is_secret(value, odds):
-                yield item.span("value")
+                start, end = _to_its_end(item)
+                at += end - item.end()
+                yield start, end
             else:
                 return
 
@@ -187,6 +190,13 @@ class _Assignment(NamedTuple):
 
     def _is_attribute(self) -> bool:
         return self.name.startswith(("self.", "this."))
+
+
+def _to_its_end(match: re.Match[str]) -> Span:
+    """The place of a value that may go on past the part of it that was judged."""
+    start, end = match.span("value")
+    rest = compiled(r"""[^\s"'`]++""").match(match.string, end) if end == match.endpos else None
+    return start, rest.end() if rest else end
 
 
 def _without_closers(value: str) -> str:

@@ -1,6 +1,7 @@
 """Finds a password that someone gives in a sentence, in English and many other languages."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from memcoach.wire.secrets.names import (
@@ -78,10 +79,13 @@ def find(view: View) -> Iterator[Span]:
     parts = _INSIDE_WORDS if lowered.isascii() else (*_INSIDE_WORDS, *_BEYOND_ASCII)
     nouns = {_NOUN_BY_WORD[word] for word in WORDS & view.words}
     for noun in nouns.union([part for part in parts if part in lowered]):
-        for match in compiled(_pattern(noun)).finditer(lowered):
+        matches = list(compiled(_pattern(noun)).finditer(lowered))
+        # The words after the next mention are left to that one, so that none is read twice.
+        for match, following in zip_longest(matches, matches[1:]):
+            limit = following.start() if following else len(text)
             lead_start = max(match.start() - 80, 0)
             lead = text[lead_start : match.start()]
-            words = _words_after(text, match.end(), skip_user=noun in _LOGINS)
+            words = _words_after(text, match.end(), limit, skip_user=noun in _LOGINS)
             if word := next((word for word in words if _is_given(noun, lead, word, text)), None):
                 yield word.start, word.end
             elif noun in _PASSWORDS:
@@ -102,11 +106,11 @@ def _pattern(noun: str) -> str:
     return rf"{noun}(?<![a-z0-9_.$/=]{noun})(?<!--{noun}){colon}{follows}"
 
 
-def _words_after(text: str, at: int, *, skip_user: bool) -> Iterator[_Word]:
+def _words_after(text: str, at: int, limit: int, *, skip_user: bool) -> Iterator[_Word]:
     """The next few words of the sentence, without their punctuation."""
     previous = ""
     for position in range(_MOST_WORDS):
-        if not (match := compiled(_WORD).match(text, at)):
+        if at >= limit or not (match := compiled(_WORD).match(text, at)):
             return
         kind, at = match.lastgroup or "", match.end()
         start, word = match.start(kind), match[kind]

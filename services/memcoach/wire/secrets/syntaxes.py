@@ -139,7 +139,8 @@ def _kubernetes_secrets(text: str) -> Iterator[Span]:
     for document in text.split("\n---"):
         end = start + len(document)
         if compiled(r"""kind"?: "?Secret\b""").search(document) and "ConfigMap" not in document:
-            for data in compiled(_SECRET_DATA).finditer(text, start, end):
+            at = start
+            while data := compiled(_SECRET_DATA).search(text, at, end):
                 at = data.start("indent")
                 while text.startswith(data["indent"], at) and (
                     entry := compiled(_ENTRY).match(text, at + len(data["indent"]), end)
