@@ -63,7 +63,7 @@ class Handle:
         self.unavailable = False
         # Lets an adapter report its last step. It gets True at `finish`, and False at `close`.
         self.leaving: Callable[[bool], None] | None = None
-        self._masker, self._send = masker, send
+        self._masker, self._send = masker.remembering(), send
         self._lock = threading.Lock()
 
         # Counters of this handle's messages: the last one sent, the last one that is owed a
