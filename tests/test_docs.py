@@ -6,7 +6,6 @@ import pytest
 
 from memcoach.core.policies.fleet import FLEET
 from memcoach.core.policies.paper import PAPER
-from memcoach.core.policy import Policy
 from memcoach.settings import Settings, load_settings
 from memcoach.wire import limits
 from tests.rig.commands import run
@@ -53,7 +52,7 @@ def test_every_limit_is_documented():
 
 def test_every_setting_is_documented_and_each_policy_default_is_right():
     text = TEXTS["configuration.md"]
-    for name in {*Settings.__struct_fields__, *Policy.__struct_fields__}:
+    for name in {*Settings.__struct_fields__, *FLEET.__struct_fields__}:
         assert f"`{name}`" in text
     rows = re.findall(
         r"^\| `(\w+)` \| (\d*) ?\| (\d*) ?\| ", text.partition("## Policies")[2], re.M

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from memcoach.client.coach import Coach
 from memcoach.client.session import Session
+from memcoach.client.values import CallWarning
 from memcoach.errors import MemcoachError
 from memcoach.settings import Settings
 from memcoach.wire.messages import Recap, Reminder, Start, Step, Verdict
@@ -42,6 +43,18 @@ async def await_verdict(
     return reminder, session.verdict
 
 
+async def _before(session: Session, step: Step, seconds: float) -> list[CallWarning]:
+    """What the agent would have been told between its reply and the running of its calls."""
+    if step.failed:
+        # A host does not vet a reply that it rejects.
+        return list(filter(None, (session.check(call.tool, call.arguments) for call in step.calls)))
+    proposal = session._handle.propose(step.agent, step.calls)
+    warnings = await session._vet(proposal, seconds)
+    # A user takes long enough to type for a review to end meanwhile.
+    await session._wait_for(lambda: session._handle.answered, seconds)
+    return warnings
+
+
 async def feed(
     coach: Coach,
     name: str,
@@ -56,8 +69,7 @@ async def feed(
         reminder, verdict = await await_verdict(session, 0, seconds)
         report(Answered(0, None, [], verdict, reminder))
         for number, step in enumerate(steps, 1):
-            checked = (session.check(call.tool, call.arguments) for call in step.calls)
-            warnings = [warning.text for warning in checked if warning]
+            warnings = [warning.text for warning in await _before(session, step, seconds)]
             await session._report(step)
             reminder, verdict = await await_verdict(session, number, seconds)
             report(Answered(number, step, warnings, verdict, reminder))

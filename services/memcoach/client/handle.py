@@ -10,20 +10,21 @@ import logging
 import secrets
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import Context, copy_context
 
 from msgspec.structs import replace
 
 from memcoach.client.checker import Checker
 from memcoach.client.values import CallWarning
+from memcoach.client.vets import Proposal, Vets
 from memcoach.core.calls.actions import action, declared_writes
 from memcoach.core.calls.attempts import attempts
 from memcoach.core.delivery import keep_placed, shown_through
 from memcoach.core.recap import tally, write_recap
 from memcoach.wire import limits
 from memcoach.wire.messages import (
-    Answer,
+    Call,
     End,
     Problem,
     Recap,
@@ -33,11 +34,12 @@ from memcoach.wire.messages import (
     Start,
     Step,
     Verdict,
+    Vetted,
 )
 from memcoach.wire.scrub import name, scrub, snapshot
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import Address
-from memcoach.wire.text import as_json
+from memcoach.wire.text import as_json, as_text
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +84,7 @@ class Handle:
         # Reminders made up to this step were shown already, here or by an earlier handle.
         self._shown_through = -1
         self.checker = Checker(self._unreported, warns=warns)
+        self.vets = Vets(self.checker, masker, self._post_for_vets)
         self.has_task = False
         self.placed: dict[str, str] = {}
 
@@ -100,6 +103,7 @@ class Handle:
         start, size = scrub(start, self._masker)
         with self._lock:
             self.checker.writes = declared_writes(start.tools) | self.checker.writes
+            self.vets.note_start(start.tools)
             self.has_task |= bool(start.task)
             self._awaited = self._post(start, size)
 
@@ -156,6 +160,23 @@ class Handle:
             self._pump()
             return self.checker.check(proposed, plain)
 
+    def propose(self, text: object, calls: Iterable[Call]) -> Proposal:
+        """Checks each call of a reply, and decides whether the model must read it too."""
+        said = "" if text is None else as_text(text)
+        plain = [Call(name(call.tool), as_json(call.arguments)) for call in calls]
+        with self._lock:
+            self._pump()
+            proposal = self.vets.propose(said, plain)
+            if not proposal.vet:
+                return proposal
+            after = self._number if self.restored else None
+            vet = replace(proposal.vet, writer=self.writer, seq=self._seq, after=after)
+            return proposal._replace(vet=vet)
+
+    def settle(self, proposal: Proposal, answer: Vetted | str) -> list[CallWarning]:
+        with self._lock:
+            return self.vets.settle(proposal, answer)
+
     def place(self, at: str, text: str) -> None:
         """Records text put into the agent's history, for the handles that come after this one."""
         with self._lock:
@@ -168,6 +189,7 @@ class Handle:
             self._pump()
             is_new = child.verdict is None or child.verdict.through < 0
             child.checker.join(self.checker, is_new=is_new)
+            child.vets.inherit(self.vets)
 
     def recap(self) -> Recap:
         """The coach's recap, or else what this handle saw for itself."""
@@ -180,7 +202,7 @@ class Handle:
             ]
             return write_recap([done], list(self._errors), unfinished, degraded="unreachable")
 
-    def receive(self, answer: Answer) -> None:
+    def receive(self, answer: Verdict | Problem) -> None:
         with self._lock:
             if isinstance(answer, Problem):
                 self._receive_problem(answer)
@@ -203,6 +225,7 @@ class Handle:
 
     def _receive_verdict(self, verdict: Verdict) -> None:
         self.verdict, self.unavailable = verdict, False
+        self.vets.receive(verdict)
         self._covered = max(self._covered, verdict.writers.get(self.writer, 0))
         reminder, opening = verdict.reminder, verdict.asked == self.writer and not self.restored
         self._shown_through = max(self._shown_through, shown_through(verdict, opening=opening))
@@ -221,12 +244,19 @@ class Handle:
         if self._covered >= self._awaited:
             self._number = max(verdict.ingested or 0, verdict.through, self._backlog, 0)
 
+    def _post_for_vets(self, receipt: Receipt) -> None:
+        seq = self._post(receipt, _SMALL_MESSAGE)
+        # Only a coach that vets gives a verdict for this.
+        if receipt.user_turn and self.vets.coach_vets:
+            self._awaited = seq
+
     def _pump(self) -> None:
         while self._unsent:
             copied, number, context = self._unsent.popleft()
             step, size = scrub(copied, self._masker)
             made = attempts(step, self.checker.writes)
             self.checker.note_step(number, made)
+            self.vets.note_step(step, made)
             self._call_count += len(made)
             self._errors.extend(f'`{a.action.label}`: "{a.error}"' for a in made if a.error)
             # In the agent's context as it was, so that the step joins the agent's trace.

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from memcoach.wire.messages import Listener, Query, Sent
+from memcoach.wire.messages import Listener, Query, Sent, Vet
 from memcoach.wire.subjects import Address
 
 
@@ -25,6 +25,9 @@ class Link(Protocol):
     async def detach(self, address: Address, listener: Listener) -> None: ...
 
     def send(self, address: Address, message: Sent, size: int) -> None: ...
+
+    def vet(self, address: Address, vet: Vet) -> None:
+        """Sends the vet once the coach has all that was sent before it."""
 
     async def query(self, address: Address, query: Query) -> None: ...
 

@@ -16,7 +16,7 @@ from memcoach.client.outbox import Outbox
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_answer, encode
-from memcoach.wire.messages import Listener, Problem, Query, Sent, Start, Verdict
+from memcoach.wire.messages import Answer, Listener, Problem, Query, Sent, Start, Verdict, Vet
 from memcoach.wire.subjects import QUERIES, REPLIES, STEPS, Address
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,16 @@ _ACK_SECONDS = 2.0
 _TOO_LARGE = 10054
 
 
+async def ask(bus: Connection, address: Address, message: Query | Vet) -> None:
+    trace = tracing.sent(address, QUERIES) if isinstance(message, Vet) else ""
+    # Naming a reply subject makes the server say at once if no worker is there.
+    await bus.publish(address.subject(QUERIES), encode(message), address.subject(REPLIES), trace)
+
+
+def read_answer(msg: Msg) -> Answer:
+    return decode_answer(msg.data) if msg.data else _NO_WORKER
+
+
 class Remote:
     local = False
 
@@ -33,6 +43,7 @@ class Remote:
         self._bus = Connection(settings, inbox=f"tenant.{tenant}")
         self._bus.on_connect = self._on_connect
         self._outbox = Outbox()
+        self._vets: set[asyncio.Task[None]] = set()
         self._senders: dict[Address, asyncio.Task[None]] = {}
         # Each listener, with the ids that earlier handles had shown but not yet sent as it came.
         self._listeners: dict[Address, dict[Listener, tuple[str, ...]]] = {}
@@ -70,9 +81,12 @@ class Remote:
         if address not in self._senders:
             self._senders[address] = asyncio.create_task(self._send_all(address))
 
+    def vet(self, address: Address, vet: Vet) -> None:
+        self._vets.add(task := asyncio.create_task(self._send_vet(address, vet)))
+        task.add_done_callback(self._vets.discard)
+
     async def query(self, address: Address, query: Query) -> None:
-        # Naming a reply subject makes the server say at once if no worker is there.
-        await self._bus.publish(address.subject(QUERIES), encode(query), address.subject(REPLIES))
+        await ask(self._bus, address, query)
 
     async def flush(self, address: Address) -> None:
         if sender := self._senders.get(address):
@@ -80,12 +94,17 @@ class Remote:
 
     async def aclose(self) -> None:
         with anyio.move_on_after(FLUSH_SECONDS, shield=True):
-            while self._senders:
-                await asyncio.wait(self._senders.values())
-        for sender in self._senders.values():
-            sender.cancel()
+            while self._senders or self._vets:
+                await asyncio.wait([*self._senders.values(), *self._vets])
+        for task in (*self._senders.values(), *self._vets):
+            task.cancel()
         self._outbox.abandon()
         await self._bus.close()
+
+    async def _send_vet(self, address: Address, vet: Vet) -> None:
+        with anyio.move_on_after(FLUSH_SECONDS):
+            await self.flush(address)
+        await ask(self._bus, address, vet)
 
     async def _send_all(self, address: Address) -> None:
         """One message at a time, so that the stream holds a session's messages in order."""
@@ -132,7 +151,7 @@ class Remote:
         return True
 
     async def _receive(self, msg: Msg) -> None:
-        answer = decode_answer(msg.data) if msg.data else _NO_WORKER
+        answer = read_answer(msg)
         address = Address.parse(msg.subject)
         tracing.verdict_received(address, tracing.from_headers(msg.headers))
         for listener, unsent in list(self._listeners.get(address, {}).items()):

@@ -13,14 +13,17 @@ from msgspec.structs import replace
 from memcoach.client.handle import Handle
 from memcoach.client.link import FLUSH_SECONDS, Link
 from memcoach.client.values import Call, CallWarning, ToolLike, wire_call, wire_tools
+from memcoach.client.vet_answers import VetAnswers
+from memcoach.client.vets import Proposal
 from memcoach.errors import ConfigError
 from memcoach.wire.limits import NAME_CHARS
-from memcoach.wire.messages import Answer, Query, Recap, Reminder, Start, Step, Verdict
+from memcoach.wire.messages import Answer, Problem, Query, Recap, Reminder, Start, Step, Verdict
 from memcoach.wire.scrub import name
 from memcoach.wire.text import as_text
 
 # How long opening waits for a session's state, and `finish` by default for its recap.
 OPEN_SECONDS, FINISH_SECONDS = 1.0, 60.0
+VET_SECONDS = 10.0
 _ASK_AGAIN_AFTER = 1.0
 _LOOP_TURNS = 6
 
@@ -77,6 +80,7 @@ class Session:
         self._asking: asyncio.Task[None] | None = None
         self._asked_at = -math.inf
         self._pump_due = False
+        self._vet_answers = VetAnswers()
 
     @property
     def id(self) -> str:
@@ -119,6 +123,24 @@ class Session:
         """Looks at a call before it runs, locally. The same call is warned of only once."""
         return self._handle.check(tool, arguments)
 
+    async def vet(
+        self, tool: str, arguments: object = None, *, wait: float | None = VET_SECONDS
+    ) -> CallWarning | None:
+        """As `check`, and then has the model read the call if it is consequential.
+
+        Only then does it wait, for up to `wait` seconds. Past that, the call may go ahead.
+        """
+        return next(iter(await self.vet_reply(None, [Call(tool, arguments)], wait=wait)), None)
+
+    async def vet_reply(
+        self, text: object = None, calls: Iterable[Call] = (), *, wait: float | None = VET_SECONDS
+    ) -> list[CallWarning]:
+        """As `vet`, for a whole reply in one model call. Each warning's `call` says what to hold.
+
+        A reply with no calls is vetted if it says that the task is done.
+        """
+        return await self._vet(self._handle.propose(text, map(wire_call, calls)), wait)
+
     @asynccontextmanager
     async def child(
         self,
@@ -155,6 +177,18 @@ class Session:
         else:
             await self._wait_for(lambda: handle.answered, wait)
         return handle.recap()
+
+    async def _vet(self, proposal: Proposal, wait: float | None) -> list[CallWarning]:
+        handle, vet = self._handle, proposal.vet
+        if vet is None:
+            return proposal.warnings
+        if not self._link.up:
+            return handle.settle(proposal, "unreachable")
+        self._link.vet(handle.address, vet)
+        if handle.verdict and handle.verdict.muted == "shadow":
+            return proposal.warnings
+        self._vet_answers.expect(vet.id)
+        return handle.settle(proposal, await self._vet_answers.wait(vet.id, wait or 0))
 
     async def _report(self, step: Step) -> None:
         self._handle.step(step)
@@ -195,6 +229,8 @@ class Session:
 
     def _receive(self, answer: Answer | None) -> None:
         if answer:
+            self._vet_answers.receive(answer)
+        if isinstance(answer, Verdict | Problem):
             self._handle.receive(answer)
         # Ask for the state if a coach that was down at the opening is back, or if a reconnect may
         # have lost a verdict.

@@ -9,8 +9,8 @@ from typing import TypeVar
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from memcoach.client.coach import Coach, connect
-from memcoach.client.session import Session, make_start, make_step
-from memcoach.client.values import Call, CallWarning, ToolLike
+from memcoach.client.session import VET_SECONDS, Session, make_start, make_step
+from memcoach.client.values import Call, CallWarning, ToolLike, wire_call
 from memcoach.engine.models.base import Model
 from memcoach.wire.messages import Recap, Reminder, Verdict
 from memcoach.wire.subjects import DEFAULT_TENANT
@@ -62,6 +62,19 @@ class SyncSession:
 
     def check(self, tool: str, arguments: object = None) -> CallWarning | None:
         return self._handle.check(tool, arguments)
+
+    def vet(
+        self, tool: str, arguments: object = None, *, wait: float | None = VET_SECONDS
+    ) -> CallWarning | None:
+        return next(iter(self.vet_reply(None, [Call(tool, arguments)], wait=wait)), None)
+
+    def vet_reply(
+        self, text: object = None, calls: Iterable[Call] = (), *, wait: float | None = VET_SECONDS
+    ) -> list[CallWarning]:
+        proposal = self._handle.propose(text, map(wire_call, calls))
+        if proposal.vet is None:
+            return proposal.warnings
+        return self._portal.call(self._session._vet, proposal, wait)
 
     @contextmanager
     def child(

@@ -30,10 +30,14 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class CallWarning:
-    """Why a proposed call looks like a mistake. Show `text` to the agent in place of the result."""
+    """Why a proposed call looks like a mistake. Show `text` to the agent in place of the result.
+
+    From `vet_reply`, `call` is the index of the call, or None if the reply's text is at fault.
+    """
 
     text: str
     evidence: tuple[Evidence, ...] = ()
+    call: int | None = None
 
 
 def wire_call(call: Call | messages.Call) -> messages.Call:
@@ -56,4 +60,5 @@ def _wire_tool(tool: ToolLike) -> Tool:
     fields = {**tool, **tool.get("function", {})} if isinstance(tool, Mapping) else {}
     if not (name := fields.get("name") or fields.get("type")):
         raise ConfigError("A tool must be a name, a memcoach.Tool, or a mapping with a name.")
-    return Tool(name, fields.get("description") or "", fields.get("writes"))
+    description = fields.get("description") or ""
+    return Tool(name, description, fields.get("writes"), fields.get("consequential"))

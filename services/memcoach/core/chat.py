@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Purpose = Literal["edit", "decide", "review", "compress"]
+Purpose = Literal["edit", "decide", "review", "compress", "vet"]
 
 
 class ToolSpec(Struct, frozen=True):

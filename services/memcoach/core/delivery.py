@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
+from memcoach.core.calls import vetting
 from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
 from memcoach.core.calls.cues import after_shown, track_failures
@@ -23,6 +24,8 @@ def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
     news = []
     for shown in ids:
         state.failures.pop(shown, None)
+        state.vetting = vetting.after_shown(state.vetting, shown)
+        state.objections = [item for item in state.objections if item.objection.id != shown]
         if state.waiting and state.waiting.id == shown:
             state.waiting = None
         for past in state.past_reminders:
@@ -45,6 +48,16 @@ def shown_through(verdict: Verdict, *, opening: bool) -> int:
     if opening:
         steps.append(verdict.reminder.step - 1 if verdict.reminder else verdict.through)
     return max(steps, default=-1)
+
+
+def note_receipt(state: State, arrival: Arrival, receipt: Receipt) -> None:
+    """Takes in all that a receipt tells clients of, apart from what was shown."""
+    if receipt.placed:
+        keep_placed(state.placed, receipt.placed)
+    if receipt.vetting:
+        state.vetting = replace(state.vetting, active=True)
+    if arrival.vet and arrival.vet.record.after == arrival.number:
+        state.vetting = vetting.after_vet(state.vetting, arrival.vet.subjects.values())
 
 
 def keep_placed(kept: dict[str, str], placed: Mapping[str, str]) -> None:
@@ -98,6 +111,7 @@ def verdict(state: State, policy: Policy) -> Verdict:
         degraded=state.degraded,
         recap=state.recap,
         cost=state.cost,
+        vetting=policy.vetting(state),
     )
 
 
@@ -113,14 +127,17 @@ def answer_query(
         ingested = max(ingested, arrival.number)
         if isinstance(message, Start) and message.tools and lacks_tools:
             state.writes, lacks_tools = state.writes | declared_writes(message.tools), False
-        if isinstance(message, Receipt) and message.placed:
-            keep_placed(state.placed, message.placed)
+            state.vetting = vetting.after_start(state.vetting, message.tools)
+        if isinstance(message, Receipt):
+            note_receipt(state, arrival, message)
         if isinstance(message, Step | Receipt):
             mark_shown(state, message.shown)
             shown += message.shown
         if isinstance(message, Step) and message.acted and not arrival.duplicate:
             count_agent_step(state)
-            track_failures(state.failures, arrival.number, attempts(message, state.writes))
+            made = attempts(message, state.writes)
+            track_failures(state.failures, arrival.number, made)
+            state.vetting = vetting.after_step(state.vetting, message, made)
     return replace(
         verdict(state, policy),
         asked=asked,

@@ -15,7 +15,8 @@ from memcoach.wire.text import one_line
 STATUS_CHARS = 2_000
 MOST_ENTRIES = 400
 MOST_CUES = 12
-_MOST_SAID = 8
+_MOST_PAST_REMINDERS = 8
+_MOST_FLAGGED = 16
 
 
 class Refusal(Exception):
@@ -100,11 +101,17 @@ class Draft:
             if past.fate == "waiting":
                 past.fate = "replaced"
         state.waiting = Reminder(f"r{step}", text, step, self.policy.fresh_for - age, evidence)
-        state.past_reminders.append(
-            PastReminder(state.waiting.id, text, state.agent_steps - age, keys)
-        )
-        del state.past_reminders[:-_MOST_SAID]
+        self.remember(PastReminder(state.waiting.id, text, state.agent_steps - age, keys))
         self.record.reminder = state.waiting
+
+    def remember(self, said: PastReminder) -> None:
+        self.state.past_reminders = [*self.state.past_reminders, said][-_MOST_PAST_REMINDERS:]
+
+    def flag(self, tool: str) -> None:
+        """Has the tool's calls vetted from now on."""
+        vetting = self.state.vetting
+        flagged = tuple(dict.fromkeys((*vetting.flagged, tool)))[-_MOST_FLAGGED:]
+        self.state.vetting = replace(vetting, flagged=flagged)
 
     def charge(self, reply: Reply) -> bool:
         """Records what a model call used, and says whether it gave anything to act on."""

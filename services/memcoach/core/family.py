@@ -22,6 +22,8 @@ def inherit(child: State, parent: State) -> list[Cue]:
     child.family.inherited = True
     child.lower_budget(parent.budget)
     child.writes = parent.writes | child.writes
+    tools, flagged = parent.vetting.tools | child.vetting.tools, parent.vetting.flagged
+    child.vetting = replace(child.vetting, tools=tools, flagged=flagged)
     cues = [handed_down(cue) for cue in parent.cues]
     child.cues += cues
     return cues

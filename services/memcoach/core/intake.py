@@ -5,14 +5,18 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from memcoach.core import delivery, family, shadow
+from memcoach.core import delivery, family, objections, shadow
+from memcoach.core.calls import vetting
 from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
 from memcoach.core.calls.cues import track_failures
+from memcoach.core.chat import Reply
 from memcoach.core.draft import Draft
 from memcoach.core.policies.rules.coach import RuleCoach
+from memcoach.core.policies.with_vets import VettingPolicy
 from memcoach.core.prompting import transcript
 from memcoach.core.state import Arrival, Numbered, State
+from memcoach.core.vet_result import VetResult
 from memcoach.wire.messages import End, Receipt, Sent, Start, Step
 
 _MOST_WRITERS = 32
@@ -43,11 +47,12 @@ class Intake:
         # The whole start, if the batch brought any of it.
         self.start: Start | None = None
         self.steps: list[Numbered] = []
-        self.ending = False
+        self.vets: list[VetResult] = []
+        self.ending = self._review_in_user_turn = False
 
     @property
     def has_news(self) -> bool:
-        return bool(self.start or self.steps or self.ending)
+        return bool(self.start or self.steps or self.ending or self._review_in_user_turn)
 
     def take(self, batch: Sequence[Arrival]) -> None:
         state, record = self._state, self._record
@@ -76,8 +81,8 @@ class Intake:
             self._take_start(message)
         elif isinstance(message, Step):
             self._take_step(arrival, message)
-        elif isinstance(message, Receipt) and message.placed:
-            delivery.keep_placed(state.placed, message.placed)
+        elif isinstance(message, Receipt):
+            self._take_receipt(arrival, message)
         elif isinstance(message, End):
             self.ending = self.ending or not state.finished
             state.finished = True
@@ -95,8 +100,31 @@ class Intake:
             state.lacks = [part for part in state.lacks if part not in parts]
             added = Start(**parts)
             state.writes |= declared_writes(added.tools)
+            state.vetting = vetting.after_start(state.vetting, added.tools)
             self._rules.read_task(added)
             self._policy.note_task(state)
+
+    def _take_receipt(self, arrival: Arrival, receipt: Receipt) -> None:
+        delivery.note_receipt(self._state, arrival, receipt)
+        self._record.unvetted |= receipt.unvetted
+        if receipt.user_turn and not arrival.recovered:
+            self._review_in_user_turn |= self._policy.note_user_turn(self._state)
+        if arrival.vet:
+            self._take_vet(arrival.vet)
+
+    def _take_vet(self, result: VetResult) -> None:
+        self.vets.append(result)
+        self._record.vets.append(result.record)
+        self._draft.charge(Reply(usage=result.usage))
+        # A store that lost writes may no longer have the steps that the vet read.
+        if isinstance(self._policy, VettingPolicy) and result.record.after <= self._state.answered:
+            if result.usage:
+                self._policy.count_vet(self._state)
+            if not result.record.skipped:
+                self._policy.apply_vet(self._draft, result)
+                objections.add(self._draft, result)
+            else:
+                self._record.refused += result.refused
 
     def _take_step(self, arrival: Arrival, step: Step) -> None:
         state, record, number = self._state, self._record, arrival.number
@@ -116,8 +144,12 @@ class Intake:
             shadow.check_calls(self._draft, step)
         made = attempts(step, state.writes)
         track_failures(state.failures, number, made)
+        if isinstance(self._policy, VettingPolicy):
+            state.vetting = vetting.after_step(state.vetting, step, made)
         if changed_at is not None and any(attempt.changed for attempt in made):
             state.changed_at = max(state.changed_at, arrival.time)
         signals = self._rules.read_step(number, step, made, live=not arrival.recovered)
         self._policy.note_step(state, step, signals)
-        self.steps.append(Numbered(number, transcript.shorten(step, self._policy)))
+        short = transcript.shorten(step, self._policy)
+        read_again = state.vetting.active and transcript.is_clipped(short)
+        self.steps.append(Numbered(number, short, arrival.position if read_again else 0))

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from memcoach.core.bank import Bank, Edit, apply
 from memcoach.core.chat import Usage
-from memcoach.wire.messages import Cue, Decision, Reminder
+from memcoach.wire.messages import Cue, Decision, Objection, Reminder
 
 
 class Refused(Struct, frozen=True):
@@ -23,6 +23,22 @@ class Withheld(Struct, frozen=True):
 
     text: str
     reason: str
+
+
+class VetRecord(Struct, frozen=True, omit_defaults=True):
+    """One vet, of the reply that followed step `after`. `calls` is empty for a claim to be done.
+
+    `skipped` is the cause for which the model gave no word. An objection that held its call is
+    among a later record's `shown`.
+    """
+
+    id: str
+    after: int
+    calls: tuple[str, ...] = ()
+    objections: tuple[Objection, ...] = ()
+    skipped: str | None = None
+    detail: str = ""
+    seconds: float = 0.0
 
 
 class Record(Struct, omit_defaults=True):
@@ -51,6 +67,9 @@ class Record(Struct, omit_defaults=True):
     recovered: bool = False
     # Where the stream has each of these steps.
     positions: list[int] = []
+    vets: list[VetRecord] = []
+    # The vets that the agent went ahead without, by id, each with the cause.
+    unvetted: dict[str, str] = {}
 
 
 def replay(snapshot: Bank, records: Iterable[Record]) -> Bank:

@@ -11,7 +11,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, Struct
 
 from memcoach.core.state import State
-from memcoach.wire.messages import Step
+from memcoach.wire.messages import Step, Vetting
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Size = Annotated[int, Meta(ge=200, le=10_000_000)]
@@ -81,6 +81,14 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     def triggers(self, state: State, *, ending: bool) -> list[str]:
         """Why the model should review now. Empty if it should not."""
         return []
+
+    def note_user_turn(self, state: State) -> bool:
+        """Called when the agent starts to wait for its user. True if that makes a review due."""
+        return False
+
+    def vetting(self, state: State) -> Vetting | None:
+        """What tells a client which replies to vet, or None if the policy vets none."""
+        return None
 
     def keep_from(self, state: State) -> int:
         """The oldest step that a later review may read."""

@@ -13,9 +13,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from memcoach.core import delivery, shadow
+from memcoach.core import delivery, objections, shadow
 from memcoach.core.chat import Conversation, Exchange
 from memcoach.core.draft import Draft
 from memcoach.core.intake import Context, Intake
@@ -25,8 +24,8 @@ from memcoach.core.policies.rules.coach import RuleCoach
 from memcoach.core.policies.with_model import Material, ModelPolicy
 from memcoach.core.policy import Policy
 from memcoach.core.state import Arrival, Numbered, State
+from memcoach.core.vet_result import VetResult
 from memcoach.wire.messages import Decision, Receipt, Start, Verdict
-from memcoach.wire.text import clip
 
 _NO_CONTEXT = Context()
 
@@ -58,6 +57,8 @@ class Outcome(NamedTuple):
     # The model's calls, and the task that they were about.
     exchanges: list[Exchange]
     task: str
+    # The vets whose results this batch brought.
+    vets: list[VetResult]
     review_input: ReviewInput | None = None
 
 
@@ -69,7 +70,7 @@ class Review:
         self._draft = Draft(state, policy)
         self.record = self._draft.record
         self._rules = RuleCoach(self._draft)
-        self._answers = not all(isinstance(arrival.message, Receipt) for arrival in batch)
+        self._answers = any(map(_is_owed_a_verdict, batch))
         self._consulted, self._task = False, ""
         self._exchanges: list[Exchange] = []
 
@@ -93,10 +94,7 @@ class Review:
         start = self._intake.start or start or Start()
         steps = [*tail, *self._intake.steps]
         self._consulted, self._task = True, start.task
-        if most := policy.task_chars:
-            task, instructions = clip(start.task, most), clip(start.instructions, most)
-            start = replace(start, task=task, instructions=instructions)
-        material = Material(start, steps, self._rules.hints, self._intake.ending)
+        material = Material(policy.clip_task(start), steps, self._rules.hints, self._intake.ending)
         conversation = policy.consult(self._draft, material)
         with suppress(StopIteration):
             request = next(conversation)
@@ -104,7 +102,7 @@ class Review:
                 reply = yield request
                 self._exchanges.append(Exchange(request, reply))
                 request = conversation.send(reply)
-        policy.note_review(self._draft)
+        policy.note_review(self._draft, [u for call in self._exchanges for u in call.reply.usage])
 
     def degrade(self, cause: str, detail: str = "") -> None:
         """Lets the rules stand in, as the model cannot be asked."""
@@ -125,16 +123,17 @@ class Review:
                 state.waiting = record.reminder = None
                 state.recap = state.recap or self._rules.recap(record.degraded)
             quiet: Decision = "silent" if by_rules or self._consulted else "skipped"
-            record.decision = "remind" if record.reminder else quiet
+            record.decision, state.degraded = quiet, record.degraded
+        objections.remind_of_late(self._draft)
+        if record.reminder:
+            record.decision, state.reminders = "remind", state.reminders + 1
+        if intake.has_news or record.reminder:
             state.decision, state.first = record.decision, record.first
-            state.degraded = record.degraded
-            state.reminders += bool(record.reminder)
             if state.shadow:
                 shadow.retire_reminder(self._draft)
-        noted = record.shown or record.missing or record.usage or record.edits
         return Outcome(
             state,
-            record if intake.start or intake.steps or noted else None,
+            record if intake.start or intake.steps or _is_worth_logging(record) else None,
             delivery.verdict(state, policy),
             self._answers,
             intake.start,
@@ -142,4 +141,15 @@ class Review:
             policy.keep_from(state),
             self._exchanges,
             self._task,
+            intake.vets,
         )
+
+
+def _is_owed_a_verdict(arrival: Arrival) -> bool:
+    message = arrival.message
+    return not isinstance(message, Receipt) or message.user_turn or arrival.vet is not None
+
+
+def _is_worth_logging(record: Record) -> bool:
+    of_vets = record.vets or record.unvetted or record.withheld
+    return bool(record.shown or record.missing or record.usage or record.edits or of_vets)

@@ -10,7 +10,18 @@ from msgspec import Struct, field
 
 from memcoach.core.bank import Bank
 from memcoach.core.rule_memory import RuleMemory
-from memcoach.wire.messages import Cue, Decision, FailedCall, Recap, Reminder, Sent, Step
+from memcoach.core.vet_result import VetResult
+from memcoach.wire.messages import (
+    Cue,
+    Decision,
+    FailedCall,
+    Objection,
+    Recap,
+    Reminder,
+    Sent,
+    Step,
+    Vetting,
+)
 
 
 class Arrival(Struct, frozen=True):
@@ -29,13 +40,23 @@ class Arrival(Struct, frozen=True):
     position: int = 0
     time: int = 0
     trace: str = ""
+    # A vet's result is no message of the stream. It comes with an empty receipt.
+    vet: VetResult | None = None
 
 
-class Numbered(Struct, frozen=True):
+class Numbered(Struct, frozen=True, omit_defaults=True):
     """A step as the tail keeps it: clipped for the policy, with our own words taken out."""
 
     number: int
     step: Step
+    # Where the stream has the whole step, if it was clipped in a session that vets.
+    position: int = 0
+
+
+def steps_of(batch: Iterable[Arrival]) -> list[Numbered]:
+    """The batch's steps, as they were sent."""
+    fresh = (arrival for arrival in batch if not arrival.duplicate)
+    return [Numbered(a.number, a.message) for a in fresh if isinstance(a.message, Step)]
 
 
 class PastReminder(Struct, omit_defaults=True):
@@ -58,12 +79,28 @@ class Schedule(Struct, omit_defaults=True):
     look_after: str | None = None
     # Reviews in a row that failed because of what the prompt held.
     prompt_failures: int = field(default=0, name="choked")
+    # The count of agent steps at the last vet, and how much of the cap on vets is used up.
+    vetted_at: int = -1
+    vet_debt: int = 0
 
     def add(self, triggers: Iterable[str]) -> None:
         self.triggers += [name for name in triggers if name not in self.triggers]
 
+    def drop(self, triggers: Iterable[str]) -> None:
+        dropped = set(triggers)
+        self.triggers = [name for name in self.triggers if name not in dropped]
+
     def pending(self, agent_steps: int, interval: int) -> list[str]:
         return self.triggers + (["interval"] if agent_steps - self.reviewed_at >= interval else [])
+
+
+class OpenObjection(Struct, frozen=True):
+    """An objection that has not been reported as shown. `at` counts agent steps."""
+
+    objection: Objection
+    call_id: str
+    label: str
+    at: int
 
 
 class Turn(Struct, frozen=True):
@@ -134,6 +171,8 @@ class State(Struct, omit_defaults=True):
     fired_cue_texts: list[str] = field(default_factory=list, name="spent")
     failures: dict[str, FailedCall] = {}
     placed: dict[str, str] = {}
+    vetting: Vetting = Vetting()
+    objections: list[OpenObjection] = []
 
     # The latest verdict.
     decision: Decision = "skipped"
@@ -144,6 +183,10 @@ class State(Struct, omit_defaults=True):
     reminders: int = 0
     model_calls: int = 0
     cost: float = 0.0
+
+    @property
+    def reminded_at_last_step(self) -> bool:
+        return any(past.id == f"r{self.answered}" for past in self.past_reminders)
 
     def lower_budget(self, dollars: float | None) -> None:
         if dollars is not None and (self.budget is None or dollars < self.budget):

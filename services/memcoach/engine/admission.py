@@ -5,6 +5,8 @@ from contextlib import suppress
 from time import time_ns
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from memcoach.core import family
 from memcoach.core.intake import Context
 from memcoach.core.policies import AnyPolicy
@@ -12,7 +14,7 @@ from memcoach.core.policies.rules import RULES
 from memcoach.core.review import Review
 from memcoach.core.state import Arrival, Enrolment, Family, State
 from memcoach.core.stored import Packed, unpack
-from memcoach.settings import Settings
+from memcoach.settings import Budget, Settings
 from memcoach.wire.messages import Start
 from memcoach.wire.subjects import Address
 
@@ -38,6 +40,13 @@ class Relatives(Protocol):
 def root_of(address: Address, state: State) -> Address:
     """The session that holds a family's budget, and the time of its last change."""
     return address.beside(state.family.root) if state.family else address
+
+
+def budget_of(settings: Settings, address: Address, state: State) -> Budget:
+    """The tenant's budget, with the session's own limit where that is lower."""
+    budget = settings.budget(address.tenant_name)
+    caps = [cap for cap in (budget.session_budget, state.budget) if cap is not None]
+    return replace(budget, session_budget=min(caps, default=None))
 
 
 class Admission:

@@ -5,21 +5,25 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 
 from msgspec.structs import replace
 
+from memcoach.core.prompting.transcript import is_clipped
 from memcoach.core.review import Outcome
-from memcoach.core.state import Arrival, Numbered
+from memcoach.core.state import Arrival, Numbered, steps_of
 from memcoach.core.stored import Packed, pack
+from memcoach.core.vet_result import VetResult
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.reviewer import Reviewer
+from memcoach.engine.vetter import WHOLE_STEPS, SessionCopy
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire import limits
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Listener, Query, Sent, Start, Step, Verdict
+from memcoach.wire.messages import Listener, Query, Receipt, Sent, Start, Step, Verdict, Vet, Vetted
 from memcoach.wire.subjects import Address
 
 Observer = Callable[[Address, Sequence[Arrival], Outcome], None]
@@ -43,6 +47,8 @@ class _Session:
     changed_at: int | None = None
     listeners: list[Listener] = field(default_factory=list)
     task: asyncio.Task[None] | None = None
+    # The latest steps that the tail has clipped, as they were sent. A worker has the stream.
+    whole: deque[Numbered] = field(default_factory=lambda: deque(maxlen=WHOLE_STEPS))
 
     async def history(self) -> tuple[Start | None, list[Numbered]]:
         return self.start, [step for step, _ in self.tail]
@@ -68,6 +74,28 @@ class _Relatives:
             session.changed_at = max(session.changed_at or 0, time)
 
 
+@dataclass
+class _VetCase:
+    session: _Session
+    enqueue: Callable[[Arrival], None]
+
+    async def read(self) -> SessionCopy:
+        return SessionCopy(
+            self.session.state, list(self.session.inbox), *await self.session.history()
+        )
+
+    async def read_whole(self, clipped: Sequence[Numbered]) -> list[Numbered]:
+        numbers = {step.number for step in clipped}
+        return [step for step in self.session.whole if step.number in numbers]
+
+    async def keep(self, result: VetResult) -> None:
+        self.enqueue(Arrival(Receipt(), self.session.steps, vet=result))
+
+    async def answer(self, vetted: Vetted) -> None:
+        for listener in list(self.session.listeners):
+            listener(vetted)
+
+
 class Embedded:
     up = local = True
     dropped = 0
@@ -79,6 +107,7 @@ class Embedded:
         self._sessions: dict[Address, _Session] = {}
         self._reviewer = Reviewer(settings, model, self._ledger, _Relatives(self._sessions))
         self._detached_at: dict[Address, float] = {}
+        self._vets: set[asyncio.Task[None]] = set()
         self._revision = 0
         # Only the order of messages matters, so a count stands in for their time.
         self._clock = count(1)
@@ -108,9 +137,16 @@ class Embedded:
             session.steps += isinstance(message, Step)
             session.active = message.writer
         now, trace = next(self._clock), tracing.traceparent()
-        session.inbox.append(Arrival(message, session.steps, duplicate, time=now, trace=trace))
-        if session.task is None:
-            session.task = asyncio.create_task(self._review_all(address, session))
+        arrival = Arrival(message, session.steps, duplicate, time=now, trace=trace)
+        self._enqueue(address, session, arrival)
+
+    def vet(self, address: Address, vet: Vet) -> None:
+        session = self._sessions.setdefault(address, _Session())
+        case = _VetCase(session, partial(self._enqueue, address, session))
+        trace, keep = tracing.traceparent(), self._observer is not None
+        vetting = self._reviewer.vetter.vet(address, vet, case, trace=trace, keep_exchange=keep)
+        self._vets.add(task := asyncio.create_task(vetting))
+        task.add_done_callback(self._vets.discard)
 
     async def query(self, address: Address, query: Query) -> None:
         session = self._sessions[address]
@@ -125,12 +161,18 @@ class Embedded:
 
     async def aclose(self) -> None:
         """The sessions end with the coach, so a review under way has nobody left to tell."""
-        if tasks := [session.task for session in self._sessions.values() if session.task]:
+        reviews = (session.task for session in self._sessions.values() if session.task)
+        if tasks := [*reviews, *self._vets]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
         if self._model:
             await self._model.aclose()
+
+    def _enqueue(self, address: Address, session: _Session, arrival: Arrival) -> None:
+        session.inbox.append(arrival)
+        if session.task is None:
+            session.task = asyncio.create_task(self._review_all(address, session))
 
     async def _review_all(self, address: Address, session: _Session) -> None:
         try:
@@ -149,13 +191,16 @@ class Embedded:
                     self._observer(address, batch, outcome)
                 for _ in batch:
                     session.inbox.popleft()
-                self._commit(session, outcome)
+                self._commit(session, batch, outcome)
         finally:
             session.task = None
 
-    def _commit(self, session: _Session, outcome: Outcome) -> None:
+    def _commit(self, session: _Session, batch: Sequence[Arrival], outcome: Outcome) -> None:
         session.state = pack(outcome.state)
         session.start = outcome.start or session.start
+        if outcome.state.vetting.active:
+            clipped = {step.number for step in outcome.steps if is_clipped(step.step)}
+            session.whole += [step for step in steps_of(batch) if step.number in clipped]
         tail = session.tail
         tail += [(step, len(encode(step))) for step in outcome.steps]
         excess = sum(size for _, size in tail) - self._reviewer.policy(outcome.state).tail_bytes

@@ -12,10 +12,11 @@ from memcoach.core.intake import Context, missing_parts
 from memcoach.core.review import Outcome, Review, ReviewInput
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, pack, unpack
-from memcoach.engine.admission import Admission, Relatives, root_of
+from memcoach.engine.admission import Admission, Relatives, budget_of, root_of
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.caller import Caller
 from memcoach.engine.models.ledger import Ledger
+from memcoach.engine.vetter import Vetter
 from memcoach.errors import StoreError
 from memcoach.settings import Settings
 from memcoach.wire.messages import Start, Step, Verdict
@@ -40,6 +41,7 @@ class Reviewer:
         self._consulting: Counter[str] = Counter()
         self.policy = self._admission.policy
         self.consulting = 0
+        self.vetter = Vetter(settings, self._admission, self._caller)
 
     async def review(
         self,
@@ -109,10 +111,7 @@ class Reviewer:
             self._consulting[address.tenant] >= share or self.consulting >= 2 * room
         ):
             return review.degrade("busy", "Too many reviews are waiting for a model slot.")
-        budget = self._settings.budget(address.tenant_name)
-        caps = [cap for cap in (budget.session_budget, state.budget) if cap is not None]
-        budget = replace(budget, session_budget=min(caps, default=None))
-        payer = root_of(address, state)
+        budget, payer = budget_of(self._settings, address, state), root_of(address, state)
 
         self.consulting += 1
         self._consulting[address.tenant] += 1

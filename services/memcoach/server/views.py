@@ -7,8 +7,8 @@ from msgspec import Struct
 from memcoach.core.bank import Bank
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome
-from memcoach.core.state import Arrival, Numbered, State
-from memcoach.wire.messages import Cue, Recap, Reminder, Start, Step
+from memcoach.core.state import Arrival, Numbered, State, steps_of
+from memcoach.wire.messages import Cue, Recap, Reminder, Start
 from memcoach.wire.subjects import Address
 
 
@@ -117,11 +117,7 @@ class Recorder:
         detail.start, detail.state = outcome.start or detail.start, state
         detail.ingested = max(state.answered, 0)
         detail.reviews += [outcome.record] if outcome.record else []
-        detail.tail += [
-            Numbered(a.number, a.message)
-            for a in batch
-            if isinstance(a.message, Step) and not a.duplicate
-        ]
+        detail.tail += steps_of(batch)
 
     def views(self) -> list[SessionView]:
         return [view_of(address, detail, detail.tail) for address, detail in self._details.items()]

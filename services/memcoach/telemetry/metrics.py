@@ -60,6 +60,8 @@ rejected = Series("memcoach.rejected", "Messages that a worker refused.", "code"
 missing = Series("memcoach.missing", "Messages that never came, nor were in the stream.")
 steps = Series("memcoach.steps", "Steps committed.")
 verdicts = Series("memcoach.verdicts", "Verdicts committed.", "decision", "degraded")
+vets = Series("memcoach.vets", "Vets: passed, objected, or why the model gave no word.", "outcome")
+unvetted = Series("memcoach.unvetted", "Vets that an agent went ahead without.", "cause")
 backlog = Series("memcoach.backlog.sessions", "Sessions owed a review.", "state", gauge=True)
 oldest = Series(
     "memcoach.backlog.oldest_age", "The longest wait to be claimed.", gauge=True, unit="s"
@@ -83,6 +85,12 @@ latency = _meter.create_histogram(
     "memcoach.verdict.latency",
     "s",
     "From a batch's oldest message reaching the stream to its verdict.",
+    explicit_bucket_boundaries_advisory=_SECONDS,
+)
+_vet_duration = _meter.create_histogram(
+    "memcoach.vet.duration",
+    "s",
+    "From a vet reaching the coach to its answer.",
     explicit_bucket_boundaries_advisory=_SECONDS,
 )
 _ingest_duration = _meter.create_histogram(
@@ -109,6 +117,11 @@ _INGESTING = tracing.messaging("process", STEPS)
 def note_ingest(count: int, seconds: float) -> None:
     consumed.add(count)
     _ingest_duration.record(seconds, _INGESTING)
+
+
+def note_vet(outcome: str, seconds: float) -> None:
+    vets.add(1, outcome)
+    _vet_duration.record(seconds)
 
 
 def note_attempt(model: str, seconds: float, usage: Usage, failure: str | None) -> None:

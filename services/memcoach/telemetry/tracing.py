@@ -120,6 +120,18 @@ def note_review(span: Span, record: Record | None) -> None:
         )
 
 
+def vet(address: Address, parent: str) -> AbstractContextManager[Span]:
+    if not enabled():
+        return _OFF
+    return _tracer.start_as_current_span(
+        "vet", _context(parent), attributes=_session_attributes(address)
+    )
+
+
+def note_vet(span: Span, outcome: str) -> None:
+    span.set_attribute("memcoach.vet.outcome", outcome)
+
+
 def commit() -> AbstractContextManager[Span]:
     if not enabled():
         return _OFF

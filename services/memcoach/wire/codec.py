@@ -1,20 +1,30 @@
 """Reads messages off the bus, and says exactly what is wrong with a bad one."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
 
 from memcoach.wire import limits
-from memcoach.wire.messages import Answer, Erasure, Problem, Query, Sent, Step
+from memcoach.wire.messages import Answer, Call, Erasure, Problem, Query, Sent, Step, Vet
 from memcoach.wire.text import one_line
 
 T = TypeVar("T")
+
+
+class _Typed(msgspec.Struct):
+    """A query may leave its `type` out, so it cannot be decoded in a union with a vet."""
+
+    type: str = ""
+
 
 encode = msgspec.json.Encoder().encode
 
 _SENT: msgspec.json.Decoder[Sent] = msgspec.json.Decoder(Sent)
 _ANSWER: msgspec.json.Decoder[Answer] = msgspec.json.Decoder(Answer)
 _QUERY = msgspec.json.Decoder(Query)
+_VET = msgspec.json.Decoder(Vet)
+_TYPED = msgspec.json.Decoder(_Typed)
 _ERASURE = msgspec.json.Decoder(Erasure)
 
 _TOO_DEEP = Problem("too_deep", f"JSON may nest {limits.NESTING} levels deep at most.")
@@ -26,10 +36,7 @@ def decode_sent(data: bytes) -> Sent | Problem:
         return message
     if bool(message.writer) != bool(message.seq) or not (message.writer or message.key):
         return Problem("malformed", "A message needs `writer` with `seq` (from 1), or a `key`.")
-    # The message, its list of calls and a call are the first three levels.
-    if isinstance(message, Step) and nests_past(
-        [call.arguments for call in message.calls], limits.NESTING - 2
-    ):
+    if isinstance(message, Step) and _nests_too_deep(message.calls):
         return Problem(_TOO_DEEP.code, _TOO_DEEP.message, message.writer, message.seq)
     return message
 
@@ -38,12 +45,20 @@ def decode_answer(data: bytes) -> Answer:
     return decode(_ANSWER, data)
 
 
-def decode_query(data: bytes) -> Query | Problem:
-    return decode(_QUERY, data)
+def decode_query(data: bytes) -> Query | Vet | Problem:
+    if decode(_TYPED, data) != _Typed("vet"):
+        return decode(_QUERY, data)
+    vet = decode(_VET, data)
+    return _TOO_DEEP if isinstance(vet, Vet) and _nests_too_deep(vet.calls) else vet
 
 
 def decode_erasure(data: bytes) -> Erasure | Problem:
     return decode(_ERASURE, data)
+
+
+def _nests_too_deep(calls: Iterable[Call]) -> bool:
+    # The message, its list of calls and a call are the first three levels.
+    return nests_past([call.arguments for call in calls], limits.NESTING - 2)
 
 
 def nests_past(value: Any, limit: int) -> bool:

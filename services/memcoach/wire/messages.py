@@ -20,11 +20,16 @@ Source = Literal["task", "tool", "user", "inference"]
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):
-    """One of the agent's tools. `writes` says whether it changes anything; null is unknown."""
+    """One of the agent's tools.
+
+    `writes` says whether it changes anything, and `consequential` whether its calls are worth a
+    vet. Null leaves it to the coach.
+    """
 
     name: Name
     description: str = ""
     writes: bool | None = None
+    consequential: bool | None = None
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
@@ -89,10 +94,16 @@ class Receipt(_Sent, frozen=True, kw_only=True, tag="receipt"):
 
     `placed` is text that the sender put into its agent's history, by anchors of its own choosing.
     The coach keeps it as it is, so that the next process can rebuild that history.
+
+    `vetting` says that the sender vets its agent's replies, and `user_turn` that the agent now
+    waits for its user. `unvetted` gives the id of each vet that got no answer in time, and why.
     """
 
     shown: Shown = ()
     placed: Annotated[dict[Name, str], Meta(max_length=limits.PLACED)] = {}
+    vetting: bool = False
+    user_turn: bool = False
+    unvetted: Annotated[dict[Name, Name], Meta(max_length=limits.SHOWN)] = {}
 
 
 class End(_Sent, frozen=True, kw_only=True, tag="end"):
@@ -109,6 +120,27 @@ class Query(Struct, frozen=True, omit_defaults=True, tag="query"):
 
     writer: Writer = ""
     take: bool = False
+
+
+class Vet(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="vet"):
+    """Asks the model to read a reply before its calls run. A `vetted` with this `id` answers.
+
+    `asked` gives the indexes of the calls that are consequential. With none, the reply's `text` is
+    vetted as a claim that the task is done. The model also reads the writer's messages up to `seq`,
+    which the stream must have already. `after` is the number of the step before the reply.
+    """
+
+    id: Annotated[Writer, Meta(min_length=1)]
+    writer: Writer = ""
+    seq: Counter = 0
+    after: Counter | None = None
+    text: str = ""
+    calls: Annotated[tuple[Call, ...], Meta(max_length=limits.CALLS)] = ()
+    asked: Annotated[tuple[Counter, ...], Meta(max_length=limits.CALLS)] = ()
+
+    def __post_init__(self) -> None:
+        if any(index >= len(self.calls) for index in self.asked):
+            raise ValueError("`asked` has an index that `calls` does not")
 
 
 class Erasure(Struct, frozen=True, omit_defaults=True, tag="erasure"):
@@ -172,6 +204,43 @@ class Recap(Struct, frozen=True, omit_defaults=True):
     degraded: str | None = None
 
 
+class Objection(Struct, frozen=True, omit_defaults=True):
+    """Why a call should not run as it is. `call` is its index, or null for the reply's text.
+
+    If you hold the call, report `id` as shown. Otherwise the objection may come as a reminder.
+    """
+
+    id: str
+    text: str
+    evidence: tuple[Evidence, ...] = ()
+    call: int | None = None
+
+
+class Vetted(Struct, frozen=True, omit_defaults=True, tag="vetted"):
+    """The answer to a vet. `skipped` is the cause for which no model's word is given."""
+
+    id: str
+    objections: tuple[Objection, ...] = ()
+    skipped: str | None = None
+
+
+class Vetting(Struct, frozen=True, omit_defaults=True):
+    """What a client needs in order to tell which replies to vet.
+
+    `tools` says which are consequential, by the word of the host or the policy, and `flagged` by
+    that of the coach. The calls in `held` and `passed` are not vetted again until they have run;
+    report `held:CALL_ID` as shown to add one. `unvetted_work` is whether the agent has changed
+    something that no vet has read. `active` is whether a client has said that it vets.
+    """
+
+    tools: dict[str, bool] = {}
+    flagged: tuple[str, ...] = ()
+    held: tuple[str, ...] = ()
+    passed: tuple[str, ...] = ()
+    unvetted_work: bool = False
+    active: bool = False
+
+
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdict"):
     """The answer to steps `first` to `through`, with all that a client needs to carry on.
 
@@ -180,7 +249,7 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     `degraded` is the cause for which the rules stood in for the model. `cost` is the session's
     model spend so far, in US dollars. `warns` is false under a policy that gives no warnings.
     `muted` says why the agent is given nothing, whatever the decision: the session is in `shadow`,
-    or its coach is `off`.
+    or its coach is `off`. `vetting` is null unless the policy vets.
 
     The answer to a query also gives the last step `ingested`, which tools were declared to write,
     what unanswered messages report as `shown`, and the writer that `asked` to take, which
@@ -206,6 +275,7 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     writes: dict[str, bool] = {}
     shown: tuple[str, ...] = ()
     placed: dict[str, str] = {}
+    vetting: Vetting | None = None
 
 
 class Problem(Struct, frozen=True, omit_defaults=True, tag="error"):
@@ -218,6 +288,6 @@ class Problem(Struct, frozen=True, omit_defaults=True, tag="error"):
 
 
 Sent = Start | Step | Receipt | End
-Answer = Verdict | Problem
+Answer = Verdict | Vetted | Problem
 # Told of each answer on a session, and of None when answers may have been missed.
 Listener = Callable[[Answer | None], None]

@@ -28,6 +28,16 @@ EXAMPLES: dict[str, msgspec.Struct] = {
     "receipt": m.Receipt(writer=_WRITER, seq=9, shown=("r7",)),
     "end": m.End(writer=_WRITER, seq=10, score=1.0),
     "query": m.Query(writer=_WRITER, take=True),
+    "vet": m.Vet(
+        id="9d2e61b0",
+        writer=_WRITER,
+        seq=8,
+        calls=(m.Call("deploy", {"to": "production"}),),
+        asked=(0,),
+    ),
+    "vetted": m.Vetted(
+        "9d2e61b0", (m.Objection("v9d2e61b0.0", "The tests have never run.", _EVIDENCE, 0),)
+    ),
     "erasure": m.Erasure(writers=(_WRITER,)),
     "verdict": m.Verdict(
         revision=1_798_200_000_000_000,
@@ -46,9 +56,9 @@ EXAMPLES: dict[str, msgspec.Struct] = {
 # Channel: its subject prefix, what a worker does there, and its messages.
 _CHANNELS = {
     "steps": (subjects.STEPS, "receive", ("start", "step", "receipt", "end")),
-    "queries": (subjects.QUERIES, "receive", ("query",)),
+    "queries": (subjects.QUERIES, "receive", ("query", "vet")),
     "erasures": (subjects.ERASURES, "receive", ("erasure",)),
-    "replies": (subjects.REPLIES, "send", ("verdict", "error")),
+    "replies": (subjects.REPLIES, "send", ("verdict", "vetted", "error")),
 }
 _TOKEN = "as UTF-8, with every byte but A-Z, a-z, 0-9, _ and - percent-encoded in upper case."
 

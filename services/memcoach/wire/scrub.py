@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from memcoach.wire import limits
-from memcoach.wire.messages import Call, Sent, Start, Step, Tool
+from memcoach.wire.messages import Call, Sent, Start, Step, Tool, Vet
 from memcoach.wire.secrets import Masker
 from memcoach.wire.text import as_json, as_text, clip, cut_mark
 
@@ -58,6 +58,11 @@ def snapshot(step: Step) -> Step:
     )
 
 
+def scrub_vet(vet: Vet, masker: Masker) -> Vet:
+    step, _ = scrub(Step(agent=vet.text, calls=vet.calls), masker)
+    return replace(vet, text=step.agent, calls=step.calls)
+
+
 class _Scrubber:
     def __init__(self, masker: Masker, share: float) -> None:
         self._masker = masker
@@ -85,7 +90,12 @@ class _Scrubber:
 
     def tool(self, tool: Tool) -> Tool:
         description = self.text(tool.description, limits.DESCRIPTION_CHARS)
-        return Tool(name(tool.name), description, _optional_bool(tool.writes))
+        return Tool(
+            name(tool.name),
+            description,
+            _optional_bool(tool.writes),
+            _optional_bool(tool.consequential),
+        )
 
     def call(self, call: Call) -> Call:
         return Call(

@@ -10,6 +10,13 @@ from memcoach.wire.messages import Evidence
 _SENTENCE_END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\n\d)[.!?][\"'`)\]]*(?=\s)|[。！？]"  # noqa: RUF001
 )
+_STATES = re.compile(
+    r"(?i)\b(?:am|is|are|was|were|has|have|had|did|paid|already|member|owner)\b|'(?:m|ve)\b"
+)
+_WISHES = re.compile(
+    r"(?i)\b(?:want|wish|like|prefer|need|please|let's|rather|should|could|can you|go ahead|yes"
+    r"|fine|looking|hoping)\b"
+)
 
 
 def whole_sentences(text: str, limit: int) -> str:
@@ -20,13 +27,18 @@ def whole_sentences(text: str, limit: int) -> str:
     return text[: max(ends, default=0)]
 
 
-def caveat(evidence: Sequence[Evidence]) -> str:
-    """Says so when a text leans on a claim or a guess, whatever the model's own wording."""
+def caveat(evidence: Sequence[Evidence], on_claim: bool | None = None) -> str:
+    """Says so when a text leans on a claim or a guess, whatever the model's own wording.
+
+    `on_claim` is the model's word on whether the user's part is a claim, and not a wish or a
+    choice. Where it gave none, a quote counts as a claim only if it is worded as one.
+    """
     sources = {item.source for item in evidence}
     notes = []
-    if "user" in sources:
-        step = next(item.step for item in evidence if item.source == "user")
-        where = f"at step {step}" if step else "at the start"
+    users = (item for item in evidence if item.source == "user")
+    claims = (item for item in users if (_is_claim(item.quote) if on_claim is None else on_claim))
+    if claim := next(claims, None):
+        where = f"at step {claim.step}" if claim.step else "at the start"
         notes.append(f"What the user said {where} is a claim, not a tool result.")
     if "inference" in sources:
         part = "This" if len(sources) == 1 else "Part of this"
@@ -55,6 +67,10 @@ def recently_reminded(
         for key in past.keys
     }
     return recent.issuperset(evidence_keys(older or evidence))
+
+
+def _is_claim(quote: str) -> bool:
+    return bool(_STATES.search(quote)) and not _WISHES.search(quote)
 
 
 def _key(item: Evidence) -> str:

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
-from memcoach.core.chat import Conversation
+from msgspec.structs import replace
+
+from memcoach.core.chat import Conversation, Usage
 from memcoach.core.draft import Draft
 from memcoach.core.policy import Policy
 from memcoach.core.state import Numbered, State
 from memcoach.wire.messages import Start, Step
+from memcoach.wire.text import clip
 
 # Failures that the same prompt would meet again.
 _PROMPT_FAILURES = frozenset({"model_refused", "model_context", "model_truncated"})
@@ -33,6 +36,13 @@ class ModelPolicy(Policy, frozen=True):
         """Yields the review's requests, and makes the edits and the reminder of each reply."""
         raise NotImplementedError
 
+    def clip_task(self, start: Start) -> Start:
+        if not (most := self.task_chars):
+            return start
+        return replace(
+            start, task=clip(start.task, most), instructions=clip(start.instructions, most)
+        )
+
     def note_task(self, state: State) -> None:
         state.schedule.add(["task"])
 
@@ -43,8 +53,8 @@ class ModelPolicy(Policy, frozen=True):
         found = state.schedule.pending(state.agent_steps, self.interval)
         return found if state.seen < state.answered or "task" in found else []
 
-    def note_review(self, draft: Draft) -> None:
-        """Called after each model review. One that failed stays due."""
+    def note_review(self, draft: Draft, usage: Sequence[Usage]) -> None:
+        """Called after each model review, with what its calls used. One that failed stays due."""
         state, record, schedule = draft.state, draft.record, draft.state.schedule
         failed_on_prompt = record.degraded in _PROMPT_FAILURES
         schedule.prompt_failures = schedule.prompt_failures + 1 if failed_on_prompt else 0

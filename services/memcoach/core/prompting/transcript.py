@@ -12,13 +12,14 @@ from memcoach.core.calls.output import condense
 from memcoach.core.policy import Policy
 from memcoach.core.state import Numbered, State
 from memcoach.wire.messages import Call, Start, Step
-from memcoach.wire.text import clip
+from memcoach.wire.text import CUT, clip
 
 _OUR_TAGS = re.compile(
     r"(?i)<(?=\s{0,9}/?\s{0,9}(?:instructions|tools|task|bank|status|entry|step|agent|call|result"
-    r"|observation|user|host|done|now|said|cue|hint)\b)"
+    r"|observation|user|host|done|now|said|cue|hint|whole|proposed)\b)"
 )
 ECHO = "[a reminder from you]"
+EMPTY_BANK = "<bank>The bank is empty.</bank>"
 # One step may hold this many full-length texts; more of them get a smaller share each.
 _TEXTS_A_STEP = 3
 
@@ -68,7 +69,7 @@ def shorten(step: Step, policy: Policy) -> Step:
     calls = tuple(
         Call(
             call.tool,
-            clip(_arguments(call.arguments), limit),
+            clip(arguments_text(call.arguments), limit),
             None if call.held or call.result is None else cut(call.result, limit),
             call.failed,
             held=call.held,
@@ -83,6 +84,12 @@ def shorten(step: Step, policy: Policy) -> Step:
         failed=step.failed,
         compacted=step.compacted,
     )
+
+
+def is_clipped(step: Step) -> bool:
+    """For a step that was shortened."""
+    of_calls = (text or "" for call in step.calls for text in (call.arguments, call.result))
+    return any(map(CUT.search, (step.agent, step.observation, step.user, *of_calls)))
 
 
 def setting(start: Start) -> str:
@@ -100,14 +107,14 @@ def task(start: Start) -> str:
     return tag("task", start.task or "The task was not given.", step=0)
 
 
-def steps(numbered: Iterable[Numbered]) -> str:
-    return "\n".join(wrap("step", _parts(item.step), n=item.number) for item in numbered)
+def steps(numbered: Iterable[Numbered], name: str = "step") -> str:
+    return "\n".join(wrap(name, _parts(item.step), n=item.number) for item in numbered)
 
 
 def bank(memory: Bank, entries: Iterable[Entry] | None = None) -> str:
     shown = memory.entries if entries is None else entries
     parts = [tag("status", memory.status) if memory.status else "", *map(entry, shown)]
-    return wrap("bank", parts if any(parts) else ["The bank is empty."])
+    return wrap("bank", parts) if any(parts) else EMPTY_BANK
 
 
 def entry(item: Entry) -> str:
@@ -135,7 +142,7 @@ def _parts(step: Step) -> Iterable[str]:
         yield tag("host", "The agent's context was compacted here.")
 
 
-def _arguments(arguments: object) -> str:
+def arguments_text(arguments: object) -> str:
     """A lone string, such as a shell command, reads better without JSON's escapes."""
     if isinstance(arguments, dict) and len(arguments) == 1:
         ((key, value),) = arguments.items()

@@ -2,6 +2,7 @@
 
 import random
 import secrets
+from contextlib import nullcontext
 
 import anyio
 from msgspec.structs import replace
@@ -42,11 +43,14 @@ class Caller:
             return Reply((), (), "over_budget", "The session has a budget, and the model no price.")
         usage: list[Usage] = []
         deadline = None
+        urgent = request.purpose == "vet"
         limited = budget != Budget()
         reserved = micros(self._prices.worst_case(request)) + 1 if limited else 0
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                reservation = await self._acquire(payer or address, budget, reserved, deadline)
+                reservation = await self._acquire(
+                    payer or address, budget, reserved, deadline, urgent
+                )
                 deadline = deadline or anyio.current_time() + self._settings.model_deadline
                 reply = await self._attempt(address, request, reservation, deadline, usage)
                 if reply.failure != "model_paused" or attempt == ATTEMPTS:
@@ -62,7 +66,7 @@ class Caller:
         raise AssertionError("the last attempt always returns")
 
     async def _acquire(
-        self, address: Address, budget: Budget, amount: int, deadline: float | None
+        self, address: Address, budget: Budget, amount: int, deadline: float | None, urgent: bool
     ) -> Reservation | None:
         """Waits for a slot and reserves the call's cost. On return, the caller holds the slot.
 
@@ -70,7 +74,8 @@ class Caller:
         """
         give_up = min(anyio.current_time() + self._settings.slot_wait, deadline or float("inf"))
         while True:
-            if not await self._slots.acquire(address.tenant, give_up - anyio.current_time()):
+            left = give_up - anyio.current_time()
+            if not await self._slots.acquire(address.tenant, left, urgent=urgent):
                 raise ModelError("busy", "No model slot came free in time.")
             try:
                 if wait := await self._ledger.paused_for(self._model.name):
@@ -130,7 +135,11 @@ class Caller:
     async def _complete(self, request: Request, deadline: float) -> Reply:
         try:
             with anyio.CancelScope(deadline=deadline):
-                return await self._model.complete(request)
+                with nullcontext() if request.purpose == "vet" else self._slots.interruptible():
+                    return await self._model.complete(request)
+                raise ModelError(
+                    "busy", "A vet took its model slot.", retry=True, maybe_billed=True
+                )
         except ModelError:
             raise
         except Exception as error:

@@ -1,26 +1,38 @@
-"""Limits a process's model calls in flight, and serves waiting tenants in turn."""
+"""Limits a process's model calls in flight. Vets go first, and waiting tenants take turns."""
 
 import asyncio
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import anyio
 
 from memcoach.telemetry import metrics
+
+# How long a vet waits for a slot to come free, before it interrupts a review.
+_PATIENCE = 0.025
+
+# The tenants are served in the dict's order, and one that is served goes to the back.
+_Queue = dict[str, deque[asyncio.Future[None]]]
 
 
 class Slots:
     def __init__(self, count: int) -> None:
         self._count, self._free = count, 0
         self._change_free(count)
-        # The tenants are served in this dict's order, and one that is served goes to the back.
-        self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
+        self._urgent: _Queue = {}
+        self._waiting: _Queue = {}
+        # The calls that a vet may interrupt, oldest first.
+        self._interruptible: dict[anyio.CancelScope, None] = {}
 
-    async def acquire(self, tenant: str, timeout: float) -> bool:
+    async def acquire(self, tenant: str, timeout: float, *, urgent: bool = False) -> bool:
         if self._free:
             self._change_free(-1)
             return True
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(tenant, deque()).append(turn)
+        loop, queue = asyncio.get_running_loop(), self._urgent if urgent else self._waiting
+        turn = loop.create_future()
+        queue.setdefault(tenant, deque()).append(turn)
+        impatience = loop.call_later(_PATIENCE, self._interrupt) if urgent else None
         try:
             with anyio.move_on_after(timeout):
                 await asyncio.shield(turn)
@@ -29,21 +41,39 @@ class Slots:
                 self.release()
             raise
         finally:
+            if impatience:
+                impatience.cancel()
             if not turn.done():
-                self._waiting[tenant].remove(turn)
-                if not self._waiting[tenant]:
-                    del self._waiting[tenant]
+                queue[tenant].remove(turn)
+                if not queue[tenant]:
+                    del queue[tenant]
         return turn.done()
 
     def release(self) -> None:
-        if not self._waiting:
+        if not (queue := self._urgent or self._waiting):
             self._change_free(1)
             return
-        tenant = next(iter(self._waiting))
-        queue = self._waiting.pop(tenant)
-        queue.popleft().set_result(None)
-        if queue:
-            self._waiting[tenant] = queue
+        tenant = next(iter(queue))
+        turns = queue.pop(tenant)
+        turns.popleft().set_result(None)
+        if turns:
+            queue[tenant] = turns
+
+    @contextmanager
+    def interruptible(self) -> Iterator[anyio.CancelScope]:
+        """Goes around a call that nobody waits on. It is cancelled if a vet needs its slot."""
+        with anyio.CancelScope() as scope:
+            self._interruptible[scope] = None
+            try:
+                yield scope
+            finally:
+                self._interruptible.pop(scope, None)
+
+    def _interrupt(self) -> None:
+        """The newest call has the least to lose. Vets take at most half of the slots this way, so
+        that a flood of them cannot stop every review."""
+        if len(self._interruptible) > self._count // 2:
+            self._interruptible.popitem()[0].cancel()
 
     def _change_free(self, change: int) -> None:
         self._free += change

@@ -5,7 +5,8 @@ next request finds it there, in order, whichever replica that request reaches.
 """
 
 import secrets
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import cast
 
 import anyio
@@ -18,6 +19,7 @@ from memcoach.errors import StoreError
 from memcoach.server.bus.stream import Stream
 from memcoach.server.gateway import bodies
 from memcoach.server.gateway.problems import HttpProblem
+from memcoach.server.gateway.vets import VetRelay
 from memcoach.server.ingest.gaps import Gaps
 from memcoach.server.store.sessions import Store
 from memcoach.telemetry import tracing
@@ -40,10 +42,16 @@ def no_such_session(address: Address) -> HttpProblem:
 
 class Agents:
     def __init__(
-        self, stream: Stream, store: Store, gaps: Gaps, reviewer: Reviewer, masker: Masker
+        self,
+        stream: Stream,
+        store: Store,
+        gaps: Gaps,
+        reviewer: Reviewer,
+        masker: Masker,
+        vets: VetRelay,
     ) -> None:
         self._stream, self._store, self._gaps = stream, store, gaps
-        self._reviewer, self._masker = reviewer, masker
+        self._reviewer, self._masker, self._vets = reviewer, masker, vets
 
     async def start(self, address: Address, body: bodies.StartBody, wait: float) -> bodies.Progress:
         """Start a session. Starting one that exists only fills in what it lacks."""
@@ -94,22 +102,38 @@ class Agents:
 
     async def check(self, address: Address, body: bodies.CheckBody) -> bodies.Checked:
         """Look at a call before it runs. The same call is warned of once."""
-        await self._require(address)
-        verdict = await self._verdict(address)
-        (proposed_at,), _, _ = await self._store.read(address, "", "proposed")
-        receipts: list[Sent] = []
-        handle = Handle(address, self._masker, lambda message, _: receipts.append(message))
-        handle.receive(verdict)
-        # A write that passed a check counts as a change until the next step is reported.
-        handle.checker.write_proposed = proposed_at == b"%d" % (verdict.ingested or 0)
-        warning = handle.check(body.tool, body.arguments)
-        if handle.checker.write_proposed:
-            await self._store.raise_mark(address, "proposed", verdict.ingested or 0)
-        handle.close()
-        for receipt in receipts:
-            await self._send(address, replace(receipt, writer="", seq=0))
+        async with self._handle(address) as handle:
+            warning = handle.check(body.tool, body.arguments)
         return bodies.Checked(
             bodies.WarningBody(warning.text, warning.evidence) if warning else None
+        )
+
+    async def vet(self, address: Address, body: bodies.CheckBody, wait: float) -> bodies.CallVetted:
+        """As check, and then have the model read the call if it is consequential."""
+        vetted = await self.vet_reply(address, bodies.ReplyBody(calls=(body,)), wait)
+        warnings = (bodies.WarningBody(found.text, found.evidence) for found in vetted.warnings)
+        return bodies.CallVetted(next(warnings, None), vetted.skipped)
+
+    async def vet_reply(
+        self, address: Address, body: bodies.ReplyBody, wait: float
+    ) -> bodies.ReplyVetted:
+        """Vet a whole reply in one model call: its calls, or its claim that the task is done."""
+        skipped = None
+        async with self._handle(address) as handle:
+            proposal = handle.propose(body.text, (Call(c.tool, c.arguments) for c in body.calls))
+            warnings, verdict = proposal.warnings, cast(Verdict, handle.verdict)
+            if proposal.vet:
+                vet = replace(proposal.vet, writer="", seq=0, after=max(verdict.ingested or 0, 0))
+                if verdict.muted == "shadow":
+                    await self._vets.send(address, vet)
+                    skipped = "shadow"
+                else:
+                    answer = await self._vets.send_and_wait(address, vet, wait)
+                    warnings = handle.settle(proposal, answer)
+                    skipped = answer if isinstance(answer, str) else answer.skipped
+        return bodies.ReplyVetted(
+            [bodies.ReplyWarning(found.text, found.evidence, found.call) for found in warnings],
+            skipped,
         )
 
     async def finish(
@@ -120,6 +144,24 @@ class Agents:
         await self._send(address, End(score=body.score))
         answered = await self._answered(address, wait)
         return bodies.Finished((await self._verdict(address)).recap if answered else None)
+
+    @asynccontextmanager
+    async def _handle(self, address: Address) -> AsyncIterator[Handle]:
+        """A handle as an SDK would have it now. Its receipts are sent when the block ends."""
+        await self._require(address)
+        verdict = await self._verdict(address)
+        (proposed_at,), _, _ = await self._store.read(address, "", "proposed")
+        receipts: list[Sent] = []
+        handle = Handle(address, self._masker, lambda message, _: receipts.append(message))
+        handle.receive(verdict)
+        # A write that passed a check counts as a change until the next step is reported.
+        handle.checker.write_proposed = proposed_at == b"%d" % (verdict.ingested or 0)
+        yield handle
+        if handle.checker.write_proposed:
+            await self._store.raise_mark(address, "proposed", verdict.ingested or 0)
+        handle.close()
+        for receipt in receipts:
+            await self._send(address, replace(receipt, writer="", seq=0))
 
     async def _require(self, address: Address) -> None:
         if await self._store.marks(address) is None:

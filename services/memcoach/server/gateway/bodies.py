@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from memcoach.client.session import VET_SECONDS
 from memcoach.research.lift.report import ABANDONED_AFTER, EFFECTS, Report
 from memcoach.server.views import SessionRow
 from memcoach.wire import limits
@@ -20,6 +21,10 @@ class NoQuery(Struct):
 
 class WaitQuery(Struct):
     wait: Wait = 0
+
+
+class VetQuery(Struct):
+    wait: Wait = VET_SECONDS
 
 
 class FinishQuery(Struct):
@@ -81,6 +86,13 @@ class CheckBody(Struct):
     arguments: Any = None
 
 
+class ReplyBody(Struct):
+    """A reply of the agent whose calls have not run yet."""
+
+    text: str | None = None
+    calls: Annotated[tuple[CheckBody, ...], Meta(max_length=limits.CALLS)] = ()
+
+
 class FinishBody(Struct):
     score: float | None = None
 
@@ -111,6 +123,25 @@ class WarningBody(Struct):
 
 class Checked(Struct):
     warning: WarningBody | None
+
+
+class CallVetted(Checked):
+    """`skipped` is the cause for which the model gave no word on a consequential call."""
+
+    skipped: str | None
+
+
+class ReplyWarning(WarningBody):
+    """`call` is the index of the call to hold, or null if the reply's text is at fault."""
+
+    call: int | None
+
+
+class ReplyVetted(Struct):
+    """`skipped` is the cause for which the model gave no word on a consequential reply."""
+
+    warnings: list[ReplyWarning]
+    skipped: str | None
 
 
 class Finished(Struct):

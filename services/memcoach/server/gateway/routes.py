@@ -33,6 +33,8 @@ OPERATIONS = (
     Operation("POST", "/v1/sessions/{id}/steps", "agent", Agents.step, bodies.WaitQuery),
     Operation("POST", "/v1/sessions/{id}/reminder", "agent", Agents.reminder, bodies.WaitQuery),
     Operation("POST", "/v1/sessions/{id}/check", "agent", Agents.check),
+    Operation("POST", "/v1/sessions/{id}/vet", "agent", Agents.vet, bodies.VetQuery),
+    Operation("POST", "/v1/sessions/{id}/vet_reply", "agent", Agents.vet_reply, bodies.VetQuery),
     Operation("POST", "/v1/sessions/{id}/finish", "agent", Agents.finish, bodies.FinishQuery),
     Operation("GET", "/v1/sessions", "operator", Operators.sessions, bodies.ListQuery),
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),

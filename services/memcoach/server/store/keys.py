@@ -5,6 +5,7 @@ import zlib
 import msgspec
 
 from memcoach.core.state import Arrival, Numbered
+from memcoach.core.vet_result import VetResult
 from memcoach.wire.codec import encode
 from memcoach.wire.messages import Sent, Step
 from memcoach.wire.subjects import Address
@@ -13,8 +14,20 @@ from memcoach.wire.subjects import Address
 SHARDS = 16
 PREFIXES = tuple(f"memcoach:{{{shard:02}}}:" for shard in range(SHARDS))
 
+
+class _VetEntry(msgspec.Struct, tag="receipt"):
+    """A vet's result in the inbox. A worker that knows no vets reads it as an empty receipt."""
+
+    vet: VetResult
+
+
+class _Position(msgspec.Struct):
+    position: int = 0
+
+
 _SENT: msgspec.json.Decoder[Sent] = msgspec.json.Decoder(Sent)
 _STEP = msgspec.json.Decoder(Step)
+_POSITION = msgspec.json.Decoder(_Position)
 
 
 def shard_of(address: Address) -> int:
@@ -38,7 +51,12 @@ def read_arrival(entry: bytes) -> Arrival:
         int(position),
         int(time),
         trace.decode().strip("-"),
+        msgspec.json.decode(json, type=_VetEntry).vet if b"v" in flags else None,
     )
+
+
+def write_vet(result: VetResult) -> bytes:
+    return encode(_VetEntry(result))
 
 
 def arrival_time(entry: bytes) -> int:
@@ -46,9 +64,13 @@ def arrival_time(entry: bytes) -> int:
 
 
 def write_step(step: Numbered) -> bytes:
-    return b"%d %s" % (step.number, encode(step.step))
+    json = encode(step.step)
+    # The position goes inside the step's JSON, where a worker that does not know it ignores it.
+    if step.position:
+        json = b'%s,"position":%d}' % (json[:-1], step.position)
+    return b"%d %s" % (step.number, json)
 
 
 def read_step(entry: bytes) -> Numbered:
     number, json = entry.split(b" ", 1)
-    return Numbered(int(number), _STEP.decode(json))
+    return Numbered(int(number), _STEP.decode(json), _POSITION.decode(json).position)

@@ -16,6 +16,7 @@ from memcoach.core.policy import Policy
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import FORMAT, Packed, ParentLink, pack
+from memcoach.core.vet_result import VetResult
 from memcoach.research.lift.result import result_of
 from memcoach.server.bus.stream import Stored
 from memcoach.server.store import keys
@@ -177,6 +178,10 @@ class Store:
         return CurrentState(
             revision, holder.decode(), Packed(marks, bulk), list(map(keys.read_arrival, pending))
         )
+
+    async def keep_vet(self, address: Address, erased_at: bytes, result: VetResult) -> bool:
+        entry = keys.write_vet(result)
+        return bool(await self._run_on_session("keep_vet", address, erased_at, entry))
 
     async def marks(self, address: Address) -> Marks | None:
         found = await self._run_on_session("marks", address)

@@ -1,4 +1,4 @@
-"""Answers a client that opens a session, or that has missed a verdict."""
+"""Answers a client that opens a session or has missed a verdict, and passes vets on."""
 
 import anyio
 import anyio.abc
@@ -12,8 +12,10 @@ from memcoach.errors import MemcoachError
 from memcoach.server.ingest.gaps import Gaps
 from memcoach.server.ingest.ingest import BAD_SUBJECT, refuse
 from memcoach.server.store.sessions import Store
+from memcoach.server.worker.vets import Vets
+from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_query, encode
-from memcoach.wire.messages import Answer, Problem, Query, Verdict
+from memcoach.wire.messages import Answer, Problem, Query, Verdict, Vet
 from memcoach.wire.subjects import QUERIES, REPLIES, Address
 
 log = structlog.get_logger(__name__)
@@ -23,24 +25,34 @@ _AT_ONCE = 64
 
 
 class Queries:
-    def __init__(self, bus: Connection, store: Store, gaps: Gaps, reviewer: Reviewer) -> None:
+    def __init__(
+        self, bus: Connection, store: Store, gaps: Gaps, reviewer: Reviewer, vets: Vets
+    ) -> None:
+        self._vets = vets
         self._bus, self._store, self._gaps, self._reviewer = bus, store, gaps, reviewer
         self._room = anyio.Semaphore(_AT_ONCE)
 
-    async def open(self, tasks: anyio.abc.TaskGroup) -> None:
+    async def open(self, tasks: anyio.abc.TaskGroup, vet_tasks: anyio.abc.TaskGroup) -> None:
+        """`vet_tasks` outlives `tasks`, so that a worker that is stopping finishes its vets."""
+
         async def receive(msg: Msg) -> None:
-            await self._room.acquire()
-            tasks.start_soon(self._serve, Address.parse(msg.subject), msg.data)
+            address = Address.parse(msg.subject)
+            query = decode_query(msg.data) if address.canonical else BAD_SUBJECT
+            if isinstance(query, Vet):
+                trace = tracing.from_headers(msg.headers)
+                vet_tasks.start_soon(self._vets.serve, address, query, trace)
+            else:
+                await self._room.acquire()
+                tasks.start_soon(self._serve, address, query)
 
         await self._bus.listen(_SUBJECT, receive, queue="workers")
 
     async def close(self) -> None:
         await self._bus.stop_listening(_SUBJECT)
 
-    async def _serve(self, address: Address, data: bytes) -> None:
+    async def _serve(self, address: Address, query: Query | Problem) -> None:
         """The answer goes to the session's own reply subject, never to one that the asker names."""
         try:
-            query = decode_query(data) if address.canonical else BAD_SUBJECT
             if isinstance(query, Problem):
                 await refuse(self._bus, address, query)
             else:

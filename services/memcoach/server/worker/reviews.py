@@ -9,6 +9,7 @@ import anyio.abc
 import structlog
 
 from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.client.vet_answers import UNVETTED_CAUSES
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered
@@ -184,7 +185,11 @@ class Reviews:
 
 
 def _report(address: Address, outcome: Outcome) -> None:
-    if (record := outcome.record) is None or not outcome.answers:
+    if (record := outcome.record) is None:
+        return
+    for cause in record.unvetted.values():
+        metrics.unvetted.add(1, cause if cause in UNVETTED_CAUSES else "other")
+    if not outcome.answers:
         return
     metrics.steps.add(len(outcome.steps))
     metrics.verdicts.add(1, record.decision, record.degraded or "none")

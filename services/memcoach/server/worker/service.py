@@ -25,6 +25,7 @@ from memcoach.server.store.operator import durability_warnings
 from memcoach.server.store.sessions import Store
 from memcoach.server.worker.queries import Queries
 from memcoach.server.worker.reviews import Reviews
+from memcoach.server.worker.vets import Vets
 from memcoach.settings import Settings
 from memcoach.telemetry import metrics
 from memcoach.wire.secrets import Masker
@@ -46,7 +47,17 @@ class Worker:
         relatives = StoredRelatives(self._stream, self._store, self._gaps)
         reviewer = Reviewer(settings, model, ledger, relatives)
         self._reviews = Reviews(self._bus, self._stream.recordings, self._store, reviewer, settings)
-        self._queries = Queries(self._bus, self._store, self._gaps, reviewer)
+        self._vets = Vets(
+            self._bus,
+            self._stream,
+            self._store,
+            self._gaps,
+            masker,
+            reviewer.vetter,
+            settings,
+            self._wake,
+        )
+        self._queries = Queries(self._bus, self._store, self._gaps, reviewer, self._vets)
         self._recovery = Recovery(
             self._bus, self._stream, self._store, self._ingest, relatives, settings
         )
@@ -83,7 +94,9 @@ class Worker:
                     await self._ingest.close()
                     await self._reviews.stop_claiming()
                 intake.cancel_scope.cancel()
-            await self._reviews.drain(self._settings.drain)
+            async with anyio.create_task_group() as draining:
+                draining.start_soon(self._reviews.drain, self._settings.drain)
+                draining.start_soon(self._vets.drain, self._settings.drain)
             jobs.cancel_scope.cancel()
         log.info("stopped")
 
@@ -94,7 +107,7 @@ class Worker:
         await self._jobs.until_done("set-up", self._set_up)
         async with anyio.create_task_group() as jobs:
             await self._ingest.open()
-            await self._queries.open(jobs)
+            await self._queries.open(jobs, reviews)
             jobs.start_soon(self._jobs.repeat, "ingest", self._ingest.take_batch)
             jobs.start_soon(
                 self._jobs.repeat,

@@ -231,3 +231,29 @@ def test_the_model_writes_the_recap_in_the_last_review_and_cannot_quote_the_stat
 
 def test_a_policys_own_prompt_replaces_ours():
     assert Driver("fleet", prompts={"fleet": "Be brief."}).requests[0].system == "Be brief."
+
+
+@pytest.mark.parametrize(
+    ("words", "on_claim", "marked"),
+    [
+        ("I paid twice", None, True),
+        ("I would like the money on my new card", None, False),
+        ("the cheapest one", None, False),
+        ("Ich bin Goldkunde", True, True),
+        ("I am happy with the later one", False, False),
+    ],
+)
+def test_a_users_wish_is_not_marked_as_a_claim(driver, words, on_claim, marked):
+    reminder = remind(quotes=[{"step": 2, "quote": words}], on_claim=on_claim)
+    text = driver.answer(reminder, step=Step(user=f"{words}.")).reminder.text
+    assert ("is a claim" in text) is marked
+
+
+def test_the_prompt_never_calls_a_bank_with_entries_empty_and_cuts_nothing_that_was_said(driver):
+    said, cue = "The record says regular. " * 20, "The tier is regular, so the cap holds. " * 10
+    arm = {"tool": "refund", "text": cue, "contains": ["gold"], "entries": ["tier"]}
+    driver.answer(TIER, remind(said), ("arm_cue", arm))
+    driver.answer(SILENT)
+    prompt = driver.requests[-1].prompt
+    assert "empty" not in prompt
+    assert all(text in prompt for text in (said.strip(), cue.strip(), 'contains="gold"'))

@@ -1,10 +1,11 @@
 """Checks a model's quotes against what it was shown."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from memcoach.core.prompting.transcript import ECHO
 from memcoach.core.state import Numbered
-from memcoach.wire.messages import Evidence, Source, Start
+from memcoach.wire.messages import Evidence, Source, Start, Step
 from memcoach.wire.text import one_line
 
 QUOTE_CHARS = 200
@@ -16,7 +17,10 @@ class Sources:
 
     def __init__(self, start: Start, steps: Iterable[Numbered]) -> None:
         self._start = start
-        self._steps = {item.number: item.step for item in steps}
+        # A step can be shown twice: clipped in its place, and in part whole for a vet.
+        self._steps: defaultdict[int, list[Step]] = defaultdict(list)
+        for item in steps:
+            self._steps[item.number].append(item.step)
 
     def verify(self, source: Source, step: int, quote: str) -> Evidence | None:
         wanted = _plain(quote)
@@ -42,13 +46,15 @@ class Sources:
                 "user": [self._start.task],
             }
             return opening.get(source, [])
-        if (step := self._steps.get(number)) is None:
-            return []
-        if source == "tool":
-            return [step.observation, *(call.result or "" for call in step.calls)]
-        if source == "user":
-            return [step.user]
-        return [step.agent, *(call.arguments for call in step.calls)]
+        return [text for step in self._steps[number] for text in _written_by(source, step)]
+
+
+def _written_by(source: Source, step: Step) -> list[str]:
+    if source == "tool":
+        return [step.observation, *(call.result or "" for call in step.calls)]
+    if source == "user":
+        return [step.user]
+    return [step.agent, *(call.arguments for call in step.calls)]
 
 
 def topic_of(text: str) -> str:

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from memcoach.core import bank
 from memcoach.core.bank import Entry, Kind
 from memcoach.core.chat import ToolCall
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.log import Refused, Withheld
 from memcoach.core.policies import restraint
 from memcoach.core.policies.fleet.evidence import Sources, topic_of
-from memcoach.core.prompting import transcript
 from memcoach.core.prompting.tools import Delete, StaySilent, UpdateStatus, run_calls
 from memcoach.core.recap import write_recap
 from memcoach.wire.messages import Cue, Evidence, Source, Start
@@ -51,16 +49,20 @@ class Quote(Struct):
 
 
 class Remind(Struct, tag="remind"):
-    """Ends the review with a reminder. Cite `entries` by id or topic, or give `quotes`."""
+    """Gives the agent a reminder, or objects to the proposed call with the number `call`. Cite
+    `entries` by id or topic, or give `quotes`. `on_claim`: whether it takes something that the
+    user asserted, and no tool confirmed, for true. A wish or a choice is no claim."""
 
     text: str
     entries: list[str] = []
     quotes: list[Quote] = []
+    call: int = 0
+    on_claim: bool | None = None
 
 
 class ArmCue(Struct, tag="arm_cue"):
-    """Shows `text` once, just before the agent calls `tool` with every string of `contains` in
-    its arguments. Cite evidence as for remind."""
+    """Holds back, once, each call of `tool` that has every string of `contains` in its
+    arguments, and shows `text` instead. Cite evidence as for remind."""
 
     tool: str
     text: str
@@ -73,6 +75,12 @@ class WithdrawCue(Struct, tag="withdraw_cue"):
     """Withdraws a cue that no longer holds."""
 
     cue_id: str
+
+
+class FlagTool(Struct, tag="flag_tool"):
+    """Marks a tool whose calls are hard to take back, though it is not listed as writing."""
+
+    tool: str
 
 
 class LookAgain(Struct, tag="look_again"):
@@ -92,7 +100,7 @@ class WriteRecap(Struct, tag="write_recap"):
 
 TOOLS: tuple[type[Struct], ...] = (
     UpdateStatus, SaveKnowledge, SaveProcedural, Delete,
-    ArmCue, WithdrawCue, LookAgain, Remind, StaySilent, WriteRecap,
+    ArmCue, WithdrawCue, FlagTool, LookAgain, Remind, StaySilent, WriteRecap,
 )  # fmt: skip
 _AFTER_EDITS = ("arm_cue", "remind", "write_recap")
 
@@ -106,8 +114,8 @@ class Toolbox:
         self._draft, self._state, self._record = draft, draft.state, draft.record
         self._start, self._sources, self._ask, self._first_new = start, sources, ask, first_new
         self._status_before = draft.state.bank.status
-        record = draft.record
-        self._marks = len(record.edits), len(record.refused), len(record.withheld)
+        # In a vet: each reminder, with the number of the call that it is about.
+        self.objections: list[tuple[int, str, tuple[Evidence, ...]]] = []
 
     def run(self, calls: Sequence[ToolCall]) -> bool:
         """Says whether any call was valid. Edits go first, so that the rest can cite them."""
@@ -116,19 +124,9 @@ class Toolbox:
         ordered = sorted(calls, key=lambda call: call.name in _AFTER_EDITS)
         valid = run_calls(self._draft, ordered, TOOLS, self._run)
         decided = any(isinstance(call, Remind | StaySilent) for call in valid)
-        if valid and self._ask == "fleet_review" and not decided:
+        if valid and self._ask in ("fleet_review", "fleet_vet") and not decided:
             self._record.refused.append(Refused("", "", "no decision was made; taken as silence"))
         return bool(valid)
-
-    def notes(self) -> str:
-        """What came of the calls, for the model to read in later reviews."""
-        record, (edits, refused, withheld) = self._record, self._marks
-        lines = [line for edit in record.edits[edits:] for line in _describe(edit)]
-        for item in record.refused[refused:][:5]:
-            lines.append(transcript.tag("host", f"Refused {item.tool}: {item.reason}."))
-        for held in record.withheld[withheld:][:5]:
-            lines.append(transcript.tag("host", f"Withheld a reminder: {held.reason}."))
-        return transcript.wrap("done", lines) if lines else ""
 
     def _run(self, call: Struct) -> None:
         match call:
@@ -142,6 +140,8 @@ class Toolbox:
                 self._arm(call)
             case WithdrawCue(cue_id):
                 self._draft.withdraw(cue_id)
+            case FlagTool(tool):
+                self._draft.flag(self._known_tool(tool))
             case LookAgain(in_steps, after_tool):
                 soon = max(in_steps, 1) if in_steps or not after_tool else None
                 self._state.schedule.look_at = soon and self._state.agent_steps + min(soon, 1_000)
@@ -198,10 +198,10 @@ class Toolbox:
         found += [self._sources.locate(item.step, item.quote) for item in call.quotes[:20]]
         return tuple(dict.fromkeys(filter(None, found)))[:_MOST_EVIDENCE]
 
-    def _worded(self, text: str, evidence: Sequence[Evidence]) -> str:
+    def _worded(self, text: str, evidence: Sequence[Evidence], on_claim: bool | None = None) -> str:
         if not evidence:
             raise Refusal("it cites no entry that exists and no quote that is there")
-        caveat, limit = restraint.caveat(evidence), self._draft.policy.reminder_chars
+        caveat, limit = restraint.caveat(evidence, on_claim), self._draft.policy.reminder_chars
         if not (kept := restraint.whole_sentences(text.strip(), limit - len(caveat))):
             raise Refusal(f"it has no whole sentence within {limit} characters")
         return kept + caveat
@@ -209,9 +209,12 @@ class Toolbox:
     def _remind(self, call: Remind) -> None:
         evidence = self._cited(call)
         try:
+            if self._ask == "fleet_vet":
+                text = self._worded(call.text, evidence, call.on_claim)
+                return self.objections.append((call.call, text, evidence))
             if self._ask != "fleet_review" or self._record.reminder:
                 raise Refusal("no reminder was asked for, or one was made already")
-            text = self._worded(call.text, evidence)
+            text = self._worded(call.text, evidence, call.on_claim)
             if restraint.recently_reminded(
                 self._state, evidence, self._draft.policy.cooldown, self._first_new
             ):
@@ -221,16 +224,20 @@ class Toolbox:
         else:
             self._draft.remind(text, evidence, restraint.evidence_keys(evidence))
 
-    def _arm(self, call: ArmCue) -> None:
+    def _known_tool(self, name: str) -> str:
         tools = self._start.tools
-        if not 0 < len(call.tool) <= 256 or (tools and all(t.name != call.tool for t in tools)):
+        if not 0 < len(name) <= 256 or (tools and all(tool.name != name for tool in tools)):
             raise Refusal("the agent has no such tool")
+        return name
+
+    def _arm(self, call: ArmCue) -> None:
+        tool = self._known_tool(call.tool)
         literals = tuple(filter(None, call.contains))
         if len(literals) > _MOST_LITERALS or any(len(text) > _LITERAL_CHARS for text in literals):
             raise Refusal(f"a cue takes {_MOST_LITERALS} strings of {_LITERAL_CHARS} characters")
         evidence = self._cited(call)
         text = self._worded(call.text, evidence)
-        self._draft.arm(Cue("", call.tool, text, literals, evidence=evidence))
+        self._draft.arm(Cue("", tool, text, literals, evidence=evidence))
 
     def _recap(self, call: WriteRecap) -> None:
         if self._ask != "fleet_end":
@@ -252,11 +259,3 @@ class Toolbox:
         if not (done or failed or unfinished):
             raise Refusal("the recap is empty, or only quotes the status")
         self._state.recap = write_recap(done, failed, unfinished)
-
-
-def _describe(edit: bank.Edit) -> list[str]:
-    if isinstance(edit, bank.UpdateStatus):
-        return [transcript.tag("status", edit.content)]
-    if isinstance(edit, bank.Delete):
-        return [f"Deleted {edit.id}."]
-    return [*(f"Deleted {old}." for old in edit.replaces), transcript.entry(edit.entry)]

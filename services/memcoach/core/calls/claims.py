@@ -1,0 +1,43 @@
+"""Whether a reply says that the task is done."""
+
+import re
+
+from memcoach.core.calls.actions import Action, name_words
+from memcoach.core.calls.shell import words
+
+_FINISHING = words("complete completed completion done final finish finished submit")
+# The other words that the name of a finishing tool may have. `submit_order` is no such tool.
+_ABOUT_THE_TASK = words("answer as attempt mark output result solution task work")
+_SENTINEL = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
+_SAYS_DONE = re.compile(
+    r"(?i)^\W*(?:all )?(?:done|finished)\b|\bI(?:'m| am) (?:now )?(?:done|finished)\b"
+    r"|\b(?:tasks?|work|job|everything|implementation|migration|fix) (?:is|are|has been|have been)"
+    r" (?:now |all |fully |successfully )*(?:complete|done|finished)|\btask (?:complete|done)"
+    r"|\b(?:completed|finished) (?:the|this|all(?: the)?) (?:tasks?|work)\b"
+    r"|\ball (?:the |\d+ )?(?:tests|checks) (?:are |now )*pass"
+)
+_NOT_YET = re.compile(r"(?i)\b(?:when|once|until|after|if|before|not|sure)\b[^.!?\n]*$")
+# A claim, or a question, stands near one end of a reply.
+_EDGE_CHARS = 300
+
+
+def finishes(action: Action) -> bool:
+    """Whether the call hands the task in, by a tool for that or by printing an agreed word."""
+    if action.is_shell:
+        return any(
+            _SENTINEL.fullmatch(word) and not _FINISHING.isdisjoint(word.lower().split("_"))
+            for command in action.commands
+            if command.program == "echo"
+            for word in command.arguments[:1]
+        )
+    parts = frozenset(name_words(action.tool))
+    return not parts.isdisjoint(_FINISHING) and parts <= _FINISHING | _ABOUT_THE_TASK
+
+
+def claims_done(text: str, *, after_work: bool) -> bool:
+    """For a reply with no calls. In any language, one that follows work and asks nothing counts."""
+    opening, ending = text[:_EDGE_CHARS], text[-_EDGE_CHARS:]
+    for edge in (opening, ending):
+        if any(not _NOT_YET.search(edge, 0, said.start()) for said in _SAYS_DONE.finditer(edge)):
+            return True
+    return after_work and bool(text.strip()) and {"?", "\uff1f", "\u061f"}.isdisjoint(ending)

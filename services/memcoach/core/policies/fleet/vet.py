@@ -1,0 +1,110 @@
+"""A `fleet` vet: one call, on a review's prompt, with the proposed reply at its end."""
+
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+
+from memcoach.core.bank import Entry
+from memcoach.core.chat import Reply, Request
+from memcoach.core.draft import Draft, Refusal
+from memcoach.core.policies.fleet import prompt
+from memcoach.core.policies.fleet.evidence import Sources
+from memcoach.core.policies.fleet.notes import Marks, notes
+from memcoach.core.policies.fleet.references import referred_to
+from memcoach.core.policies.fleet.tools import Toolbox
+from memcoach.core.policies.with_model import Material
+from memcoach.core.policies.with_vets import Judgement, Proposal
+from memcoach.core.prompting import backlog, transcript
+from memcoach.core.prompting.transcript import tag, wrap
+from memcoach.core.state import Turn
+from memcoach.core.vet_result import Changes, VetResult
+from memcoach.wire.messages import Objection, Vet
+
+
+def consult(
+    draft: Draft, material: Material, proposal: Proposal
+) -> Generator[Request, Reply, Judgement]:
+    state, start, steps, vet = draft.state, material.start, material.steps, proposal.vet
+    # The agent is waiting, so a backlog that a review would read in several calls takes one.
+    portions = backlog.portions(draft, steps, draft.policy.window_chars, prompt.size)
+    news = transcript.steps(step for portion in portions for step in portion)
+    window = prompt.window_for(draft, len(news), prompt.first_kept(state, steps))
+    shown = [step for step in steps if step.number > window.after]
+    whole = referred_to((vet.calls[i] for i in vet.asked), steps, proposal.whole_steps, shown)
+    toolbox = Toolbox(draft, start, Sources(start, [*shown, *whole]), "fleet_vet", state.seen + 1)
+
+    ask = "fleet_vet_done" if proposal.claims_done else "fleet_vet"
+    now = prompt.now(draft, ask, material.hints, (transcript.steps(whole, "whole"), _proposed(vet)))
+    reply = yield prompt.request(draft, "vet", start, window, shown, news, now)
+    if draft.charge(reply) and not toolbox.run(reply.calls):
+        draft.degrade("model_invalid", "The model made no valid tool call.")
+    return Judgement(list(_objections(vet, toolbox)), len(news))
+
+
+def apply(draft: Draft, result: VetResult) -> None:
+    """Leaves the bank and the prompt as if the vet had been a review."""
+    state, record = draft.state, draft.record
+    for first, last in result.omitted:
+        if last > state.seen:
+            record.omitted.append((max(first, state.seen + 1), last))
+            state.seen, state.window = last, None
+    window, marks = prompt.window_for(draft, result.new_chars), Marks.of(record)
+    _apply_changes(draft, result.changes)
+    record.refused += result.refused
+    record.withheld += result.withheld
+    state.seen = max(state.seen, result.record.after)
+    prompt.extend(window, Turn(state.seen, notes(record, marks)), result.new_chars)
+
+
+def _proposed(vet: Vet) -> str:
+    calls = (
+        tag(
+            "call",
+            transcript.arguments_text(call.arguments),
+            n=index + 1,
+            tool=call.tool,
+            vet="" if index in vet.asked else "no",
+        )
+        for index, call in enumerate(vet.calls)
+    )
+    return wrap("proposed", [tag("agent", vet.text) if vet.text else "", *calls])
+
+
+def _objections(vet: Vet, toolbox: Toolbox) -> Iterator[Objection]:
+    """One for each call at most. One that names no call that was asked about holds them all."""
+    held: set[int | None] = set()
+    for number, text, evidence in toolbox.objections:
+        indexes = (number - 1,) if number - 1 in vet.asked else vet.asked or (None,)
+        for index in (index for index in indexes if index not in held):
+            held.add(index)
+            yield Objection(f"v{vet.id}.{index or 0}", text, evidence, index)
+
+
+def _apply_changes(draft: Draft, changes: Changes) -> None:
+    """A review may have changed the bank meanwhile. An edit that no longer fits is left out."""
+    state = draft.state
+    if changes.status is not None:
+        draft.update_status(changes.status)
+    for kind, entry in changes.saved:
+        rivals = state.bank.about(entry.topic)
+        old = [e for e in rivals if e.content in changes.removed or _is_same_fact(e, entry)]
+        if all(e.step <= entry.step or e.content in changes.removed for e in old):
+            with suppress(Refusal):
+                draft.save(kind, entry, old)
+    saved = {entry.content for _, entry in changes.saved}
+    for entry in state.bank.entries:
+        if entry.content in changes.removed and entry.content not in saved:
+            with suppress(Refusal):
+                draft.delete(entry.id)
+    for cue_id in changes.withdrawn:
+        with suppress(Refusal):
+            draft.withdraw(cue_id)
+    for cue in changes.armed:
+        draft.arm(cue)
+    for tool in changes.flagged:
+        draft.flag(tool)
+    state.schedule.look_at, state.schedule.look_after = changes.look_at, changes.look_after
+
+
+def _is_same_fact(old: Entry, new: Entry) -> bool:
+    """Two requirements on one topic can both hold, so they are the same only by their quote."""
+    return old.source == new.source and (not old.requirement or old.quote == new.quote)

@@ -1,0 +1,130 @@
+"""One vet of one proposed reply.
+
+    vet = VetReview(state, pending, policy, context, proposed)   # the rules read what is pending
+    drive(vet.consult(start, tail, whole_steps))                 # one request, one reply
+    result = vet.conclude()                                      # for the next review to apply
+
+A vet takes over the state that it is given, and that state is never stored.
+"""
+
+from collections.abc import Sequence
+
+from memcoach.core.calls.actions import action
+from memcoach.core.calls.vetting import DONE, subject_id
+from memcoach.core.chat import Conversation, Exchange
+from memcoach.core.draft import Draft
+from memcoach.core.intake import Context, Intake
+from memcoach.core.log import VetRecord
+from memcoach.core.policies.rules.coach import RuleCoach
+from memcoach.core.policies.with_model import Material
+from memcoach.core.policies.with_vets import Judgement, Proposal, VettingPolicy
+from memcoach.core.prompting import transcript
+from memcoach.core.state import Arrival, Numbered, State, steps_of
+from memcoach.core.vet_result import Changes, VetResult
+from memcoach.wire.messages import Start, Vet
+
+
+class VetReview:
+    def __init__(
+        self,
+        state: State,
+        pending: Sequence[Arrival],
+        policy: VettingPolicy,
+        context: Context,
+        vet: Vet,
+    ) -> None:
+        # In shadow the agent does not wait, so steps after the reply may be here already.
+        after = vet.after if _may_have_moved_on(state, pending, vet) else None
+        before = [arrival for arrival in pending if after is None or arrival.number <= after]
+        reading = Draft(state, policy)
+        self._rules = RuleCoach(reading)
+        self._intake = Intake(reading, self._rules, context)
+        self._intake.take(before)
+        self._pending = steps_of(before)
+        if after is not None:
+            state.answered = max(min(state.answered, after), state.seen)
+
+        self._policy, self._vet, self._draft = policy, vet, Draft(state, policy)
+        self._bank, self._cues = state.bank, {cue.id for cue in state.cues}
+        self._actions = {
+            index: action(vet.calls[index].tool, vet.calls[index].arguments, state.writes)
+            for index in vet.asked
+        }
+        self._subjects = {i: subject_id(act) for i, act in self._actions.items()} or {-1: DONE}
+        self._judgement, self._task = Judgement(), ""
+        self._exchange: Exchange | None = None
+
+    def consult(
+        self, start: Start | None, tail: Sequence[Numbered], whole_steps: Sequence[Numbered]
+    ) -> Conversation:
+        """`whole_steps` are clipped steps of the tail, as they were sent."""
+        state, start = self._draft.state, self._intake.start or start or Start()
+        self._task = start.task
+        steps = [step for step in (*tail, *self._intake.steps) if step.number <= state.answered]
+        whole = [
+            Numbered(step.number, transcript.without_echoes(step.step, state))
+            for step in (*whole_steps, *self._pending)
+            if step.number <= state.answered
+        ]
+        conversation = self._policy.vet(
+            self._draft,
+            Material(self._policy.clip_task(start), steps, self._rules.hints, ending=False),
+            Proposal(self._vet, max(state.answered, 0), whole, DONE in self._subjects.values()),
+        )
+        request = next(conversation)
+        self._exchange = Exchange(request, (yield request))
+        try:
+            conversation.send(self._exchange.reply)
+        except StopIteration as stop:
+            self._judgement = stop.value
+
+    def skip(self, cause: str, detail: str = "") -> None:
+        """Lets the reply go ahead, as the model cannot be asked."""
+        self._draft.degrade(cause, detail)
+
+    def conclude(self, seconds: float, *, keep_exchange: bool) -> VetResult:
+        state, record = self._draft.state, self._draft.record
+        return VetResult(
+            VetRecord(
+                self._vet.id,
+                max(state.answered, 0),
+                tuple(act.label for act in self._actions.values()),
+                tuple(self._judgement.objections),
+                record.degraded,
+                record.detail,
+                round(seconds, 3),
+            ),
+            self._subjects,
+            state.agent_steps,
+            self._judgement.new_chars,
+            tuple(record.omitted),
+            self._changes(),
+            tuple(record.refused),
+            tuple(record.withheld),
+            tuple(record.usage),
+            self._exchange if keep_exchange else None,
+            self._task if keep_exchange else "",
+        )
+
+    def _changes(self) -> Changes:
+        state, before = self._draft.state, self._bank
+        after = state.bank
+        return Changes(
+            after.status if after.status != before.status else None,
+            tuple(
+                ("knowledge" if entry in after.knowledge else "procedural", entry)
+                for entry in sorted(after.entries, key=lambda entry: int(entry.id[1:]))
+                if entry not in before.entries
+            ),
+            tuple(entry.content for entry in before.entries if entry not in after.entries),
+            tuple(cue for cue in state.cues if cue.id not in self._cues),
+            tuple(id for id in self._draft.record.withdrawn if id in self._cues),
+            state.vetting.flagged,
+            state.schedule.look_at,
+            state.schedule.look_after,
+        )
+
+
+def _may_have_moved_on(state: State, pending: Sequence[Arrival], vet: Vet) -> bool:
+    sent = (arrival.message.seq for arrival in pending if arrival.message.writer == vet.writer)
+    return not vet.writer or max(sent, default=state.writers.get(vet.writer, 0)) > vet.seq
