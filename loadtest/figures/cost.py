@@ -17,6 +17,7 @@ from memcoach.client.coach import open_coach
 from memcoach.client.feed import Answered, feed
 from memcoach.core.chat import Request
 from memcoach.core.policies import BUILT_IN
+from memcoach.core.policies.fleet import FLEET
 from memcoach.engine.models.scripted import Answer, ScriptedModel
 from memcoach.settings import Settings
 from tests.rig import data
@@ -32,12 +33,13 @@ PAPER_CODE = {
 }
 
 
-async def measure(name: str, *, shared_cache: bool) -> dict[str, float]:
+async def measure(name: str, *, shared_cache: bool, vets: bool) -> dict[str, float]:
     """Without `shared_cache`, each run starts cold, as if it were the only one in five minutes."""
-    unseen = degraded = 0
+    unseen = degraded = steps = 0
     with ModelServer(realistic_edits) as server:
         os.environ.update(server.variables)
-        settings = Settings(model="anthropic:claude-opus-5-5")
+        policy = FLEET if vets else msgspec.structs.replace(FLEET, most_vets=0)
+        settings = Settings(model="anthropic:claude-opus-5-5", policies={"fleet": policy})
         async with open_coach(settings, "default", remote=False) as coach:
             for label, run in data.load(name).items():
                 if not shared_cache:
@@ -48,12 +50,14 @@ async def measure(name: str, *, shared_cache: bool) -> dict[str, float]:
                 prompts = "".join(asked.prompt for asked in server.requests[before:])
                 seen = set(map(int, re.findall(r'<step n="(\d+)">', prompts)))
                 unseen += len(set(range(1, len(run.steps) + 1)) - seen)
+                steps += sum(step.acted for step in run.steps)
                 degraded += sum(bool(answer.verdict.degraded) for answer in answers)
     return {
         "calls": len(server.requests),
         "uncached": sum(asked.billed.total for asked in server.requests),
         "billed": sum(asked.billed.weighted for asked in server.requests),
         "output": sum(asked.output_chars for asked in server.requests),
+        "waits": sum("<proposed>" in asked.prompt for asked in server.requests) / steps,
         "unseen": unseen,
         "degraded": degraded,
     }
@@ -94,7 +98,7 @@ async def uncached_policies() -> Table:
     return table
 
 
-async def fleet() -> Table:
+async def fleet(*, vets: bool) -> Table:
     table = Table(
         "Set",
         "Calls",
@@ -104,9 +108,11 @@ async def fleet() -> Table:
         "Output",
         "Unseen",
         "Degraded",
+        "Steps that wait",
+        title=f"fleet, in sessions that {'vet' if vets else 'never vet'}",
     )
     for name, (calls, chars) in PAPER_CODE.items():
-        warm, cold = await measure(name, shared_cache=True), await measure(name, shared_cache=False)
+        warm, cold = [await measure(name, shared_cache=it, vets=vets) for it in (True, False)]
         pairs = (
             (warm["calls"], calls),
             (warm["billed"], chars),
@@ -114,15 +120,14 @@ async def fleet() -> Table:
             (warm["uncached"], chars),
         )
         ratios = (f"{ours:,.0f} ({theirs / ours:.1f}x less)" for ours, theirs in pairs)
-        table.add_row(
-            name, *ratios, *(f"{warm[key]:,}" for key in ("output", "unseen", "degraded"))
-        )
+        counts = (f"{warm[key]:,}" for key in ("output", "unseen", "degraded"))
+        table.add_row(name, *ratios, *counts, f"{warm['waits']:.1%}")
     return table
 
 
 async def main() -> None:
-    tables = "fleet", await fleet(), await uncached_policies()
-    Console(width=170).print(*tables, "Input and output are in characters.")
+    tables = await fleet(vets=True), await fleet(vets=False), await uncached_policies()
+    Console(width=190).print(*tables, "Input and output are in characters.")
 
 
 if __name__ == "__main__":

@@ -242,7 +242,10 @@ async def test_a_policy_that_does_not_vet_lets_every_call_go_at_once(opened, mod
 
 
 async def test_a_secret_in_a_proposed_call_is_masked(session, model):
-    await session.vet("refund", {"order": "A-1001", "password": "correct-horse"}, wait=LONG)
+    await session.step(user="DB_PASSWORD=battery-staple-42")
+    arguments = {"order": "A-1001", "password": "correct-horse", "note": "battery-staple-42"}
+    await session.vet("refund", arguments, wait=LONG)
+    assert "battery-staple" not in vets(model)[0].prompt
     assert "A-1001" in proposed(vets(model)[0])
     assert "correct-horse" not in vets(model)[0].prompt
 

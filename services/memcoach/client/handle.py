@@ -84,7 +84,7 @@ class Handle:
         # Reminders made up to this step were shown already, here or by an earlier handle.
         self._shown_through = -1
         self.checker = Checker(self._unreported, warns=warns)
-        self.vets = Vets(self.checker, masker, self._post_for_vets)
+        self.vets = Vets(self.checker, self._masker, self._post_for_vets)
         self.has_task = False
         self.placed: dict[str, str] = {}
 
