@@ -75,6 +75,7 @@ async def test_reads_edits_and_test_runs_never_reach_the_model(session, model):
     before = len(model.requests)
     assert await session.vet("get_order", {"id": 2}, wait=LONG) is None
     calls = [Call("bash", {"command": "pytest"}), Call("edit_file", {"path": "a.py"})]
+    calls += [Call("bash", "cd /tmp"), Call("bash", "rm -rf checkout")]
     assert await session.vet_reply("Testing.", calls, wait=LONG) == []
     assert len(model.requests) == before
 

@@ -1,7 +1,7 @@
 """Decides which replies to vet, and reports what came of each. Its handle's lock guards it."""
 
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from memcoach.core.calls import claims, vetting
 from memcoach.core.calls.actions import Action, action
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.consequences import is_consequential
+from memcoach.core.calls.consequential_commands import folder_after
 from memcoach.wire import limits
 from memcoach.wire.messages import Call, Receipt, Step, Tool, Verdict, Vet, Vetted, Vetting
 from memcoach.wire.scrub import scrub_vet
@@ -46,11 +47,7 @@ class Vets:
         if not self._vetting.active:
             self._update(replace(self._vetting, active=True))
             self._post(Receipt(vetting=True))
-        consequential = [
-            index
-            for index, call in enumerate(calls[: limits.CALLS])
-            if self._is_consequential(actions[index], call.arguments)
-        ]
+        consequential = list(self._consequential(actions[: limits.CALLS], calls))
         if consequential or (
             not calls and claims.claims_done(text, after_work=self._vetting.unvetted_work)
         ):
@@ -100,9 +97,15 @@ class Vets:
         found = self._checker.check(proposed, call.arguments)
         return found and CallWarning(found.text, found.evidence, index)
 
-    def _is_consequential(self, proposed: Action, arguments: object) -> bool:
-        finishes = claims.finishes(proposed) and proposed.tool not in self._vetting.tools
-        return finishes or is_consequential(proposed, arguments, self._vetting)
+    def _consequential(self, actions: Sequence[Action], calls: Sequence[Call]) -> Iterator[int]:
+        folder = ""
+        for index, proposed in enumerate(actions):
+            finishes = claims.finishes(proposed) and proposed.tool not in self._vetting.tools
+            if finishes or is_consequential(
+                proposed, calls[index].arguments, self._vetting, folder
+            ):
+                yield index
+            folder = reduce(folder_after, proposed.commands, folder)
 
     def _with_vet(
         self, text: str, calls: Sequence[Call], indexes: list[int], warnings: list[CallWarning]

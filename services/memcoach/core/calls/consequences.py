@@ -1,10 +1,15 @@
 """Whether a call is consequential: hard to take back, or reaching outside the working copy."""
 
 import re
+from itertools import accumulate, repeat
 from typing import Any
 
 from memcoach.core.calls.actions import Action, name_words
-from memcoach.core.calls.consequential_commands import changes_database, is_consequential_command
+from memcoach.core.calls.consequential_commands import (
+    changes_database,
+    folder_after,
+    is_consequential_command,
+)
 from memcoach.core.calls.shell import Effect, words
 from memcoach.wire.messages import Vetting
 
@@ -31,12 +36,16 @@ _CHANGING_METHODS = words("DELETE PATCH POST PUT")
 _QUERY_FIELD = re.compile(r"(?i)sql|query|statement")
 
 
-def is_consequential(action: Action, arguments: Any, vetting: Vetting) -> bool:
-    """The host's or the policy's word decides. Otherwise it is inferred from the call."""
+def is_consequential(action: Action, arguments: Any, vetting: Vetting, folder: str = "") -> bool:
+    """The host's or the policy's word decides. Otherwise it is inferred from the call.
+
+    `folder` is where the reply's earlier calls have left the shell, if they say.
+    """
     if (declared := vetting.tools.get(action.tool)) is not None:
         return declared
     if action.is_shell:
-        return any(is_consequential_command(command, action.body) for command in action.commands)
+        folders = accumulate(action.commands, folder_after, initial=folder)
+        return any(map(is_consequential_command, action.commands, repeat(action.body), folders))
     parts = frozenset(name_words(action.tool))
     if parts.isdisjoint(_OUTWARD) and _is_own_work(action, parts):
         return False

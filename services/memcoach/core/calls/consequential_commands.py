@@ -1,5 +1,6 @@
 """The shell commands that destroy something or reach outside. Edits and test runs are not here."""
 
+import posixpath
 import re
 
 from memcoach.core.calls.shell import Command, basename, words
@@ -58,7 +59,7 @@ _REHEARSAL = re.compile(r"--(?:dry-run.*|dryrun|help)|-WhatIf")
 _REMOTE_PATH = re.compile(r"[\w.@-]{2,}:")
 
 
-def is_consequential_command(command: Command, script: str) -> bool:
+def is_consequential_command(command: Command, script: str, folder: str) -> bool:
     """`script` is the whole command line, which holds what a database client is fed."""
     program, arguments = command.program.lower().partition(".")[0], command.arguments
     if any(map(_REHEARSAL.fullmatch, arguments)):
@@ -72,7 +73,7 @@ def is_consequential_command(command: Command, script: str) -> bool:
     if program == "git":
         return _is_consequential_git(arguments)
     if program in _REMOVERS:
-        return _removes_much(command)
+        return _removes_much(command, folder)
     if program in _DATABASE_CLIENTS:
         return changes_database(script)
     if program in _HTTP_CLIENTS:
@@ -86,6 +87,14 @@ def is_consequential_command(command: Command, script: str) -> bool:
     if program == "ssh":
         return len(command.operands) > 1 and not any(map(_LOOPBACK.search, arguments))
     return program in ("deploy", "publish", "release")
+
+
+def folder_after(folder: str, command: Command) -> str:
+    return (
+        _resolved(folder, "".join(command.operands[:1]) or "~")
+        if command.program == "cd"
+        else folder
+    )
 
 
 def changes_database(text: str) -> bool:
@@ -110,11 +119,15 @@ def _changes_remote(verbs: list[str], arguments: tuple[str, ...]) -> bool:
     return any(map(_SENDS.fullmatch, arguments))
 
 
-def _removes_much(command: Command) -> bool:
+def _resolved(folder: str, path: str) -> str:
+    return posixpath.normpath(path if path[:1] in "~$" else posixpath.join(folder, path))
+
+
+def _removes_much(command: Command, folder: str) -> bool:
     """Removing a file or two by name is tidying up. A whole folder, or all in one, is not."""
     recursive = any(map(_RECURSIVE.fullmatch, command.arguments))
     return any(
-        (recursive or basename(path) == "*") and not _DISPOSABLE.search(path)
+        (recursive or basename(path) == "*") and not _DISPOSABLE.search(_resolved(folder, path))
         for path in command.operands
         if len(path) != 2 or path[0] != "/"  # `/s` and `/q` are cmd.exe's options.
     )
