@@ -101,6 +101,55 @@ def stream(*events):
     return "".join(f"event: {e['type']}\r\ndata: {json.dumps(e)}\r\n\r\n" for e in events)
 
 
+def blocks(*parts):
+    return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+
+
+def cursor_call(subtype, id, tool, **fields):
+    call = {f"{tool}ToolCall": fields}
+    ids = {"call_id": id, "model_call_id": "m"}
+    return {"type": "tool_call", "subtype": subtype, "tool_call": call} | ids
+
+
+def otlp_value(value):
+    if isinstance(value, dict):
+        return {"kvlistValue": {"values": attributes(value)}}
+    if isinstance(value, list):
+        return {"arrayValue": {"values": list(map(otlp_value, value))}}
+    return {"intValue": str(value)} if isinstance(value, int) else {"stringValue": value}
+
+
+def attributes(fields):
+    return [{"key": key, "value": otlp_value(value)} for key, value in fields.items()]
+
+
+def span(time, fields, trace="t", **more):
+    ids = {"traceId": trace, "spanId": f"s{time}", "startTimeUnixNano": str(time)}
+    return ids | {"attributes": attributes(fields)} | more
+
+
+def chat_span(time, messages, trace="t", conversation="", **more):
+    """The last of the messages is the reply."""
+    fields = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.conversation.id": conversation,
+        "gen_ai.system_instructions": json.dumps([{"type": "text", "content": "Be careful."}]),
+        "gen_ai.input.messages": json.dumps(messages[:-1]),
+        "gen_ai.output.messages": json.dumps(messages[-1:]),
+    }
+    return span(time, fields, trace, **more)
+
+
+def export(*spans):
+    return {"resourceSpans": [{"scopeSpans": [{"spans": list(spans)}]}]}
+
+
+def observation(time, type, input, output, **more):
+    ids = {"id": f"o{time}", "traceId": "t", "startTime": f"2026-01-01T00:00:0{time}.000Z"}
+    return ids | {"type": type, "input": input, "output": output} | more
+
+
+EDITOR = "<environment_details>\n# Open Tabs\nNever.md\n</environment_details>"
 CLAUDE_CODE = [
     {"type": "queue-operation", "sessionId": "s"},
     said("user", "Be careful.", isMeta=True),
@@ -207,7 +256,136 @@ TAU2 = {
         }
     ],
 }
+CLINE = {
+    "system": "Be careful.",
+    "messages": [
+        {"role": "user", "content": blocks("<task>\nBuild it.\n</task>", EDITOR)},
+        ANTHROPIC["messages"][1],
+        {
+            "role": "user",
+            "content": blocks(
+                f"[bash for 'make'] Result:\nCommand failed with exit code 2.\nOutput:\n{ERROR}",
+                EDITOR,
+            ),
+        },
+        OPENAI[4],
+    ],
+}
+CURSOR = [
+    {"role": "user", "message": {"content": blocks("<user_query>\nBuild it.\n</user_query>")}},
+    {"role": "assistant", "message": {"content": blocks("Building.", *use(None, **MAKE))}},
+    {"role": "assistant", "message": {"content": blocks("It failed.\n\n[REDACTED]")}},
+    {"type": "turn_ended", "status": "success"},
+]
+CURSOR_STREAM = [
+    {"type": "system", "subtype": "init", "session_id": "s"},
+    {"type": "user", "session_id": "s", "message": {"content": blocks("Build it.")}},
+    {"type": "assistant", "timestamp_ms": 1, "message": {"content": blocks("Buil")}},
+    {"type": "assistant", "model_call_id": "m", "message": {"content": blocks("Building.")}},
+    cursor_call("started", "a", "shell", args=MAKE | {"toolCallId": "a", "timeout": 9}),
+    cursor_call("completed", "a", "shell", result={"failure": {"exitCode": 2, "stderr": ERROR}}),
+    {"type": "assistant", "message": {"content": blocks("It failed.")}},
+    {"type": "result", "subtype": "success", "result": "Building.It failed."},
+]
+GEMINI_RESULT = {
+    "functionResponse": {
+        "id": "a",
+        "name": "bash",
+        "response": {"output": f"Output: {ERROR}\nExit Code: 2\nProcess Group PGID: 7"},
+    }
+}
+GEMINI = {
+    "sessionId": "s",
+    "projectHash": "p",
+    "messages": [
+        {"id": "1", "type": "user", "content": "Build it."},
+        {
+            "id": "2",
+            "type": "gemini",
+            "model": "m",
+            "content": "Building.",
+            "toolCalls": [{"id": "a", "name": "bash", "args": MAKE, "result": [GEMINI_RESULT]}],
+        },
+        {"id": "3", "type": "info", "content": "An update is ready."},
+        {"id": "4", "type": "gemini", "model": "m", "content": "It failed."},
+    ],
+}
+GEMINI_LOG = [
+    {"sessionId": "s", "projectHash": "p"},
+    {"id": "0", "type": "user", "content": [{"text": "<session_context>\nLinux"}]},
+    {"id": "1", "type": "user", "content": [{"text": "Build it."}]},
+    {"$set": {"lastUpdated": "now"}},
+    {"id": "2", "type": "gemini", "model": "m", "content": "Building."},
+    GEMINI["messages"][1],
+    {"id": "3", "type": "user", "content": [GEMINI_RESULT]},
+    GEMINI["messages"][3],
+]
+GEMINI_CHAT = [
+    {"role": "user", "parts": [{"text": "This is the Gemini CLI. We are setting up the context."}]},
+    {"role": "model", "parts": [{"text": "Got it. Thanks for the context!"}]},
+    {"role": "user", "parts": [{"text": "Build it."}]},
+    {
+        "role": "model",
+        "parts": [
+            {"text": "Hm.", "thought": True},
+            {"text": "Building."},
+            {"functionCall": {"name": "bash", "args": MAKE}},
+        ],
+    },
+    {"role": "user", "parts": [GEMINI_RESULT]},
+    {"role": "model", "parts": [{"text": "It failed."}]},
+]
+GEMINI_STREAM = [
+    {"type": "init", "session_id": "s"},
+    {"type": "message", "role": "user", "content": "Build it."},
+    {"type": "message", "role": "assistant", "content": "Buil", "delta": True},
+    {"type": "message", "role": "assistant", "content": "ding.", "delta": True},
+    {"type": "tool_use", "tool_name": "bash", "tool_id": "a", "parameters": MAKE},
+    {"type": "tool_result", "tool_id": "a", "status": "error", "error": {"message": ERROR}},
+    {"type": "message", "role": "assistant", "content": "It failed.", "delta": True},
+    {"type": "result", "status": "success"},
+]
+GENAI = [
+    {"role": "user", "parts": [{"type": "text", "content": "Build it."}]},
+    {
+        "role": "assistant",
+        "parts": [
+            {"type": "reasoning", "content": "Hm."},
+            {"type": "text", "content": "Building."},
+            {"type": "tool_call", "id": "a", "name": "bash", "arguments": MAKE},
+        ],
+    },
+    {"role": "tool", "parts": [{"type": "tool_call_response", "id": "a", "response": ERROR}]},
+    {"role": "assistant", "parts": [{"type": "text", "content": "It failed."}]},
+]
+FAILED_TOOL = span(
+    2,
+    {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": "bash",
+        "gen_ai.tool.call.id": "a",
+    },
+    status={"code": 2, "message": ERROR},
+)
+OTLP = [export(chat_span(3, GENAI)), export(FAILED_TOOL, chat_span(1, GENAI[:2]))]
+LANGFUSE = [
+    observation(3, "GENERATION", OPENAI[:4], OPENAI[4]),
+    observation(2, "TOOL", MAKE, None, name="bash", level="ERROR", statusMessage=ERROR),
+    observation(1, "GENERATION", {"messages": OPENAI[:2]}, OPENAI[2]),
+]
+# These formats do not record the system prompt.
+NO_INSTRUCTIONS = {
+    "cursor-stream": CURSOR_STREAM,
+    "gemini": GEMINI,
+    "gemini-log": GEMINI_LOG,
+    "gemini-chat": GEMINI_CHAT,
+    "gemini-stream": GEMINI_STREAM,
+}
 ALL = {
+    **NO_INSTRUCTIONS,
+    "cline": CLINE,
+    "otlp": OTLP,
+    "langfuse": LANGFUSE,
     "openai": OPENAI,
     "anthropic": ANTHROPIC,
     "tau": TAU,

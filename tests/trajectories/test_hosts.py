@@ -296,3 +296,17 @@ def test_a_coachs_own_words_are_not_taken_for_the_users_or_a_failure(read, log):
     held = log[3] | {"content": log[3]["content"].replace(ERROR, wrap_warning("It failed."))}
     (call,) = read([*log[:3], held])[0].steps[0].calls
     assert (call.held, call.failed) == (True, None)
+
+
+def test_what_claude_code_says_in_the_users_name_is_not_the_users(read):
+    done = "<task-notification>\nNever mind: it ended.</task-notification>"
+    queued = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": done}}
+    opened = "<ide_opened_file>The user opened a.c.</ide_opened_file>\nUse clang."
+    (run,) = read([said("assistant", "Hi.", "m"), queued, said("user", opened)])
+    assert (run.steps[0].observation, run.steps[0].user) == (done, "Use clang.")
+
+
+def test_a_result_that_claude_code_wrote_before_its_call_is_still_that_calls(read):
+    call = said("assistant", use("a", command="ls"), "m", uuid="1")
+    (run,) = read([said("user", "Go."), said("user", got("a", "a.c"), parentUuid="1"), call])
+    assert (run.task, run.steps[0].calls[0].result) == ("Go.", "a.c")

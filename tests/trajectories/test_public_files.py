@@ -10,7 +10,9 @@ def test_every_file_reads_with_the_counts_that_it_has_and_nothing_left_out(caplo
     files = formats.files()
     assert len(files) == 89
     assert {f: formats.as_read(f) for f in files} == {f: formats.in_file(f) for f in files}
-    assert not caplog.messages
+    # That subagent's file starts at its first reply.
+    (warning,) = caplog.messages
+    assert "claude-code/subagent.jsonl: no task was found" in warning
 
 
 def test_a_file_of_each_format_replays():

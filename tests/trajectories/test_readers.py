@@ -1,22 +1,35 @@
+import gzip
 import json
 
 import pytest
 
 from memcoach import ConfigError, trajectories
-from memcoach.trajectories import read_tools
+from memcoach.trajectories import read_runs, read_tools
 from memcoach.wire.messages import Tool
-from tests.trajectories.samples import ALL, ANTHROPIC, ATIF, ERROR, MAKE, MINI_SWE, OPENAI, TAU
+from tests.trajectories.samples import (
+    ALL,
+    ANTHROPIC,
+    ATIF,
+    ERROR,
+    MAKE,
+    MINI_SWE,
+    NO_INSTRUCTIONS,
+    OPENAI,
+    TAU,
+)
 
 
 @pytest.mark.parametrize("name", ALL)
 def test_each_format_is_told_apart_and_gives_the_same_run(read, name):
     (run,) = read(ALL[name])
-    assert (run.task, run.instructions) == ("Build it.", "Be careful.")
+    assert run.task == "Build it."
+    assert run.instructions == ("" if name in NO_INSTRUCTIONS else "Be careful.")
     assert [step.agent for step in run.steps] == ["Building.", "It failed."]
     (call,) = run.steps[0].calls
-    assert (call.tool, call.arguments, call.result) == ("bash", MAKE, ERROR)
+    tool = "shell" if name == "cursor-stream" else "bash"
+    assert (call.tool, call.arguments, call.result) == (tool, MAKE, ERROR)
     assert call.failed is (None if name in ("openai", "atif", "swe-agent") else True)
-    assert [tool.name for tool in run.tools] == ["bash"]
+    assert [each.name for each in run.tools] == [tool]
     assert not run.unread
 
 
@@ -109,3 +122,73 @@ def test_a_tools_file_takes_our_form_and_the_providers(tmp_path):
     file.write_text('[{"name": "a"}, {"writes": true}]')
     with pytest.raises(ConfigError, match=r"tools\.json: .*`name`.*\$\[1\]"):
         read_tools(file)
+
+
+def test_a_gzip_file_reads_the_same_and_is_held_to_the_limit_once_unpacked(
+    read, tmp_path, monkeypatch
+):
+    file, packed = (
+        tmp_path / "run.json.gz",
+        gzip.compress(json.dumps(OPENAI).encode() + b" " * 9000),
+    )
+    file.write_bytes(packed)
+    assert read_runs(file) == read(OPENAI)
+    monkeypatch.setattr(trajectories, "FILE_BYTES", 5000)
+    with pytest.raises(ConfigError, match="Split it"):
+        read_runs(file)
+    file.write_bytes(packed[:30])
+    with pytest.raises(ConfigError, match="not a whole gzip file"):
+        read_runs(file)
+
+
+def _calling(id, *tools):
+    calls = [{"id": f"{id}{t}", "function": {"name": t, "arguments": "{}"}} for t in tools]
+    return {"role": "assistant", "tool_calls": calls}
+
+
+def _user(text):
+    return {"role": "user", "content": text}
+
+
+def test_a_result_finds_its_call_in_an_earlier_reply(read):
+    answers = [{"role": "tool", "tool_call_id": id, "content": id} for id in ("1a", "2b")]
+    (run,) = read([_user("Go."), _calling(1, "a"), _calling(2, "b"), *answers])
+    assert [step.calls[0].result for step in run.steps] == ["1a", "2b"]
+
+
+def test_user_messages_are_results_where_one_follows_every_call(read, caplog):
+    said = [_calling(1, "a"), _user("Fehler 1"), _calling(2, "a", "b"), _user("Fehler 2")]
+    (run,) = read([_user("Los."), *said, OPENAI[4], _user("Danke.")])
+    assert (run.steps[0].calls[0].result, run.steps[1].observation) == ("Fehler 1", "Fehler 2")
+    assert [step.user for step in run.steps] == ["", "", "Danke."]
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [[], [_calling(2, "deploy"), _calling(3, "deploy"), _user("No.")], OPENAI[2:4]],
+    ids=["one call", "results left out", "other calls have results"],
+)
+def test_a_user_who_cuts_in_on_a_call_stays_the_user(read, rest):
+    (run,) = read([_user("Go."), _calling(1, "deploy"), _user("Stop!"), *rest])
+    assert (run.steps[0].calls[0].result, run.steps[0].user) == (None, "Stop!")
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (OPENAI[2:5], "no task was found, so"),
+        ([*TAU, TAU[0] | {"traj": OPENAI[2:5]}], "no task was found in 1 of 2 runs"),
+        (OPENAI[:2], "no reply of the agent's was found"),
+        (OPENAI[:3] + OPENAI[2:], "no result was found for 1 of 2 calls"),
+    ],
+)
+def test_a_file_says_what_it_lacks(read, caplog, content, said):
+    read(content)
+    (warning,) = caplog.messages
+    assert f"run.json: {said}" in warning
+
+
+def test_a_run_may_end_on_a_call_with_no_warning(read, caplog):
+    read(OPENAI[:3])
+    assert not caplog.messages

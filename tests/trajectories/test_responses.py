@@ -47,3 +47,9 @@ def test_a_screenshot_is_only_mentioned(read):
     call = {"type": "computer_call", "call_id": "c", "action": {"type": "screenshot"}}
     (run,) = read([call, {"type": "computer_call_output", "call_id": "c", "output": shot}])
     assert (run.steps[0].calls[0].result, run.unread) == ("[computer_screenshot]", {})
+
+
+def test_a_task_that_is_kept_beside_an_empty_input_is_read(read):
+    request = {"input": [], "metadata": {"problem_statement": "Fix it."}}
+    reply = {"output": [{"role": "assistant", "content": "On it."}]}
+    assert read({"responses_create_params": request, "response": reply})[0].task == "Fix it."

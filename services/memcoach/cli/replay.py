@@ -57,8 +57,8 @@ def replay(
 ) -> None:
     """Feed recorded runs to the coach, and show what it would have said.
 
-    Reads the logs of Claude Code, Codex, OpenHands, SWE-agent and mini-swe-agent.
-    Also ATIF, tau-bench, tau2-bench, and OpenAI or Anthropic messages and API logs.
+    Reads the logs of Claude Code, Cline, Codex, Cursor, Gemini CLI, OpenHands and (mini-)SWE-agent.
+    Also OpenTelemetry, Langfuse, ATIF, tau-bench, tau2-bench, and OpenAI or Anthropic messages.
     """
     logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
     settings = load_settings(config, nats_url=url, model=model, policy=policy)

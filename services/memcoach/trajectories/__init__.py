@@ -1,7 +1,6 @@
 """Reads recorded agent runs. Each format has a module, and `read_runs` tells them apart."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +14,12 @@ from memcoach.trajectories import (
     atif,
     chat,
     claude_code,
+    cline,
     coached,
     codex,
+    cursor,
     exchanges,
+    gemini_cli,
     mini_swe_agent,
     openhands,
     responses,
@@ -28,34 +30,43 @@ from memcoach.trajectories import (
     terminus,
     text_calls,
 )
-from memcoach.trajectories.documents import Document, read_documents, warn
+from memcoach.trajectories.documents import Document, is_table, read_documents, warn
+from memcoach.trajectories.gaps import gaps
 from memcoach.trajectories.run import Run, Unreadable, convert
+from memcoach.trajectories.traces import langfuse, otlp
 from memcoach.wire.messages import Tool
 from memcoach.wire.text import one_line
 
 FILE_BYTES = 256 * 1024 * 1024
 FORMAT_NAMES = (
-    "ATIF, Claude Code, Codex, OpenHands, SWE-agent, mini-swe-agent, tau-bench, tau2-bench,"
-    " or a log or list of OpenAI or Anthropic messages"
+    "ATIF, Claude Code, Cline, Codex, Cursor, Gemini CLI, OpenHands, SWE-agent, mini-swe-agent,"
+    " tau-bench, tau2-bench, OpenTelemetry traces, a Langfuse export, or a log or list of OpenAI"
+    " or Anthropic messages"
 )
 
 # The most particular first, as several formats hold plain message lists.
 _FORMATS = (
-    atif, tau_bench, tau2, swe_agent, openhands, codex, claude_code, exchanges, responses,
-    mini_swe_agent, chat,
+    atif, tau_bench, tau2, swe_agent, openhands, otlp, langfuse, codex, cursor, gemini_cli,
+    claude_code, exchanges, responses, mini_swe_agent, cline, chat,
 )  # fmt: skip
-# In these formats a line is a part of a run, and not a whole one.
-_PARTS = (codex.is_line, claude_code.is_line, exchanges.is_line, openhands.is_line, chat.is_message)
+# In these formats a line is a part of a run, so a file's lines are read together.
+_LINE_TESTS = (
+    codex.is_line, claude_code.is_line, gemini_cli.is_line, exchanges.is_line, openhands.is_line,
+    otlp.is_line, langfuse.is_line, chat.is_message,
+)  # fmt: skip
+# Where an error's path starts with a place in the list of lines.
 _INDEX = re.compile(r"(?<= - at `\$)\[(\d+)\]")
 
 
 def read_runs(path: Path) -> list[Run]:
     """The runs in a JSON or JSON Lines file.
 
-    An error names the file and the place. Whatever had to be left out is logged as a warning.
+    An error names the file and the place. Whatever is missing or left out is logged as a warning.
     """
     documents = read_documents(path, FILE_BYTES, growing=True)
-    if any(is_part(document.value) for document in documents for is_part in _PARTS):
+    if is_table(path) and not langfuse.is_line(documents[0].value):
+        raise ConfigError(f"{path}: the first row is not the header of Langfuse's observations.")
+    if any(is_line(document.value) for document in documents for is_line in _LINE_TESTS):
         with _placed(path, lines=documents):
             runs = _read([document.value for document in documents])
     else:
@@ -63,12 +74,11 @@ def read_runs(path: Path) -> list[Run]:
         for line, value in documents:
             with _placed(path, line if len(documents) > 1 else None):
                 runs += _read(value)
-            _follow(path, value, runs[-1])
+            _add_continuations(path, value, runs[-1])
     for run in runs:
         _interpret(run)
-    if unknown := sum((Counter(run.unread) for run in runs), Counter[str]()):
-        kinds = ", ".join(f"{one_line(kind, 60)} ({n})" for kind, n in unknown.most_common(8))
-        warn(path, f"{unknown.total()} not understood: {kinds}{', …' * (len(unknown) > 8)}")
+    for gap in gaps(runs):
+        warn(path, gap)
     return runs
 
 
@@ -88,7 +98,7 @@ def _read(document: Any) -> list[Run]:
     return runs
 
 
-def _follow(path: Path, document: Any, run: Run) -> None:
+def _add_continuations(path: Path, document: Any, run: Run) -> None:
     """Adds the files in which an ATIF run goes on."""
     seen = {path.name}
     while (name := atif.continuation(document)) and name not in seen:
@@ -107,6 +117,7 @@ def _interpret(run: Run) -> None:
     run.task = coached.without_reminders(run.task)
     run.steps = list(map(coached.uncoached, run.steps))
     text_calls.restore(run)
+    text_calls.restore_results(run)
     run.steps = [
         replace(step, calls=tuple(map(results.judged, step.calls)))
         for step in map(terminus.restored, run.steps)

@@ -63,9 +63,8 @@ def read(document: Any) -> list[Run]:
             builder.user(text)
         else:
             builder.system(text)
-            compacted = _COMPACTED.search(text[:200]) or "context_management" in (step.extra or {})
-            if compacted and builder.run.steps:
-                builder.amend(compacted=True)
+            if _COMPACTED.search(text[:200]) or "context_management" in (step.extra or {}):
+                builder.mark_compacted()
         for result in step.observation.results if step.observation else ():
             output = content_text(result.content)
             if result.source_call_id:
@@ -73,8 +72,8 @@ def read(document: Any) -> list[Run]:
             else:
                 builder.observe(output)
         # Copied context is what was left of the earlier file after a compaction.
-        if step is last_copied and builder.run.steps:
-            builder.amend(compacted=True)
+        if step is last_copied:
+            builder.mark_compacted()
     declared = trajectory.agent.tool_definitions if trajectory.agent else None
     builder.run.declared = tuple(tool.as_tool() for tool in declared or ())
     return [builder.run]

@@ -51,7 +51,7 @@ class Message(Struct):
 
 
 class Definition(Struct):
-    """A tool as either API declares it."""
+    """A tool as OpenAI's or Anthropic's API declares it."""
 
     name: str | None = None
     description: str | None = None
@@ -96,6 +96,14 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: Any) -> list[Run]:
+    messages, tools = messages_and_tools(document)
+    run = to_run(messages)
+    run.declared = tools
+    return [run]
+
+
+def messages_and_tools(document: Any) -> tuple[list[Message], tuple[Tool, ...]]:
+    """The whole conversation, from the system prompt to the last reply."""
     if isinstance(document, list):
         request = _Request(convert(document, list[Message]))
     else:
@@ -103,9 +111,8 @@ def read(document: Any) -> list[Run]:
     if not request.messages:
         raise Unreadable("there are no messages - at `$.messages`")
     last = [choice.message for choice in request.response.choices[:1]] if request.response else []
-    run = to_run([Message("system", request.system), *request.messages, *last])
-    run.declared = tuple(tool.as_tool() for tool in request.tools or ())
-    return [run]
+    messages = [Message("system", request.system), *request.messages, *last]
+    return messages, tuple(tool.as_tool() for tool in request.tools or ())
 
 
 def to_run(messages: Iterable[Message]) -> Run:

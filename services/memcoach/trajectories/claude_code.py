@@ -12,7 +12,7 @@ from msgspec import Struct, ValidationError, field
 from msgspec.structs import replace
 
 from memcoach.trajectories import chat, results
-from memcoach.trajectories.run import Run, convert, joined
+from memcoach.trajectories.run import Run, convert
 from memcoach.trajectories.steps import Result, RunBuilder, Turn, content_text
 from memcoach.wire.text import as_text
 
@@ -24,6 +24,11 @@ _BOOKKEEPING = {
     "queue-operation", "rate_limit_event", "result", "stream_event", "summary", "tag", "tools-used",
 }  # fmt: skip
 _LOCAL_COMMAND = re.compile(r"\s*<(?:local-command-|command-name>)")
+# The end of a background job, and the output of a command that the user ran.
+_BY_HOST = ("<task-notification>", "<bash-stdout>")
+_NOTE = re.compile(
+    r"^<(ide_opened_file|ide_selection|system-reminder)>.*?(?:</\1>|\Z)", re.S | re.M
+)
 _ERROR_WRAPPER = re.compile(r"\A<tool_use_error>|</tool_use_error>\Z")
 
 
@@ -65,7 +70,7 @@ def read(document: Any) -> list[Run]:
     main = _Agent()
     agents = {"": main}
     owners: dict[str | None, str] = {}
-    for value in document:
+    for value in _parents_first(document):
         kind = as_text(value.get("type")) if isinstance(value, dict) else ""
         try:
             line = convert(value, _Line)
@@ -85,9 +90,26 @@ def read(document: Any) -> list[Run]:
         agents.setdefault(owner, _Agent()).add(line)
     runs = [agent.builder.run for agent in agents.values()]
     if len(runs) > 1 and not (runs[0].steps or runs[0].task):
+        # This is a subagent's own file, so the main agent has no run in it.
         runs[1].unread = dict(Counter(runs[0].unread) + Counter(runs[1].unread))
         del runs[0]
     return runs
+
+
+def _parents_first(lines: list[Any]) -> list[Any]:
+    """Now and then a result is written before its call, which it names as its parent."""
+    places: dict[str, int] = {}
+    fields = [line if isinstance(line, dict) else {} for line in lines]
+    for index, line in enumerate(fields):
+        if line.get("type") == "assistant" and line.get("uuid"):
+            places.setdefault(as_text(line["uuid"]), index)
+
+    def place(index: int) -> float:
+        line = fields[index]
+        parent = places.get(as_text(line.get("parentUuid")), -1)
+        return max(index, parent + 0.5) if line.get("type") == "user" else index
+
+    return [lines[index] for index in sorted(range(len(lines)), key=place)]
 
 
 class _Agent:
@@ -101,23 +123,22 @@ class _Agent:
         elif line.type == "user" and line.message:
             self._user(line, line.message)
         elif line.type == "system":
-            if line.subtype == "compact_boundary" and self.builder.run.steps:
-                self.builder.amend(compacted=True)
+            if line.subtype == "compact_boundary":
+                self.builder.mark_compacted()
         elif line.type == "attachment":
-            # The others are Claude Code's own notes to the model, such as the list of skills.
+            # Other attachments are Claude Code's notes to the model, such as the list of skills.
             if line.attachment.get("type") == "queued_command":
-                self.builder.user(content_text(line.attachment.get("prompt")))
+                self._add_words(Turn("user", content_text(line.attachment.get("prompt"))))
         elif line.type not in _BOOKKEEPING:
             self.builder.unread(f"line {line.type}")
 
     def _assistant(self, message: _Message) -> None:
-        # Claude Code words an API error as a reply.
+        # Claude Code writes an API error as if the model had said it.
         if message.model == "<synthetic>":
             return
         turn = chat.to_turn(chat.Message("assistant", message.content))
         if message.id and message.id == self._reply:
-            step = self.builder.run.steps[-1]
-            self.builder.amend(agent=joined(step.agent, turn.text), calls=step.calls + turn.calls)
+            self.builder.extend_reply(turn.text, turn.calls)
             turn = Turn("user", results=turn.results, unread=turn.unread)
         self.builder.add(turn)
         self._reply = message.id
@@ -127,11 +148,18 @@ class _Agent:
         # A summary retells old errors, which would pass for new ones.
         if (line.is_compact_summary and begun) or _LOCAL_COMMAND.match(turn.text):
             return
-        by_host = line.is_meta or turn.text.startswith("<task-notification>")
-        role: Literal["system", "user"] = "system" if by_host else "user"
-        self.builder.add(replace(turn, role=role, results=tuple(map(_flagged, turn.results))))
+        role: Literal["system", "user"] = "system" if line.is_meta else "user"
+        self._add_words(replace(turn, role=role, results=tuple(map(_flagged, turn.results))))
         for result in turn.results if line.tool_denial_kind else ():
             results.deny(self.builder, result.call_id)
+
+    def _add_words(self, turn: Turn) -> None:
+        """Keeps what Claude Code says in the user's name apart from what the user said."""
+        if turn.text.startswith(_BY_HOST):
+            turn = replace(turn, role="system")
+        elif turn.role == "user" and _NOTE.search(turn.text):
+            turn = replace(turn, text=_NOTE.sub("", turn.text).strip())
+        self.builder.add(turn)
 
 
 def _flagged(result: Result) -> Result:

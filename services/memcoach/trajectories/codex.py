@@ -4,19 +4,23 @@ import re
 from typing import Any
 
 from msgspec import ValidationError
+from msgspec.structs import replace
 
-from memcoach.trajectories import responses
+from memcoach.trajectories import codex_scripts, responses
 from memcoach.trajectories.run import Run
 from memcoach.trajectories.steps import RunBuilder, Turn, content_text
+from memcoach.wire.messages import Call
 from memcoach.wire.text import as_text
 
-# Settings, and `event_msg`, which repeats the items for the screen.
+# Lines that add nothing to the conversation. `event_msg` repeats the items for the screen.
 _BOOKKEEPING = {
     "event_msg", "ghost_snapshot", "inter_agent_communication_metadata", "turn_context",
     "world_state",
 }  # fmt: skip
 # Codex sends these in the user's name.
-_INJECTED = re.compile(r"\s*(?:<environment_context>|<user_instructions>|# AGENTS\.md )")
+_INJECTED = re.compile(
+    r"\s*(?:<(?:environment_context|user_instructions|turn_aborted|skill)>|# AGENTS\.md )"
+)
 
 
 def is_line(value: Any) -> bool:
@@ -32,10 +36,15 @@ def recognises(document: Any) -> bool:
 
 def read(document: Any) -> list[Run]:
     builder = RunBuilder()
+    # What each call ran, by its id. Only the screen's events tell of the commands inside a script.
+    ran: dict[str | None, list[Call]] = {}
     for line in document:
         kind, payload = _unwrapped(line)
         if kind == "response_item":
             _add_item(builder, payload)
+        elif kind == "event_msg":
+            if (command := codex_scripts.command_in(payload)) and (call := _open_call(builder)):
+                ran.setdefault(call.id, []).append(command)
         elif kind == "compacted":
             builder.add(Turn("system", compacted=True))
         elif kind == "session_meta":
@@ -45,11 +54,22 @@ def read(document: Any) -> list[Run]:
                 builder.system(as_text(given.get("text") if isinstance(given, dict) else given))
         elif kind not in _BOOKKEEPING:
             builder.unread(f"line {kind}")
-    return [builder.run]
+    run = builder.run
+    for index, step in enumerate(run.steps):
+        calls = (c for call in step.calls for c in codex_scripts.calls(call, ran.get(call.id, [])))
+        run.steps[index] = replace(step, calls=tuple(calls))
+    return [run]
+
+
+def _open_call(builder: RunBuilder) -> Call | None:
+    """The call that is running, unless several are."""
+    calls = builder.run.steps[-1].calls if builder.run.steps else ()
+    running = [call for call in calls if call.result is None]
+    return running[0] if len(running) == 1 else None
 
 
 def _unwrapped(line: Any) -> tuple[str, dict[str, Any]]:
-    """The first releases wrote the session's header and its items bare."""
+    """A line's kind and payload. The first releases wrote the payload with no wrapper."""
     if not isinstance(line, dict):
         return "that is no object", {}
     if isinstance(line.get("payload"), dict):

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import ValidationError
 
 from memcoach.trajectories import chat, streams
-from memcoach.trajectories.run import Run, Unreadable
+from memcoach.trajectories.run import Run, Unreadable, located
 from memcoach.trajectories.steps import parse_arguments
 from memcoach.wire.messages import Step
 
@@ -35,10 +35,9 @@ def read(document: Any) -> list[Run]:
             others += 1
             continue
         try:
-            _add(runs, _run(request, _body(exchange.get("response"))))
+            _merge(runs, _run(request, _body(exchange.get("response"))))
         except (Unreadable, ValidationError) as error:
-            said, _, inside = str(error).partition(" - at `$")
-            raise Unreadable(f"{said} - at `$[{index}].request{inside or '`'}") from None
+            raise Unreadable(located(error, f"$[{index}].request")) from None
     if not runs:
         raise Unreadable("no request has `messages`")
     if others:
@@ -71,7 +70,7 @@ def _run(request: dict[str, Any], response: Any) -> Run:
 
 
 def _assembled(stream: str) -> dict[str, Any]:
-    """The streamed reply. One that broke off is an error, and a malformed one is nothing."""
+    """The streamed reply, whole. A stream that broke off gives an error, and a malformed one {}."""
     events = streams.events_in(stream)
     try:
         if any(event.get("type") == "message_stop" for event in events):
@@ -83,7 +82,7 @@ def _assembled(stream: str) -> dict[str, Any]:
     return {"error": "broken off"} if events else {}
 
 
-def _add(runs: list[Run], new: Run) -> None:
+def _merge(runs: list[Run], new: Run) -> None:
     """Extends the conversation that this request goes on with, or starts another."""
     for index in reversed(range(len(runs))):
         old = runs[index]

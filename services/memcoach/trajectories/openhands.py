@@ -120,8 +120,7 @@ class _Reader:
             by_user = event.source == "user" if event.source else users_turn
             (builder.user if by_user else builder.reply)(text)
         elif event.action == "condensation":
-            if steps:
-                builder.amend(compacted=True)
+            builder.mark_compacted()
         elif event.action in _CALLS or event.tool_call_metadata:
             if event.source != "user":
                 self._call(event, args)
@@ -140,7 +139,7 @@ class _Reader:
                 if made.id == metadata.tool_call_id:
                     call = replace(made, id=call_id)
         if response.id and response.id == self._response:
-            self.builder.amend(calls=(*self.builder.run.steps[-1].calls, call))
+            self.builder.extend_reply("", [call])
         else:
             self.builder.reply(text, [call])
         self._response = response.id

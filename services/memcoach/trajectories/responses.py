@@ -18,8 +18,9 @@ from memcoach.trajectories.steps import (
 from memcoach.wire.messages import Call
 from memcoach.wire.text import as_text
 
-# These say nothing of what the agent did.
-_SILENT = ("reasoning", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response")
+# Kinds of item that say nothing of what the agent did.
+_BOOKKEEPING = ("reasoning", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response")
+# Each kind of call has its own name for its arguments.
 _ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code", "queries")
 
 
@@ -69,7 +70,10 @@ def read(document: Any) -> list[Run]:
         builder.add(to_turn(item))
     run = builder.run
     run.declared = tuple(tool.as_tool() for tool in request.tools or response.tools or ())
-    run.task_id = as_text(log.instance_id or (request.metadata or {}).get("instance_id")) or None
+    metadata = request.metadata or {}
+    # NeMo Gym's SWE-bench runs have no input, and keep the task beside it.
+    run.task = run.task or as_text(metadata.get("problem_statement"))
+    run.task_id = as_text(log.instance_id or metadata.get("instance_id")) or None
     run.score = log.reward
     return [run]
 
@@ -96,7 +100,7 @@ def to_turn(item: dict[str, Any]) -> Turn:
         arguments = parse_arguments(given) if "arguments" in item else given
         call = Call(as_text(item.get("name") or kind.removesuffix("_call")), arguments, id=call_id)
         if not item.get("call_id") and kind != "function_call":
-            # The API ran this one itself.
+            # The API ran this tool itself, so the same item holds the result.
             output = item.get("error") or item.get("output") or item.get("outputs")
             call = replace(
                 call, result=as_text(output or item.get("results")), failed=_failed(item)
@@ -104,7 +108,7 @@ def to_turn(item: dict[str, Any]) -> Turn:
         return Turn("agent", calls=(call,), joins=True)
     if kind == "compaction":
         return Turn("system", compacted=True)
-    return Turn("system", unread=() if kind in _SILENT else (f"item {kind}",))
+    return Turn("system", unread=() if kind in _BOOKKEEPING else (f"item {kind}",))
 
 
 def _failed(item: dict[str, Any]) -> bool | None:

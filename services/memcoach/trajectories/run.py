@@ -43,5 +43,11 @@ def convert(value: Any, kind: type[T], *, strict: bool = False) -> T:
         raise msgspec.ValidationError(f"Invalid name or value {error.object[:60]!a}") from None
 
 
+def located(error: Exception, path: str) -> str:
+    """The message of an error in the value at `path`, with its place in the whole document."""
+    said, _, inside = str(error).partition(" - at `$")
+    return f"{said} - at `{path}{inside or '`'}"
+
+
 def joined(*texts: str) -> str:
     return "\n\n".join(text for text in texts if text)

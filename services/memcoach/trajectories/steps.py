@@ -11,8 +11,11 @@ from memcoach.trajectories.run import Run, joined
 from memcoach.wire.messages import Call, Step
 from memcoach.wire.text import as_text
 
+# Endings of the kinds of part that add no text, and of those that are only named, as "[image]".
 _NOT_TEXT = ("thinking", "reasoning", "tool_use", "tool_result", "compaction")
 _MENTIONED = ("image", "image_url", "audio", "document", "file", "screenshot", "container_upload")
+# Some hosts write each of several calls as a reply of its own, and then all their results.
+_LATE_RESULT_STEPS = 16
 
 
 class Result(Struct, frozen=True):
@@ -24,8 +27,8 @@ class Result(Struct, frozen=True):
 class Turn(Struct, frozen=True):
     """What one message says, whichever API it was written for.
 
-    `joins`: it is part of the same reply as an agent's turn just before it. `unread` names what it
-    holds that was not understood.
+    A turn that `joins` continues the agent's turn just before it, in one reply. `unread` names the
+    parts that were not understood.
     """
 
     role: Literal["system", "user", "agent"]
@@ -44,8 +47,7 @@ class RunBuilder:
 
     def add(self, turn: Turn) -> None:
         if turn.role == "agent" and turn.joins and self._replying:
-            step = self.run.steps[-1]
-            self.amend(agent=joined(step.agent, turn.text), calls=step.calls + turn.calls)
+            self.extend_reply(turn.text, turn.calls)
         elif turn.role == "agent":
             self.reply(turn.text, turn.calls)
         for result in turn.results:
@@ -54,12 +56,21 @@ class RunBuilder:
             self.user(turn.text)
         elif turn.role == "system":
             self.system(turn.text)
-        if turn.compacted and self.run.steps:
-            self.amend(compacted=True)
+        if turn.compacted:
+            self.mark_compacted()
         for kind in turn.unread:
             self.unread(kind)
         if turn.role == "agent" or turn.text or turn.results:
             self._replying = turn.role == "agent"
+
+    def extend_reply(self, text: str, calls: Iterable[Call] = ()) -> None:
+        """Adds to the latest reply, for a host that writes one reply in several pieces."""
+        step = self.run.steps[-1]
+        self.amend(agent=joined(step.agent, text), calls=(*step.calls, *calls))
+
+    def mark_compacted(self) -> None:
+        if self.run.steps:
+            self.amend(compacted=True)
 
     def unread(self, kind: str) -> None:
         """Counts a payload that was not understood."""
@@ -74,7 +85,8 @@ class RunBuilder:
     def user(self, text: str) -> None:
         if self.run.steps:
             self.amend(user=joined(self.run.steps[-1].user, text))
-        # An agent that greets first learns its task from the answer.
+        # An agent that greets first learns its task from the answer. A reply with a fenced command
+        # is no greeting: what follows it is that command's output.
         greeted = len(self.run.steps) == 1 and "```" not in self.run.steps[0].agent
         if not self.run.steps or (greeted and not self.run.task):
             self.run.task = joined(self.run.task, text)
@@ -83,16 +95,24 @@ class RunBuilder:
         self.run.steps.append(Step(agent=text, calls=tuple(calls)))
 
     def result(self, call_id: str | None, text: str, failed: bool | None = None) -> None:
-        """Ids get reused within a run, so only the latest reply's open calls are candidates."""
-        calls = list(self.run.steps[-1].calls) if self.run.steps else []
-        waiting = [index for index, call in enumerate(calls) if call.result is None]
-        by_id = [index for index in waiting if calls[index].id == call_id]
-        by_place = [index for index in waiting if not (call_id and calls[index].id)]
-        if not (by_id or by_place):
-            return self.observe(text)
-        index = (by_id or by_place)[0]
-        calls[index] = replace(calls[index], result=text, failed=failed)
-        return self.amend(calls=tuple(calls))
+        """Gives an open call its result. A result that fits no call is an observation.
+
+        Ids get reused within a run, so the latest reply's calls come first.
+        """
+        steps = self.run.steps
+        for index in reversed(range(max(len(steps) - _LATE_RESULT_STEPS, 0), len(steps))):
+            calls = list(steps[index].calls)
+            waiting = [at for at, call in enumerate(calls) if call.result is None]
+            fitting = [at for at in waiting if calls[at].id == call_id]
+            if index == len(steps) - 1:
+                fitting += [at for at in waiting if not (call_id and calls[at].id)]
+            if fitting:
+                calls[fitting[0]] = replace(calls[fitting[0]], result=text, failed=failed)
+                steps[index] = replace(steps[index], calls=tuple(calls))
+                return
+            if not call_id:
+                break
+        self.observe(text)
 
     def observe(self, text: str) -> None:
         if self.run.steps:

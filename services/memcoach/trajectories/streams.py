@@ -14,7 +14,7 @@ def events_in(stream: str) -> list[Json]:
 
 
 def anthropic_message(events: list[Json]) -> Json:
-    """Without the text of its thinking."""
+    """The whole message, but for the text of its thinking blocks."""
     message: Json = {}
     blocks: dict[int, Json] = {}
     for event in events:
@@ -34,7 +34,7 @@ def anthropic_message(events: list[Json]) -> Json:
 
 
 def chat_completion(events: list[Json]) -> Json:
-    """With its first choice only."""
+    """The whole completion, with its first choice only."""
     choices = (choice for event in events for choice in event.get("choices") or ())
     deltas = [choice.get("delta") or {} for choice in choices if not choice.get("index")]
     calls: dict[int, Json] = {}

@@ -14,11 +14,15 @@ _SCREEN = re.compile(r"New Terminal Output:|Current terminal state:|Current Term
 
 
 def restored(step: Step) -> Step:
-    """Any other agent's step is left as it is."""
+    """Makes keystrokes calls, and the screen the step's observation. Other agents' steps stay."""
     if not step.calls:
         if _REJECTED.match(step.observation):
             return replace(step, failed=True)
-        return replace(step, calls=_typed(step.agent)) if _SCREEN.match(step.observation) else step
+        return (
+            replace(step, calls=_keystroke_calls(step.agent))
+            if _SCREEN.match(step.observation)
+            else step
+        )
     first, *others = step.calls
     if others and _SCREEN.match(first.result or "") and all(c.result is None for c in others):
         screen = joined(first.result or "", step.observation)
@@ -26,7 +30,7 @@ def restored(step: Step) -> Step:
     return step
 
 
-def _typed(reply: str) -> tuple[Call, ...]:
+def _keystroke_calls(reply: str) -> tuple[Call, ...]:
     fields = parse_arguments(reply[reply.find("{") : reply.rfind("}") + 1])
     commands = fields.get("commands") if isinstance(fields, dict) else None
     return tuple(
