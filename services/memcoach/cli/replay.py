@@ -109,7 +109,8 @@ async def _replay(
     html: Path | None,
 ) -> None:
     await _show_estimate(jobs, settings, remote, max_cost)
-    masker, counts, spent = Masker(settings.secret_patterns), Counter[str](), 0.0
+    masker = Masker(settings.secret_patterns).remembering()
+    counts, spent = Counter[str](), 0.0
     seconds = patience(settings)
     # With --json the bar is hidden if the lines go to the terminal, as they would break it up.
     bars = progress(errors, hidden=out.is_terminal) if json else progress(out)
@@ -191,7 +192,7 @@ def _print_timeline(job: _Job, answered: Answered, masker: Masker) -> None:
     width = max(out.width - 11, 30)
     if answered.step is None:
         out.rule(plain(job.session, "bold"))
-        row("task", plain(one_line(masker.mask(job.run.task), 2 * width - 20)))
+        row("task", plain(one_line(scrub(job.start, masker)[0].task, 2 * width - 20)))
     else:
         for warning in answered.warnings:
             row("warning", plain(warning, "magenta"), "magenta")
