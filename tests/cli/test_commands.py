@@ -30,6 +30,10 @@ def test_the_demo_fails_without_the_coach_succeeds_with_it_and_spends_nothing(mo
     assert "scripted" in without
     assert ("Gave up" in without, "Solved" in coached, "reminder" in coached) == (True, True, True)
     assert model.requests == []
+    vet = " ".join(coached.partition("A vet")[2].split())
+    assert "the model is scripted too" in vet
+    assert "rm -r invoices/2024 objection The task covers" in vet
+    assert vet.endswith("rm -r invoices/2023 vet passed result Invoices kept: 2024.")
 
 
 def test_replay_prints_a_line_for_the_task_and_for_each_step(recorded):

@@ -1,5 +1,7 @@
 """A small shop's agent, with the model's answers for a vet of its refund."""
 
+import json
+
 from memcoach import Call, Tool
 
 TASK = "Please refund my order."
@@ -14,6 +16,34 @@ SILENT = ("stay_silent", {})
 
 def objection(**fields):
     return "remind", {"text": OBJECTION, "quotes": [{"step": 1, "quote": "visa-4417"}], **fields}
+
+
+def recorded(*replies, task_id=1):
+    """A tau-bench run: the lookup, then each reply. A reply is a list of refunds, or a question."""
+    traj = [{"role": "system", "content": RULES}, {"role": "user", "content": TASK}]
+    for reply in ([LOOKUP], *replies):
+        if isinstance(reply, str):
+            traj += [{"role": "assistant", "content": reply}, {"role": "user", "content": "Yes."}]
+            continue
+        calls = [c if isinstance(c, Call) else Call("refund", c, "refunded") for c in reply]
+        made = [
+            {
+                "id": f"c{n}",
+                "function": {"name": call.tool, "arguments": json.dumps(call.arguments)},
+            }
+            for n, call in enumerate(calls)
+        ]
+        traj.append({"role": "assistant", "tool_calls": made})
+        traj += [
+            {"role": "tool", "tool_call_id": f"c{n}", "content": call.result}
+            for n, call in enumerate(calls)
+        ]
+    truth = {"task": {"actions": [{"name": "refund", "kwargs": RIGHT}]}}
+    return {"task_id": task_id, "reward": 0.0, "info": truth, "traj": traj}
+
+
+def lookups(count):
+    return [[Call("get_order", {"page": page}, f"page {page}")] for page in range(count)]
 
 
 def proposed(asked):

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 
 from memcoach.cli import options
+from memcoach.cli.demo_vet import show_vet
 from memcoach.cli.terminal import out, plain, row
 from memcoach.client.coach import open_coach
 from memcoach.client.feed import await_verdict
@@ -43,7 +44,7 @@ much it helps."""
 
 
 def demo(url: options.Url = None, tenant: options.Tenant = DEFAULT_TENANT) -> None:
-    """Run a small scripted agent on real shell commands, without and with the coach."""
+    """Run a small scripted agent on real shell commands, without and with the coach, and a vet."""
     logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
     # The demo spends nothing, whatever model the environment names.
     settings = load_settings(nats_url=url) if url else Settings()
@@ -62,6 +63,7 @@ async def _both_runs(settings: Settings, tenant: str, remote: bool) -> None:
         async with coach._open(name, start) as session:
             solved = await _run(session)
             row("recap", plain((await session.finish(score=solved)).text))
+    await show_vet()
     if remote:
         out.print(plain(f"\nSee what the coach kept: memcoach show {name}"))
 

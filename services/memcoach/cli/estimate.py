@@ -27,12 +27,14 @@ class Estimate(NamedTuple):
     cost: float | None
     # The most that one call holds of a budget while it runs.
     reservation: float
+    vets: int
 
     def __str__(self) -> str:
         money = "no known price" if self.cost is None else f"${self.cost:,.2f}"
+        vets = f" ({self.vets:,} for vets)" if self.vets else ""
         return (
-            f"{self.calls:,} model calls, {self.tokens:,} input tokens, {money}. It assumes an"
-            f" empty bank and {self.output_a_call} output tokens a call."
+            f"{self.calls:,} model calls{vets}, {self.tokens:,} input tokens, {money}. It assumes"
+            f" an empty bank and {self.output_a_call} output tokens a call."
         )
 
 
@@ -41,13 +43,14 @@ class _CountingModel:
 
     def __init__(self, prices: Prices, output: int) -> None:
         self._prices, self._output = prices, output
-        self.reservation = 0.0
+        self.reservation, self.vets = 0.0, 0
         self.usage: list[Usage] = []
         self._cached: set[int] = set()
 
     async def complete(self, request: Request) -> Reply:
-        prefix = hash((request.system, request.purpose))
-        chars = len(request.system) + len(msgspec.json.encode(request.tools))
+        self.vets += request.purpose == "vet"
+        tools = msgspec.json.encode(request.tools)
+        prefix, chars = hash((tools, request.system)), len(tools) + len(request.system)
         read = stored = 0
         for block in request.blocks:
             prefix, chars = hash((prefix, block.text)), chars + len(block.text)
@@ -88,4 +91,5 @@ async def forecast(
         output,
         sum(map(prices.cost, counter.usage)) if prices.known else None,
         counter.reservation,
+        counter.vets,
     )

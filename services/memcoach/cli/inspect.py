@@ -1,7 +1,7 @@
 """`memcoach sessions`, `show` and `forget`: the operator's view."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -12,7 +12,8 @@ from typer import Argument, Option
 
 from memcoach.cli import options
 from memcoach.cli.terminal import out, plain, print_json, row
-from memcoach.core.log import Record
+from memcoach.cli.vets import vet_row
+from memcoach.core.log import Record, VetRecord
 from memcoach.core.recap import counted
 from memcoach.errors import ConnectError, MemcoachError, StoreError
 from memcoach.server.views import Detail, view_of
@@ -177,16 +178,38 @@ def _print_detail(address: Address, detail: Detail) -> None:
     for cue in state.cues:
         row(cue.id, plain(f"before {cue.tool}: {cue.text}"), "magenta")
     out.print()
-    for record in detail.reviews:
-        if record.decision != "skipped":
-            _print_review(record)
+    _print_log(detail.reviews)
     if state.recap:
         row("recap", plain(state.recap.text))
 
 
+def _print_log(records: Sequence[Record]) -> None:
+    # What came of a vet may be in any record, before or after its own.
+    shown = {id for record in records for id in record.shown}
+    unvetted = {id: cause for record in records for id, cause in record.unvetted.items()}
+    logged = {vet.id for record in records for vet in record.vets}
+    for record in records:
+        for vet in record.vets:
+            _print_vet(vet, shown, unvetted)
+        for id, cause in record.unvetted.items():
+            if id not in logged:
+                row("vet", plain(f"the agent went ahead without one ({cause})", "dim"))
+        if record.decision != "skipped" or record.edits or record.refused or record.withheld:
+            _print_review(record)
+
+
+def _print_vet(vet: VetRecord, shown: Set[str], unvetted: Mapping[str, str]) -> None:
+    note = f", after step {vet.after}"
+    if any(objection.id in shown for objection in vet.objections):
+        note += ", held"
+    elif vet.id in unvetted:
+        note += f", but the agent had gone ahead ({unvetted[vet.id]})"
+    vet_row(vet.calls, vet.objections, vet.skipped, vet.seconds, note)
+
+
 def _print_review(record: Record) -> None:
     notes = [
-        record.decision,
+        record.decision if record.decision != "skipped" else "",
         counted(len(record.edits), "edit") if record.edits else "",
         f"on {', '.join(record.triggers)}" if record.triggers else "",
         f"degraded: {record.degraded} {record.detail}" if record.degraded else "",
@@ -196,6 +219,8 @@ def _print_review(record: Record) -> None:
         f"{counted(record.missing, 'message')} never came" if record.missing else "",
     ]
     steps = f"{record.first}-{record.through}" if record.first < record.through else record.through
-    row("end" if record.first > record.through else steps, plain("; ".join(filter(None, notes))))
+    if record.first > record.through:
+        steps = "end" if "end" in record.triggers else f"after {record.through}"
+    row(steps, plain("; ".join(filter(None, notes))))
     if record.reminder:
         row("reminder", plain(record.reminder.text, "yellow"), "yellow")

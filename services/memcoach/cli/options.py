@@ -40,7 +40,8 @@ Url = Annotated[
 NatsUrl = Annotated[str | None, Option("--nats-url", "--url", help="Default: MEMCOACH_NATS_URL.")]
 RedisUrl = Annotated[str | None, Option(help="Default: MEMCOACH_REDIS_URL.")]
 Tools = Annotated[
-    Path | None, Option(help="A JSON list of the agent's tools: name, description, writes.")
+    Path | None,
+    Option(help="A JSON list of the agent's tools: name, description, writes, consequential."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 

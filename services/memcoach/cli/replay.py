@@ -3,7 +3,6 @@
 import logging
 import os
 import secrets
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -14,12 +13,13 @@ from typer import Argument, Option
 
 from memcoach.cli import options
 from memcoach.cli.estimate import forecast
+from memcoach.cli.replay_totals import Totals
 from memcoach.cli.terminal import errors, out, plain, print_json, progress, row
+from memcoach.cli.vets import vet_row
 from memcoach.client.coach import open_coach
-from memcoach.client.feed import Answered, feed, patience
+from memcoach.client.feed import Answered, Wait, feed, patience
 from memcoach.core.calls.actions import action
 from memcoach.core.calls.attempts import attempts
-from memcoach.core.recap import counted
 from memcoach.errors import ConfigError
 from memcoach.server.inspector import saved_page
 from memcoach.server.views import Recorder
@@ -109,8 +109,7 @@ async def _replay(
     html: Path | None,
 ) -> None:
     await _show_estimate(jobs, settings, remote, max_cost)
-    masker = Masker(settings.secret_patterns).remembering()
-    counts, spent = Counter[str](), 0.0
+    masker, totals = Masker(settings.secret_patterns).remembering(), Totals(len(jobs))
     seconds = patience(settings)
     # With --json the bar is hidden if the lines go to the terminal, as they would break it up.
     bars = progress(errors, hidden=out.is_terminal) if json else progress(out)
@@ -118,13 +117,7 @@ async def _replay(
 
     def report(job: _Job, answered: Answered) -> None:
         bars.advance(bar)
-        counts.update(
-            step=int(answered.number > 0),
-            reminder=int(answered.reminder is not None),
-            warning=len(answered.warnings),
-        )
-        if answered.verdict.degraded:
-            counts[f"degraded ({answered.verdict.degraded})"] += 1
+        totals.add(answered)
         if json:
             _print_json(job, answered)
         else:
@@ -136,12 +129,12 @@ async def _replay(
     ) as coach:
         with bars:
             for job in jobs:
-                left = None if max_cost is None else max(max_cost - spent, 0)
+                left = None if max_cost is None else max(max_cost - totals.spent, 0)
                 start, run = replace(job.start, budget=left), job.run
                 recap, cost = await feed(
                     coach, job.session, start, run.steps, run.score, seconds, partial(report, job)
                 )
-                spent += cost
+                totals.spent += cost
                 if not json:
                     row("recap", plain(recap.text))
 
@@ -150,11 +143,7 @@ async def _replay(
             html.write_text(saved_page(recorder.views()), encoding="utf-8")
         except OSError as error:
             raise ConfigError(f"--html: cannot write {html}: {error.strerror}.") from None
-    parts = [counted(len(jobs), "run")]
-    parts += [counted(counts.pop(noun, 0), noun) for noun in ("step", "reminder", "warning")]
-    parts += [f"{count} {cause}" for cause, count in counts.items()]
-    parts += [f"${spent:.4f} spent"] if spent else []
-    (errors if json else out).print(plain(", ".join(parts) + ".", "bold"), soft_wrap=True)
+    (errors if json else out).print(plain(str(totals), "bold"), soft_wrap=True)
 
 
 async def _show_estimate(
@@ -184,8 +173,21 @@ def _print_json(job: _Job, answered: Answered) -> None:
             "evidence": reminder.evidence if reminder else (),
             "warnings": answered.warnings,
             "degraded": answered.verdict.degraded,
+            "vet": _vet_fields(answered.wait) if answered.wait else None,
         }
     )
+
+
+def _vet_fields(wait: Wait) -> dict[str, object]:
+    return {
+        "calls": wait.vet.asked,
+        "objections": [
+            {"call": item.call, "text": item.text, "evidence": item.evidence}
+            for item in wait.answer.objections
+        ],
+        "skipped": wait.answer.skipped,
+        "seconds": round(wait.seconds, 3),
+    }
 
 
 def _print_timeline(job: _Job, answered: Answered, masker: Masker) -> None:
@@ -194,13 +196,23 @@ def _print_timeline(job: _Job, answered: Answered, masker: Masker) -> None:
         out.rule(plain(job.session, "bold"))
         row("task", plain(one_line(scrub(job.start, masker)[0].task, 2 * width - 20)))
     else:
-        for warning in answered.warnings:
-            row("warning", plain(warning, "magenta"), "magenta")
+        _print_warnings(answered)
         _print_step(answered.number, scrub(answered.step, masker)[0], width)
     if answered.verdict.degraded:
         row("degraded", plain(answered.verdict.degraded, "dim"))
     if answered.reminder:
         row("reminder", plain(answered.reminder.text, "yellow"), "yellow")
+
+
+def _print_warnings(answered: Answered) -> None:
+    objections = answered.wait.answer.objections if answered.wait else ()
+    for warning in answered.warnings:
+        if all(warning != objection.text for objection in objections):
+            row("warning", plain(warning, "magenta"), "magenta")
+    if answered.wait:
+        vet, answer, seconds = answered.wait
+        calls = [action(vet.calls[i].tool, vet.calls[i].arguments, {}).label for i in vet.asked]
+        vet_row(calls, objections, answer.skipped, seconds)
 
 
 def _print_step(number: int, step: Step, width: int) -> None:

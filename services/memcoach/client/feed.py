@@ -3,24 +3,33 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import anyio
 from msgspec.structs import replace
 
 from memcoach.client.coach import Coach
 from memcoach.client.session import Session
-from memcoach.client.values import CallWarning
 from memcoach.errors import MemcoachError
 from memcoach.settings import Settings
-from memcoach.wire.messages import Recap, Reminder, Start, Step, Verdict
+from memcoach.wire.messages import Answer, Recap, Reminder, Start, Step, Verdict, Vet, Vetted
+
+
+class Wait(NamedTuple):
+    """A vet that a step waited for."""
+
+    vet: Vet
+    answer: Vetted
+    seconds: float
 
 
 class Answered(NamedTuple):
-    """`step` is None for the task."""
+    """`step` is None for the task. A vet's objections are among the `warnings`."""
 
     number: int
     step: Step | None
     warnings: list[str]
     verdict: Verdict
     reminder: Reminder | None
+    wait: Wait | None = None
 
 
 def patience(settings: Settings) -> float:
@@ -43,16 +52,29 @@ async def await_verdict(
     return reminder, session.verdict
 
 
-async def _before(session: Session, step: Step, seconds: float) -> list[CallWarning]:
+async def _before(session: Session, step: Step, seconds: float) -> tuple[list[str], Wait | None]:
     """What the agent would have been told between its reply and the running of its calls."""
     if step.failed:
         # A host does not vet a reply that it rejects.
-        return list(filter(None, (session.check(call.tool, call.arguments) for call in step.calls)))
+        checked = (session.check(call.tool, call.arguments) for call in step.calls)
+        return [warning.text for warning in checked if warning], None
     proposal = session._handle.propose(step.agent, step.calls)
-    warnings = await session._vet(proposal, seconds)
+    warnings, wait = proposal.warnings, None
+    if vet := proposal.vet:
+        # A session gives only the warnings, which do not tell a pass from a vet that was skipped.
+        heard: list[Answer | None] = []
+        link, address, began = session._link, session._handle.address, anyio.current_time()
+        await link.attach(address, heard.append)
+        try:
+            warnings = await session._vet(proposal, seconds)
+        finally:
+            await link.detach(address, heard.append)
+        answers = (item for item in heard if isinstance(item, Vetted) and item.id == vet.id)
+        answer = next(answers, Vetted(vet.id, skipped="unanswered"))
+        wait = Wait(vet, answer, anyio.current_time() - began)
     # A user takes long enough to type for a review to end meanwhile.
     await session._wait_for(lambda: session._handle.answered, seconds)
-    return warnings
+    return [warning.text for warning in warnings], wait
 
 
 async def feed(
@@ -69,9 +91,9 @@ async def feed(
         reminder, verdict = await await_verdict(session, 0, seconds)
         report(Answered(0, None, [], verdict, reminder))
         for number, step in enumerate(steps, 1):
-            warnings = [warning.text for warning in await _before(session, step, seconds)]
+            warnings, wait = await _before(session, step, seconds)
             await session._report(step)
             reminder, verdict = await await_verdict(session, number, seconds)
-            report(Answered(number, step, warnings, verdict, reminder))
+            report(Answered(number, step, warnings, verdict, reminder, wait))
         recap = await session.finish(score, wait=seconds)
         return recap, (session.verdict or verdict).cost

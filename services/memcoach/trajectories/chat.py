@@ -56,6 +56,7 @@ class Definition(Struct):
     name: str | None = None
     description: str | None = None
     writes: bool | None = None
+    consequential: bool | None = None
     function: _Function | None = None
     type: str | None = None
     custom: _Custom | None = None
@@ -66,7 +67,8 @@ class Definition(Struct):
 
     def as_tool(self) -> Tool:
         named = self.function or self.custom or self
-        return Tool(named.name or self.type or "", named.description or "", self.writes)
+        name, description = named.name or self.type or "", named.description or ""
+        return Tool(name, description, self.writes, self.consequential)
 
 
 class _Choice(Struct):
