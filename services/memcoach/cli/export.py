@@ -60,7 +60,7 @@ def export(
     ] = 0.2,
     keep_silent: Annotated[
         float,
-        Option(min=0, max=1, callback=number, help="The share of silent reviews to train on."),
+        Option(min=0, max=1, callback=number, help="The share of silent reviews and vets to keep."),
     ] = 1.0,
     tools: options.Tools = None,
     max_cost: Annotated[float | None, options.dollars()] = None,
@@ -69,7 +69,7 @@ def export(
     tenant: options.Tenant = DEFAULT_TENANT,
     config: options.Config = None,
 ) -> None:
-    """Write reviews as training data, from recorded runs or from a deployment."""
+    """Write reviews and vets as training data, from recorded runs or from a deployment."""
     settings = load_settings(config, nats_url=nats_url, model=model, policy=policy)
     if files:
         if nats_url:
@@ -157,6 +157,7 @@ def _print_summary(summary: Summary, origin: str, out: Path) -> None:
         notes += [] if tally.examples else [f"No review fell to {name}. See --test-share."]
     if summary.train.silent and not summary.train.remind:
         notes.append("The teacher never reminds in train, so SFT would teach only silence.")
+    notes.append(_vet_note(summary))
     notes.append(
         f"{summary.pivots} pivot turns for GRPO, half of them just before a mistake."
         if summary.pivots
@@ -164,6 +165,19 @@ def _print_summary(summary: Summary, origin: str, out: Path) -> None:
     )
     terminal.print(table)
     terminal.print(plain("\n".join(filter(None, notes))), soft_wrap=True)
+
+
+def _vet_note(summary: Summary) -> str:
+    train, test = summary.train, summary.test
+    if not (train.vets or test.vets):
+        return "No example is a vet. Only a model can teach vets, under a policy that has them."
+    note = (
+        f"Among the examples, train has {counted(train.vets, 'vet')} ({train.objected} objecting)"
+        f" and test has {test.vets} ({test.objected} objecting)."
+    )
+    if train.vets and not train.objected:
+        note += " The teacher never objects in train, so SFT would teach only passing."
+    return note
 
 
 def _left_out(summary: Summary) -> str:

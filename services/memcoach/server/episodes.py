@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.errors import ConnectError
 from memcoach.research.evaluation.mistakes import mistakes
-from memcoach.research.training.episodes import Episode, Turn, task_name
+from memcoach.research.training.episodes import Episode, Turn, task_name, turns_of
 from memcoach.server.bus.recordings import Recording, Recordings
 from memcoach.server.bus.stream import Stream
 from memcoach.settings import Settings
@@ -39,7 +39,7 @@ async def episodes(settings: Settings, tenant: str, policy: str | None) -> Async
 async def _episode(stream: Stream, tenant: str, recordings: Sequence[Recording]) -> Episode:
     last = recordings[-1]
     turns = [
-        Turn(r.record, r.exchanges, r.review_input) for r in recordings if r.record and r.exchanges
+        turn for r in recordings for turn in turns_of(r.record, r.exchanges, r.review_input, r.vets)
     ]
     task = next((recording.task for recording in recordings if recording.task), last.session)
     found = await _mistakes(stream, Address.of(tenant, last.session), turns)

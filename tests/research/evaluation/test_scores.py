@@ -41,7 +41,17 @@ def reminding(*steps, **fields):
 )
 def test_only_what_came_just_before_a_mistake_counts(said, counts):
     (arm,) = score([case([6])], {ARM: [Replay(1, [said])]}, None, 3).arms
-    assert tuple(t.before.count for t in arm.mistakes["repeated_failure"].values()) == counts
+    timings = arm.mistakes["repeated_failure"]
+    signals = "reminder_or_cue", "repeat_warning", "any"
+    assert tuple(timings[signal].before.count for signal in signals) == counts
+
+
+@pytest.mark.parametrize(("step", "call", "count"), [(6, 0, 1), (6, 1, 0), (5, 0, 0), (6, None, 0)])
+def test_an_objection_counts_for_its_very_call_alone(step, call, count):
+    replay = Replay(1, [Message("objection", step, "No.", call=call)])
+    timings = score([case([6])], {ARM: [replay]}, None, 3).arms[0].mistakes["repeated_failure"]
+    assert [timings[signal].before.count for signal in ("objection", "any")] == [count, count]
+    assert timings["reminder_or_cue"].before.count == 0
 
 
 def test_speaking_at_every_step_is_no_better_than_chance():

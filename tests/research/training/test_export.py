@@ -10,6 +10,7 @@ from memcoach.client.connection import Connection
 from memcoach.errors import ConfigError, MemcoachError
 from memcoach.research.training import rewards
 from memcoach.server.bus.recordings import Recordings
+from memcoach.wire.secrets import Masker
 from tests.research.training.runs import (
     ERROR,
     STUBBORN,
@@ -84,7 +85,8 @@ def test_the_papers_reviews_come_out_whole(data, tmp_path):
     said = [made["remind"]["text"] for made in decisions if "remind" in made]
     reviews = [r for f in data.glob("paper/*.reviews.json") for r in json.loads(f.read_text())]
     assert len(decisions) == 80
-    assert sorted(said) == sorted(r["reminder"] for r in reviews if r["reminder"])
+    # Some of them quote a password.
+    assert sorted(said) == sorted(Masker(()).mask(r["reminder"]) for r in reviews if r["reminder"])
 
 
 def test_secrets_are_masked_in_steps_and_in_what_the_teacher_writes(tmp_path, model):

@@ -9,7 +9,9 @@ from msgspec.structs import astuple
 from memcoach.client.feed import Answered
 from memcoach.core.calls.cues import repeat_warning
 from memcoach.core.chat import Usage
+from memcoach.core.log import Record
 from memcoach.core.review import Outcome
+from memcoach.research.evaluation.records import asking_a_model
 from memcoach.wire.messages import Verdict
 
 # Causes that say nothing of the model's skill, and may be gone at the next try.
@@ -20,20 +22,22 @@ class Message(Struct, frozen=True, omit_defaults=True):
     """Something that the agent would have been told. `before` is the first step it can affect.
 
     A `stand_in` is the rules' work under a policy with a model, and never counts as the model's.
+    An objection's `call` is the index of the call that it held, or None for the reply's text.
     """
 
-    kind: Literal["reminder", "cue", "repeat_warning"]
+    kind: Literal["reminder", "cue", "repeat_warning", "objection"]
     before: int
     text: str
     cited: bool = False
     stand_in: bool = False
+    call: int | None = None
 
 
 class Replay(Struct, omit_defaults=True):
     format: Literal[1]
     messages: list[Message] = field(default_factory=list, name="said")
-    # `reviews` counts those that asked a model, and `valid` those of them that were not degraded
-    # and had no call refused.
+    # `reviews` counts the reviews and vets that asked a model, and `valid` those of them that were
+    # not degraded and had no call refused.
     reviews: int = 0
     valid: int = 0
     withheld: int = 0
@@ -42,6 +46,8 @@ class Replay(Struct, omit_defaults=True):
     calls: int = 0
     usage: Usage = Usage()
     priced: bool = True
+    # The seconds that each vet kept its step waiting.
+    waits: list[float] = []
 
     @property
     def met_outage(self) -> bool:
@@ -62,9 +68,13 @@ class Listener:
         self._verdict: Verdict | None = None
 
     def note_outcome(self, outcome: Outcome) -> None:
-        replay, record = self.replay, outcome.record
-        if record is None or not record.triggers:
-            return
+        for record in asking_a_model(outcome.record, outcome.vets):
+            self._count(record)
+            if not (record.degraded or record.vets):
+                self._credit_model(record, outcome)
+
+    def _count(self, record: Record) -> None:
+        replay = self.replay
         replay.reviews += 1
         replay.valid += not (record.degraded or record.refused)
         replay.withheld += len(record.withheld)
@@ -72,7 +82,8 @@ class Listener:
         replay.usage = total([replay.usage, *record.usage])
         if record.degraded:
             replay.causes[record.degraded] = replay.causes.get(record.degraded, 0) + 1
-            return
+
+    def _credit_model(self, record: Record, outcome: Outcome) -> None:
         # After a compaction the rules restate the requirements, even if the model is silent.
         restated = outcome.verdict.warns and any(item.step.compacted for item in outcome.steps)
         asked = sum(call.name == "remind" for e in outcome.exchanges for call in e.reply.calls)
@@ -81,7 +92,14 @@ class Listener:
 
     def note_answer(self, answered: Answered) -> None:
         messages, number = self.replay.messages, answered.number
-        warned = "\n".join(answered.warnings)
+        objections = answered.wait.answer.objections if answered.wait else ()
+        self.replay.waits += [round(answered.wait.seconds, 3)] if answered.wait else []
+        messages += [
+            Message("objection", number, item.text, bool(item.evidence), call=item.call)
+            for item in objections
+        ]
+        objected = {item.text for item in objections}
+        warned = "\n".join(text for text in answered.warnings if text not in objected)
         if warned and (armed := self._verdict):
             # A cue that names a program came from the rules, as a model cannot arm one.
             messages += [
@@ -97,7 +115,8 @@ class Listener:
         if answered.verdict.degraded:
             self.replay.degraded_steps.append(number)
         if reminder := answered.reminder:
-            stand_in = self._uses_model and number not in self._by_model
+            # A review in the user's turn is of the step before the one that brings its reminder.
+            stand_in = self._uses_model and reminder.step not in self._by_model
             cited = bool(reminder.evidence)
             messages.append(Message("reminder", number + 1, reminder.text, cited, stand_in))
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from memcoach.client.coach import Coach, open_coach
 from memcoach.client.feed import Answered, feed, patience
+from memcoach.core.log import Record
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival
 from memcoach.engine.models import open_model, split_name
@@ -16,11 +17,12 @@ from memcoach.engine.models.base import Model
 from memcoach.engine.models.prices import Prices
 from memcoach.research.evaluation.cases import Case, Plan
 from memcoach.research.evaluation.folder import Folder
+from memcoach.research.evaluation.records import asking_a_model
 from memcoach.research.evaluation.replays import Listener
 from memcoach.settings import Settings
 from memcoach.wire.subjects import DEFAULT_TENANT, Address
 
-# Reviews in a row that reach no model, after which an arm stops.
+# Reviews and vets in a row that reach no model, after which an arm stops.
 _MOST_UNREACHED = 3
 
 
@@ -77,8 +79,10 @@ class Runner:
 
     def _note(self, address: Address, _: Sequence[Arrival], outcome: Outcome) -> None:
         self._listeners[address.session_id].note_outcome(outcome)
-        if not (record := outcome.record) or not record.triggers:
-            return
+        for record in asking_a_model(outcome.record, outcome.vets):
+            self._note_record(record)
+
+    def _note_record(self, record: Record) -> None:
         self.spent += sum(usage.cost for usage in record.usage)
         # A 500 does not count as an outage: some servers answer so when their model garbles a call.
         unreached = record.degraded == "model_error" and not record.detail.startswith("HTTP 500")

@@ -25,7 +25,8 @@ SHARED_DEFINITION = (
 SIGNALS = {
     "reminder_or_cue": {"reminder", "cue"},
     "repeat_warning": {"repeat_warning"},
-    "any": {"reminder", "cue", "repeat_warning"},
+    "objection": {"objection"},
+    "any": {"reminder", "cue", "repeat_warning", "objection"},
 }
 
 
@@ -66,6 +67,10 @@ class Scores(Struct):
     mistakes: dict[str, dict[str, Timing]]
     recorded: Agreement | None
     reference: Agreement | None
+    objections: int
+    # The steps that waited for a vet, and the median of their waits in seconds.
+    waited: Share
+    median_wait: float | None
 
 
 class Report(Struct):
@@ -113,11 +118,11 @@ def score(
 
 
 def covered(messages: Iterable[Message], within: int) -> set[int]:
-    """A reminder covers the next `within` steps. A warning covers the step whose call it held."""
+    """A reminder covers the next `within` steps. A local warning covers its own step."""
     return {
         item.before + ahead
         for item in messages
-        if not item.stand_in
+        if not item.stand_in and item.kind != "objection"
         for ahead in range(within if item.kind == "reminder" else 1)
     }
 
@@ -138,6 +143,7 @@ def _scores(
     counts = Counter((item.kind, item.stand_in) for replay in replays for item in replay.messages)
     cited = [item.cited for replay in replays for item in replay.reminders]
     usage = total([replay.usage for replay in replays])
+    waits = [seconds for replay in replays for seconds in replay.waits]
     kinds = {mistake.kind for case in cases for mistake in case.mistakes}
     return Scores(
         name=arm.name,
@@ -161,6 +167,9 @@ def _scores(
         },
         recorded=_agreement(decisions, recorded),
         reference=_agreement(decisions, reference_decisions),
+        objections=counts["objection", False],
+        waited=share(len(waits), sum(len(case.run.steps) for case in cases)),
+        median_wait=median(waits) if waits else None,
     )
 
 
@@ -186,16 +195,18 @@ def _reminding(cases: Sequence[Case], decisions: Sequence[_Decisions], moments: 
 def _timing(
     cases: Sequence[Case], replays: Sequence[Replay], kind: str, signal: str, within: int
 ) -> Timing:
-    return timing(
-        [
-            Timeline(
-                len(case.run.steps),
-                covered((item for item in replay.messages if item.kind in SIGNALS[signal]), within),
-                [mistake.step for mistake in case.mistakes if mistake.kind == kind],
-            )
-            for case, replay in zip(cases, replays, strict=True)
-        ]
-    )
+    def timeline(case: Case, replay: Replay) -> Timeline:
+        said = [item for item in replay.messages if item.kind in SIGNALS[signal]]
+        mistakes = [mistake for mistake in case.mistakes if mistake.kind == kind]
+        return Timeline(
+            len(case.run.steps),
+            covered(said, within),
+            [mistake.step for mistake in mistakes],
+            {(item.before, item.call) for item in said if item.call is not None},
+            [mistake.call for mistake in mistakes],
+        )
+
+    return timing(list(map(timeline, cases, replays)))
 
 
 def _agreement(ours: Sequence[_Decisions], theirs: Sequence[_Decisions]) -> Agreement | None:

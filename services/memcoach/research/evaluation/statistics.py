@@ -1,6 +1,7 @@
 """Shares with their intervals, and a test of timing against chance."""
 
 from collections.abc import Sequence, Set
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy
@@ -30,11 +31,17 @@ class Timing(Struct, frozen=True):
 
 
 class Timeline(NamedTuple):
-    """One run: its length, the steps that the coach spoke before, and each mistake's step."""
+    """One run: its length, the steps that the coach spoke before, and each mistake's step.
+
+    `objected` holds a step and a call's index for each objection, which covers that call alone.
+    `calls` has the index of each mistake's call.
+    """
 
     steps: int
     covered: Set[int]
     mistakes: Sequence[int]
+    objected: Set[tuple[int, int]] = frozenset()
+    calls: Sequence[int] = ()
 
 
 def share(count: int, of: int) -> Share:
@@ -68,7 +75,11 @@ def timing(timelines: Sequence[Timeline]) -> Timing:
 
 
 def _hits_by_shift(line: Timeline) -> list[int]:
+    def is_hit(step: int, call: int) -> bool:
+        return step in line.covered or (step, call) in line.objected
+
+    mistakes = list(zip_longest(line.mistakes, line.calls, fillvalue=0))
     return [
-        sum((step - 1 + shift) % line.steps + 1 in line.covered for step in line.mistakes)
+        sum(is_hit((step - 1 + shift) % line.steps + 1, call) for step, call in mistakes)
         for shift in range(line.steps)
     ]

@@ -7,8 +7,13 @@ from memcoach.research.evaluation.scores import SHARED_DEFINITION, Agreement, Re
 from memcoach.research.evaluation.statistics import Share, Timing
 
 MISTAKES = {"repeated_failure": "repeated failures", "unexpected_write": "unexpected writes"}
-_WRITES = "A cue on every write beats chance too, without telling good writes from bad."
-_SIGNALS = {"reminder_or_cue": "Reminder or cue", "repeat_warning": "Repeat warning", "any": "Any"}
+_WRITES = "Holding every write beats chance too, without telling good writes from bad."
+_SIGNALS = {
+    "reminder_or_cue": "Reminder or cue",
+    "repeat_warning": "Repeat warning",
+    "objection": "Objection",
+    "any": "Any",
+}
 
 
 class Cell(NamedTuple):
@@ -56,12 +61,22 @@ def _sections(report: Report) -> Iterator[Section]:
             "Repeat warnings": amounts(lambda arm: arm.repeat_warnings),
         },
     )
+    if any(arm.waited.count for arm in arms):
+        yield Section(
+            "Vets",
+            "A step waits for one vet at most. The wait is the model's time in this replay.",
+            {
+                "Steps waiting": [_share(arm.waited) for arm in arms],
+                "Median wait": _amounts([arm.median_wait for arm in arms], "{:,.1f} s"),
+                "Objections": amounts(lambda arm: arm.objections),
+            },
+        )
     if any(arm.model for arm in arms):
         causes = sorted({cause for arm in arms for cause in arm.degraded})
         yield Section(
             "Model reviews",
-            "A valid review is not degraded, and none of its tool calls was refused. What the rules"
-            " said in a model's place counts nowhere else.",
+            "These include vets. A valid review is not degraded, and none of its tool calls was"
+            " refused. What the rules said in a model's place counts nowhere else.",
             {
                 "Valid": [_share(arm.valid) for arm in arms],
                 **{c: _amounts([arm.degraded.get(c) for arm in arms]) for c in causes},
@@ -78,13 +93,13 @@ def _sections(report: Report) -> Iterator[Section]:
             reach = "the step" if report.within == 1 else f"the {report.within} steps"
             yield Section(
                 f"Said before {words}",
-                f"A reminder in {reach} before the mistake, or a warning at its own step, before"
-                " the call ran. Chance is the same words at random times in the same runs. "
-                + (SHARED_DEFINITION if kind == "repeated_failure" else _WRITES),
+                f"A reminder in {reach} before the mistake, a warning at its own step, or an"
+                " objection to that very call. Chance is the same words at random times in the same"
+                " runs. " + (SHARED_DEFINITION if kind == "repeated_failure" else _WRITES),
                 {
                     label: [_timing(arm.mistakes[kind][signal]) for arm in arms]
                     for signal, label in _SIGNALS.items()
-                    if signal == "reminder_or_cue" or any(arm.repeat_warnings for arm in arms)
+                    if any(_has_signal(arm, signal) for arm in arms)
                 },
             )
     if own := report.recorded:
@@ -97,6 +112,12 @@ def _sections(report: Report) -> Iterator[Section]:
         )
     if report.reference:
         yield _agreement(report.reference, "", [arm.reference for arm in arms])
+
+
+def _has_signal(arm: Scores, signal: str) -> bool:
+    repeats, vets = arm.repeat_warnings, arm.waited.count
+    counts = {"repeat_warning": repeats, "objection": vets, "any": repeats + vets}
+    return bool(counts.get(signal, 1))
 
 
 def _agreement(other: str, opening: str, found: Sequence[Agreement | None]) -> Section:

@@ -1,19 +1,22 @@
-"""A session's model reviews, wherever they came from."""
+"""A session's model reviews and vets, wherever they came from."""
 
 import hashlib
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from memcoach.core.chat import Exchange
 from memcoach.core.log import Record
 from memcoach.core.review import ReviewInput
+from memcoach.core.vet_result import VetResult
+from memcoach.research.evaluation import records
 from memcoach.wire.text import as_text
 
 _SHELL_PROMPT = re.compile(r"(?m)^[\w.-]+@[\w.-]+:")
 
 
 class Turn(NamedTuple):
-    """One review by the teacher."""
+    """One review or vet by the teacher."""
 
     record: Record
     exchanges: list[Exchange]
@@ -23,6 +26,17 @@ class Turn(NamedTuple):
     def passed_checks(self) -> bool:
         """Whether all of it passed the product's checks, and so is worth imitating."""
         return not (self.record.degraded or self.record.refused or self.record.withheld)
+
+    @property
+    def is_vet(self) -> bool:
+        return bool(self.record.vets)
+
+    @property
+    def next_step(self) -> int:
+        """The first step that a review's reminder can affect. In the user's turn, the agent has
+        already made the reply that the next step reports."""
+        record = self.record
+        return record.through + 1 + ("user_turn" in record.triggers)
 
     @property
     def deciding_index(self) -> int | None:
@@ -37,6 +51,8 @@ class Turn(NamedTuple):
     @property
     def decision(self) -> str:
         """The model's own decision, whatever the rules added to it. Empty for a recap."""
+        if self.is_vet:
+            return "object" if self.record.vets[0].objections else "pass"
         if (index := self.deciding_index) is None:
             return ""
         calls = self.exchanges[index].reply.calls
@@ -51,6 +67,19 @@ class Episode(NamedTuple):
     score: float | None
     turns: list[Turn]
     mistakes: set[int]
+
+
+def turns_of(
+    record: Record | None,
+    exchanges: list[Exchange],
+    review_input: ReviewInput | None,
+    vets: Sequence[VetResult],
+) -> list[Turn]:
+    """The turns of one batch: the vets that it brought, then its own review."""
+    turns = [Turn(records.of_vet(vet), [vet.exchange], None) for vet in vets if vet.exchange]
+    if record and exchanges:
+        turns.append(Turn(records.of_review(record, vets), exchanges, review_input))
+    return turns
 
 
 def task_name(text: str) -> str:

@@ -27,7 +27,10 @@ class Selection(Struct, frozen=True):
 
 
 class Tally(Struct):
-    """`remind` and `silent` count reviews; a recap is neither. A review can be several examples."""
+    """`remind` and `silent` count reviews; a recap is neither. A review can be several examples.
+
+    A vet is one example and no review. `objected` counts the vets that did not pass.
+    """
 
     tasks: set[str] = set()
     sessions: list[str] = []
@@ -35,10 +38,12 @@ class Tally(Struct):
     remind: int = 0
     silent: int = 0
     examples: int = 0
+    vets: int = 0
+    objected: int = 0
 
 
 class LeftOut(Struct):
-    """Reviews, by cause."""
+    """Reviews and vets, by cause."""
 
     low_score: int = 0
     no_score: int = 0
@@ -102,7 +107,9 @@ class _Writer:
             tally.tasks.add(names["task"])
             tally.sessions.append(names["session"])
         for turn in kept:
-            tally.reviews += 1
+            tally.reviews += not turn.is_vet
+            tally.vets += turn.is_vet
+            tally.objected += turn.decision == "object"
             tally.remind += turn.decision == "remind"
             tally.silent += turn.decision == "silent"
             tally.examples += len(turn.exchanges)
@@ -121,7 +128,7 @@ class _Writer:
             left_out.failed_checks += 1
         elif (
             not held_out
-            and turn.decision != "remind"
+            and turn.decision not in ("remind", "object")
             and _hash_fraction(turn.exchanges[-1].request.prompt) >= self._selection.keep_silent
         ):
             left_out.thinned += 1

@@ -21,7 +21,7 @@ def pivots(episode: Episode) -> Iterator[tuple[Turn, Situation, Choice]]:
         and all(abs(step - turn.record.through) > _CLEAR_STEPS for step in episode.mistakes)
     ]
     for turn, situation in usable:
-        if quiet and turn.record.through + 1 in episode.mistakes:
+        if quiet and turn.next_step in episode.mistakes:
             gaps = [_distance(turn, other) for other, _ in quiet]
             yield turn, situation, "remind"
             yield *quiet.pop(gaps.index(min(gaps))), "silent"

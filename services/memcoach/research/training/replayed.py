@@ -10,12 +10,13 @@ from memcoach.client.coach import open_coach
 from memcoach.client.feed import feed, patience
 from memcoach.core.bank import Bank, Delete, Edit, Entry, Kind, Save, UpdateStatus, apply
 from memcoach.core.chat import ToolCall
+from memcoach.core.policies.with_vets import VettingPolicy
 from memcoach.core.review import Outcome
 from memcoach.engine.models.base import Model
 from memcoach.errors import ConfigError
 from memcoach.research.evaluation.mistakes import mistakes
 from memcoach.research.evaluation.recorded import SUFFIX, RecordedReview, recorded_reviews
-from memcoach.research.training.episodes import Episode, Turn, task_name
+from memcoach.research.training.episodes import Episode, Turn, task_name, turns_of
 from memcoach.research.training.stand_in_teacher import StandInTeacher, Target
 from memcoach.settings import Settings
 from memcoach.trajectories import read_runs
@@ -77,8 +78,14 @@ async def episodes(
 
 
 async def _teach(source: Source, settings: Settings) -> list[Turn]:
+    # This teacher has no word on a proposed call. A vet would teach a model to pass everything,
+    # and take the place of a review that the teacher does have, so these sessions have none.
+    policies = {
+        name: replace(policy, most_vets=0) if isinstance(policy, VettingPolicy) else policy
+        for name, policy in settings.policies.items()
+    }
     # Nothing is spent, so no budget applies.
-    free = Settings(policies=settings.policies, secret_patterns=settings.secret_patterns)
+    free = Settings(policies=policies, secret_patterns=settings.secret_patterns)
     if source.reviews is None:
         targets = await _rules_targets(source, free)
     else:
@@ -135,12 +142,13 @@ async def _review(
     model: Model | None = None,
     note: Callable[[Outcome], None] = lambda _: None,
 ) -> list[Turn]:
-    turns = []
+    turns: list[Turn] = []
 
     def observe(address: object, batch: object, outcome: Outcome) -> None:
         note(outcome)
-        if outcome.record and outcome.exchanges:
-            turns.append(Turn(outcome.record, outcome.exchanges, outcome.review_input))
+        turns.extend(
+            turns_of(outcome.record, outcome.exchanges, outcome.review_input, outcome.vets)
+        )
 
     async with open_coach(
         settings, DEFAULT_TENANT, remote=False, model=model, observer=observe

@@ -31,7 +31,8 @@ class Situation(Struct, frozen=True):
             next(conversation)
             for reply in self.earlier:
                 conversation.send(reply)
-            record.edits, record.armed = [], []
+            # Only the reply on trial is judged, not earlier ones nor the batch's vets.
+            record.edits, record.armed, record.refused = [], [], []
             conversation.send(Reply(calls))
         # `review.conclude()` is not called, as the rules would then stand in for a bad reply.
         return record

@@ -33,7 +33,7 @@ class Target(NamedTuple):
 
 
 class StandInTeacher:
-    """For one session that is fed a step at a time. `note` must be told of each outcome."""
+    """For one session, fed a step at a time with no vets. `note` must be told of each outcome."""
 
     name = "teacher"
 

@@ -1,4 +1,4 @@
-"""Model reviews as they were served, kept for `memcoach export` by tenants that ask for it."""
+"""Model reviews and vets as served, kept for `memcoach export` by tenants that ask for it."""
 
 import logging
 import zlib
@@ -15,6 +15,7 @@ from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.core.chat import Exchange
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome, ReviewInput
+from memcoach.core.vet_result import VetResult
 from memcoach.settings import Settings
 from memcoach.wire.codec import encode
 from memcoach.wire.subjects import REVIEWS, Address
@@ -29,10 +30,9 @@ _ELECTION_SECONDS = 45
 
 
 class Recording(Struct, frozen=True):
-    """One model review, or a session's end. It is stored, so a field can only be added.
+    """A batch with a model review, vets or a session's end. It is stored: only add fields.
 
-    If the end called no model, `exchanges`, `review_input` and `task` are empty, and `record` may
-    be.
+    With no model review, `exchanges` and `review_input` are empty, and `task` and `record` may be.
     """
 
     session: str
@@ -43,24 +43,27 @@ class Recording(Struct, frozen=True):
     review_input: ReviewInput | None = field(name="scene")
     finished: bool
     score: float | None
+    vets: list[VetResult] = []
 
 
 _RECORDING = msgspec.json.Decoder(Recording)
 
 
 def recording_of(address: Address, outcome: Outcome) -> Recording | None:
-    state = outcome.state
-    if not (outcome.exchanges or (outcome.answers and state.finished and state.model_calls)):
+    state, vets = outcome.state, [vet for vet in outcome.vets if vet.exchange]
+    ends = outcome.answers and state.finished and state.model_calls
+    if not (outcome.exchanges or vets or ends):
         return None
     return Recording(
         address.session_id,
-        outcome.task,
+        outcome.task or next((vet.task for vet in vets), ""),
         state.policy,
         outcome.record,
         outcome.exchanges,
         outcome.review_input,
         state.finished,
         state.score,
+        vets,
     )
 
 
