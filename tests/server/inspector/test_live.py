@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import memcoach
 from memcoach import Call
+from tests.rig import shop
 from tests.rig.servers import Deployment, Lab
 from tests.rig.waiting import LONG, MODEL
 from tests.server.inspector.browser import assert_shown_as_text, markup
@@ -196,3 +197,23 @@ def test_only_an_operators_token_opens_a_guarded_gateway(page, requests, deploym
     page.get_by_role("button", name="Forget token").click()
     expect(prompt).to_be_visible()
     assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_a_held_call_and_a_passed_one_stand_at_their_places(page, gateway, coach, model):
+    model.script = shop.judge
+    with coach.session("refund", shop.TASK, tools=shop.TOOLS, policy="fleet") as session:
+        step(session, calls=[shop.LOOKUP])
+        warning = session.vet("refund", shop.WRONG, wait=LONG)
+        step(session, calls=[Call("refund", shop.WRONG, warning.text, held=True)])
+        assert session.vet("refund", shop.RIGHT, wait=LONG) is None
+        step(session, calls=[Call("refund", shop.RIGHT, "refunded")])
+
+    page.goto(gateway.url)
+    page.get_by_role("link", name="refund").click()
+    held, passed = (page.locator(f".vet:has(+ #step-{number})") for number in (2, 3))
+    expect(held.locator(".badge")).to_have_text(["objected", "held"])
+    expect(held.locator(".proposed")).to_contain_text("amex-9020")
+    expect(held.locator(".usage")).to_contain_text("1 model call")
+    expect(passed.locator(".badge")).to_have_text(["passed"])
+    held.get_by_role("link", name="tool, step 1").click()
+    expect(page.locator("#step-1 mark")).to_have_text("visa-4417")

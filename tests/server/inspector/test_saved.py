@@ -5,10 +5,10 @@ from playwright.sync_api import expect
 
 from memcoach.core.bank import Bank, Delete, Entry, Save, UpdateStatus
 from memcoach.core.chat import Usage
-from memcoach.core.log import Record, Refused, Withheld, replay
+from memcoach.core.log import Record, Refused, VetRecord, Withheld, replay
 from memcoach.core.state import Numbered
 from memcoach.server.inspector import saved_page
-from memcoach.wire.messages import Call, Cue, Evidence, Recap, Reminder, Step
+from memcoach.wire.messages import Call, Cue, Evidence, Objection, Recap, Reminder, Step
 from tests.server.inspector.browser import assert_shown_as_text, markup
 
 pytestmark = pytest.mark.platform
@@ -236,3 +236,47 @@ def test_a_review_says_why_it_ran_what_it_cost_and_what_it_missed(page, show):
     expect(page.locator(".outcome")).to_have_text("not due")
     expect(page.locator(".notice").last).to_have_text("Awaiting review: step 5.")
     expect(page.locator("#step-4 .arguments")).to_have_text(f"order: {2**63 - 1}")
+
+
+def vetting(after, *texts, through=None, **fields):
+    """The record that brings a vet, with an objection for each text."""
+    made = tuple(Objection(f"v{after}.{n}", text, call=n) for n, text in enumerate(texts))
+    vet = VetRecord(f"{after}", after, **{"calls": ("refund 7",), "objections": made} | fields)
+    through = after if through is None else through
+    return Record(through + 1, through, "skipped", vets=[vet])
+
+
+def test_each_vet_says_what_came_of_it(page, show):
+    reviews = [
+        Record(0, 1, "skipped"),
+        vetting(1, seconds=2.34),
+        Record(2, 2, "skipped"),
+        vetting(2, "Wrong card."),
+        Record(3, 3, "skipped", shown=["v2.0"]),
+        Record(4, 4, "skipped", unvetted={"3": "timeout"}),
+        vetting(3, "Too late.", through=4),
+        vetting(4, skipped="vet_cap", calls=()),
+        Record(5, 5, "skipped"),
+        Record(6, 5, "skipped", unvetted={"lost": "unreachable"}),
+    ]
+    show(document(reviews))
+    before = [page.locator(f".vet:has(+ #step-{number})") for number in (2, 3, 4, 5)]
+    badges = [["passed"], ["objected", "held"], ["objected", "late"], ["skipped: vet_cap"]]
+    for vet, wanted in zip(before, badges, strict=True):
+        expect(vet.locator(".badge")).to_have_text(wanted)
+    expect(before[0].locator("header")).to_contain_text("2.3 s")
+    expect(before[2]).to_contain_text("went ahead without this vet: no answer came")
+    expect(before[3]).to_contain_text("said that the task is done")
+    expect(page.locator(".notice")).to_have_text(
+        "The agent went ahead without a vet: it could not reach the coach."
+    )
+    expect(page.locator(".facts")).to_contain_text("Vets objecting2 of 4")
+
+
+def test_in_shadow_an_objection_is_shown_once_and_as_text(page, show):
+    record = vetting(0, markup("objection"), calls=(markup("call"),), detail=markup("detail"))
+    record.withheld = [Withheld(markup("objection"), "shadow")]
+    record.unvetted = {"0": markup("cause")}
+    show(document([record], shadow=True))
+    expect(page.locator(".advice .badge")).to_have_text(["shadow"])
+    assert_shown_as_text(page, ["objection", "call", "detail", "cause"])

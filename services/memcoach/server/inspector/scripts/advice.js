@@ -1,4 +1,4 @@
-// What the coach said: reminders and cues, with their fates and their evidence.
+// What the coach said: reminders, cues and objections, with their fates and their evidence.
 
 import { h } from "./dom.js";
 import { badge, prose, readable } from "./text.js";
@@ -7,6 +7,8 @@ import { stepName } from "./words.js";
 const FATES = {
   shown: "The agent reported that it saw this.",
   waiting: "The agent has not reported it as shown yet.",
+  held: "The agent was shown this, and its reply was held back.",
+  late: "The agent had gone ahead. If still of use, this comes as a reminder.",
   expired: "It went stale before the agent reported it as shown.",
   replaced: "A newer reminder took its place.",
   ended: "The session ended first.",
@@ -14,7 +16,10 @@ const FATES = {
   withdrawn: "The coach took it back.",
   shadow: "Never sent: the session is in shadow.",
 };
-const KINDS = { reminder: "Reminder", cue: "Cue", warning: "Warning" };
+const KINDS = { reminder: "Reminder", cue: "Cue", warning: "Warning", objection: "Objection" };
+
+// The id of an objection, or of what was withheld, means nothing to a reader.
+const shortId = ({ id, kind, fate }) => kind !== "objection" && fate !== "withheld" && id;
 
 export function adviceView(advice, view) {
   const { id, kind, fate, text, evidence = [] } = advice;
@@ -26,12 +31,13 @@ export function adviceView(advice, view) {
     h(
       "header",
       h("strong", KINDS[kind]),
-      fate !== "withheld" && h("span.id", id),
+      shortId(advice) && h("span.id", id),
       badge(fate),
       seenAt
         ? h("a.faint", view.link({ to: `step-${seenAt}` }), `at step ${seenAt}`)
         : h("span.faint", why),
     ),
+    advice.among > 1 && h("p.faint", `To call ${advice.call + 1} of the reply`),
     kind === "cue" && h("p.faint", "Before ", matcher(advice)),
     h("p.said", prose(text)),
     evidence.length > 0 &&
@@ -71,16 +77,16 @@ export function sourceLink({ source = "inference", step = 0, quote }, cite, view
     : h("span.source", { title: "This step is not on the page." }, label);
 }
 
-/** The side panel's list of all reminders and cues, newest first. */
+/** The side panel's list of all that the coach said, newest first. */
 export function advicePanel(view) {
-  const row = ({ id, fate, text }) =>
+  const row = ({ id, kind, fate, text }) =>
     h(
       "li",
       { key: id },
       h(
         "a",
         view.link({ to: `said-${id}` }),
-        h("span.id", fate === "withheld" ? "–" : id),
+        h("span.id", shortId({ id, kind, fate }) || (kind === "objection" ? "vet" : "–")),
         h("span.gist", prose(text)),
         badge(fate),
       ),
@@ -88,7 +94,7 @@ export function advicePanel(view) {
   return h(
     "details.panel",
     { id: "advice", open: view.wide },
-    h("summary", h("h2", "Reminders and cues"), h("span.faint", view.advice.length)),
+    h("summary", h("h2", "What the coach said"), h("span.faint", view.advice.length)),
     view.advice.length
       ? h("ul.index", view.advice.toReversed().map(row))
       : h("p.faint", "The coach has said nothing."),

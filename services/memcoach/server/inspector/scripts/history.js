@@ -36,11 +36,21 @@ export function entriesEver(session) {
 
 export const isReminder = (item) => item.kind === "reminder" && item.fate !== "withheld";
 
-/** Each reminder and cue, oldest first, with its `kind`, its `fate` and the key of its `review`. */
+/** Each vet, with the record that brought it, and why the agent `wentAhead` without it if it did. */
+export function allVets(session) {
+  const reviews = keyedReviews(session);
+  const causes = new Map(reviews.flatMap(({ unvetted = {} }) => Object.entries(unvetted)));
+  return reviews.flatMap((review) =>
+    (review.vets ?? []).map((vet) => ({ ...vet, review, wentAhead: causes.get(vet.id) })),
+  );
+}
+
+/** Each reminder, cue and objection, oldest first, with its `kind`, `fate` and `review` key. */
 export function allAdvice(session) {
   const reviews = keyedReviews(session);
   const noted = (field) => new Set(reviews.flatMap((review) => review[field] ?? []));
   const [shown, expired, withdrawn] = ["shown", "expired", "withdrawn"].map(noted);
+  const vets = allVets(session);
   const latest = reviews.findLast((review) => review.reminder)?.reminder;
 
   function reminder(made, review) {
@@ -60,6 +70,17 @@ export function allAdvice(session) {
     return { ...made, kind: "cue", fate, review };
   }
 
+  function objection(made, { id, after, calls = [], wentAhead, review }) {
+    let fate = wentAhead || session.finished || session.steps > after ? "late" : "waiting";
+    if (shown.has(made.id)) fate = "held";
+    if (session.shadow) fate = "shadow";
+    return { ...made, kind: "objection", fate, review: review.key, vet: id, among: calls.length };
+  }
+
+  // In shadow, the log has each objection among the withheld too.
+  const isObjection = ({ text, reason }, { vets = [] }) =>
+    reason === "shadow" && vets.some((vet) => vet.objections?.some((made) => made.text === text));
+
   function withheld(made, review, index) {
     // In shadow, the log records a warning that `check` would have given as a withheld reminder.
     const kind = made.reason === "shadow" ? "warning" : "reminder";
@@ -68,7 +89,12 @@ export function allAdvice(session) {
 
   const logged = reviews.flatMap(({ key, ...review }) => [
     ...(review.armed ?? []).map((made) => cue(made, key)),
-    ...(review.withheld ?? []).map((made, index) => withheld(made, key, index)),
+    ...vets
+      .filter((vet) => vet.review.key === key)
+      .flatMap((vet) => (vet.objections ?? []).map((made) => objection(made, vet))),
+    ...(review.withheld ?? [])
+      .filter((made) => !isObjection(made, review))
+      .map((made, index) => withheld(made, key, index)),
     ...(review.reminder ? [reminder(review.reminder, key)] : []),
   ]);
   const olderThanLog = [

@@ -23,8 +23,12 @@ const EVENTFUL_FIELDS = [
   "recovered",
 ];
 
+/** Whether all that a record tells of is the work of its one vet, whose card then shows it. */
+export const isOfOneVet = ({ first, through, vets = [], triggers = [], reminder, degraded }) =>
+  vets.length === 1 && !triggers.length && (first > through || !(reminder || degraded));
+
 export const isEventful = (review) =>
-  EVENTFUL_FIELDS.some((field) => review[field]?.length ?? review[field]);
+  !isOfOneVet(review) && EVENTFUL_FIELDS.some((field) => review[field]?.length ?? review[field]);
 
 export function reviewName({ first, through }) {
   if (first > through) return `after step ${Math.max(through, 0)}`;
@@ -47,9 +51,7 @@ export function quietOutcome(review, view) {
 }
 
 export function reviewView(review, view) {
-  const { key, triggers = [], usage = [], edits = [] } = review;
-  const advice = view.advice.filter((item) => item.review === key);
-  const notes = notesOn(review);
+  const { key, triggers = [] } = review;
   return h(
     "li.review",
     { id: `review-${key}`, "aria-current": view.route.at === key && "true" },
@@ -66,6 +68,15 @@ export function reviewView(review, view) {
       review.degraded && badge(`degraded: ${review.degraded}`, "failed"),
       h("a.then", view.link({ at: key, to: "bank" }), "Bank then"),
     ),
+    reviewBody(review, view),
+  );
+}
+
+export function reviewBody(review, view) {
+  const { key, usage = [], edits = [] } = review;
+  const advice = view.advice.filter((item) => item.review === key && !item.vet);
+  const notes = notesOn(review);
+  return [
     usage.length > 0 && h("p.usage", usageText(usage)),
     editsView(
       edits.flatMap((edit) => editRows(edit, key, view)),
@@ -77,7 +88,7 @@ export function reviewView(review, view) {
         notes.map((note) => h("li", note)),
       ),
     advice.map((item) => adviceView(item, view)),
-  );
+  ];
 }
 
 function usageText(usage) {

@@ -2,7 +2,7 @@
 
 import { bankPanel } from "./bank.js";
 import { h } from "./dom.js";
-import { citedEvidence, entriesEver, isReminder, keyedReviews, allAdvice } from "./history.js";
+import { allAdvice, allVets, citedEvidence, entriesEver, isReminder, keyedReviews } from "./history.js";
 import { href } from "./route.js";
 import { advicePanel } from "./advice.js";
 import { badge } from "./text.js";
@@ -22,6 +22,7 @@ export function sessionPage(session, route, live) {
     entries,
     advice,
     reviews: keyedReviews(session),
+    vets: allVets(session),
     steps: new Map(session.timeline.map((item) => [item.number, item])),
     cited: route.cite && citedEvidence(route.cite, entries, advice),
     wide: startsWide,
@@ -44,15 +45,17 @@ export function sessionPage(session, route, live) {
   );
 }
 
-function facts({ session, advice }) {
+function facts({ session, advice, vets }) {
   const reminders = advice.filter(isReminder);
   const shown = reminders.filter(({ fate }) => fate === "shown").length;
+  const objecting = vets.filter((vet) => vet.objections?.length).length;
   const fact = (name, value) => h("div", h("dt", name), h("dd", value));
   return h(
     "dl.facts",
     fact(session.experiment ? "Arm" : "Policy", session.policy || "–"),
     fact("Steps", numeral(session.steps)),
     fact("Reminders shown", `${shown} of ${reminders.length}`),
+    vets.length > 0 && fact("Vets objecting", `${objecting} of ${vets.length}`),
     fact("Model calls", numeral(session.model_calls)),
     fact("Cost", dollars(session.cost)),
     session.score != null && fact("Score", session.score),
@@ -80,9 +83,10 @@ function sessionContext({ shadow, policy, experiment, parent, children = [] }, l
 /**
  * The whole run in one line. It is a short cut for mouse users, and repeats what is further down.
  */
-function overview({ session, reviews, link }) {
+function overview({ session, reviews, vets, link }) {
   if (session.timeline.length < 2) return null;
   const reminded = new Set(reviews.filter((review) => review.reminder).map((r) => r.through));
+  const objected = new Set(vets.filter((vet) => vet.objections?.length).map((v) => v.after + 1));
   const size = Math.ceil(session.timeline.length / MOST_TICKS);
   const groups = Map.groupBy(session.timeline, (_, index) => Math.floor(index / size));
   const failed = ({ step }) => step.failed || step.calls?.some((call) => call.failed);
@@ -95,6 +99,7 @@ function overview({ session, reviews, link }) {
       title: stepRange(first, last),
       "data-failed": group.some(failed),
       "data-reminded": group.some(({ number }) => reminded.has(number)),
+      "data-objected": group.some(({ number }) => objected.has(number)),
     });
   }
 
@@ -106,6 +111,7 @@ function overview({ session, reviews, link }) {
       "p.legend",
       h("span", { "data-failed": true }, "failure"),
       h("span", { "data-reminded": true }, "reminder"),
+      objected.size > 0 && h("span", { "data-objected": true }, "objection"),
     ),
   );
 }

@@ -1,15 +1,17 @@
-// A session in order: its steps, each review after the last step that it covers, and the recap.
+// A session in order: its steps, each review or vet after the last step it read, and the recap.
 
 import { h } from "./dom.js";
-import { isEventful, quietOutcome, reviewView } from "./review.js";
+import { isEventful, isOfOneVet, quietOutcome, reviewView } from "./review.js";
 import { adviceView } from "./advice.js";
 import { stepView, taskView } from "./step.js";
 import { badge, prose } from "./text.js";
+import { unvettedNotices, vetView } from "./vet.js";
 import { stepRange } from "./words.js";
 
 export function timelineView(view) {
   const { session, reviews, steps } = view;
   const ending = Map.groupBy(reviews, (review) => Math.max(review.through, 0));
+  const vetsAfter = Map.groupBy(view.vets, (vet) => vet.after);
   const answered = reviews.at(-1)?.through ?? 0;
   const rows = [taskView(session, view), logHead(view)];
   let drawn = 0;
@@ -28,10 +30,9 @@ export function timelineView(view) {
       rows.push(stepView(steps.get(number), quiet && quietOutcome(quiet, view), view));
       drawn = number;
     }
-    for (const review of here.filter(isEventful)) {
-      skipTo(number);
-      rows.push(reviewView(review, view));
-    }
+    const cards = cardsAfterStep(here, vetsAfter.get(number) ?? [], view);
+    if (cards.length) skipTo(number);
+    rows.push(cards);
   }
   skipTo(answered);
   // A gateway has a step's text only once the step has been answered.
@@ -40,6 +41,20 @@ export function timelineView(view) {
   }
   if (!session.steps) rows.push(notice("empty", "The agent has reported no step."));
   return h("ol.timeline", { "aria-label": "Timeline" }, rows, recapView(session.recap));
+}
+
+/** The reviews and vets that follow one step, in the log's order. */
+function cardsAfterStep(reviews, vets, view) {
+  const vetCard = (vet) => vetView(vet, isOfOneVet(vet.review) && vet.review, view);
+  return [
+    reviews.map((review) => [
+      vets.filter((vet) => vet.review.key === review.key).map(vetCard),
+      isEventful(review) ? reviewView(review, view) : [],
+      unvettedNotices(review, view),
+    ]),
+    // A vet's result may reach the log after later steps.
+    vets.filter((vet) => !reviews.some(({ key }) => key === vet.review.key)).map(vetCard),
+  ].flat(Infinity);
 }
 
 /** Where the log is cut, says so, and shows what is still in force from before the cut. */
