@@ -6,7 +6,7 @@ import re
 import pytest
 
 from loadtest.autoscale import Rule
-from tests.deploy.agent import take_steps
+from tests.deploy.agent import send, take_steps
 from tests.deploy.kubelet import Kubelet, get
 from tests.deploy.manifests import PRODUCTION, ROOT, TRIAL, Release, needs
 from tests.rig.model_server import Answer
@@ -70,6 +70,10 @@ async def test_prometheus_has_every_series_that_the_chart_and_the_dashboard_name
 
     assert take_steps(pods["gateway"].port, TOKEN, "healthy", 4)["steps"] == 4
     assert model.requests
+    for wait, skipped in ((30, None), (0, "timeout")):
+        path = f"/healthy/vet?wait={wait}"
+        vetted = send(pods["gateway"].port, TOKEN, path, tool="delete_user", arguments=wait)
+        assert vetted["skipped"] == skipped
     model.script = lambda _: Answer(status=401)
     take_steps(pods["gateway"].port, TOKEN, "degraded", 4)
     assert get(pods["worker"].port, "/readyz")

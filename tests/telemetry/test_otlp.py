@@ -1,6 +1,7 @@
 """An agent, a gateway and a worker, each exporting to a real OTLP receiver on loopback."""
 
 import json
+import re
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from memcoach.telemetry.tracing import CONTENT_VARIABLE
+from tests.rig import shop
 from tests.rig.commands import run
 from tests.rig.waiting import LONG, MODEL, until
 
@@ -117,6 +119,32 @@ async def test_one_trace_runs_from_the_agents_span_to_the_model_and_back(own, mo
     scraped = worker.get("/metrics")
     assert "memcoach_steps_total" in scraped
     assert "run-7" not in scraped + str(receiver.metrics)
+
+
+async def test_a_vet_joins_its_requests_trace_and_is_counted_by_outcome(own, model, receiver):
+    model.script = shop.judge
+    (worker,) = own.add_workers(MEMCOACH_MODEL=MODEL, **receiver.variables)
+    url, trace = own.add_gateway(**receiver.variables).url, bytes(15) + b"\7"
+    async with httpx2.AsyncClient(base_url=f"{url}/v1/sessions", timeout=LONG) as client:
+        await client.post(f"{url}/v1/sessions", json={"id": "s", "task": shop.TASK})
+        await client.post("/s/steps?wait=30", json={"observation": shop.LOOKUP.result})
+        traced = {"traceparent": f"00-{trace.hex()}-{1:016x}-01"}
+        for arguments, wait, headers in ((shop.WRONG, 30, traced), (shop.RIGHT, 0, {})):
+            body = {"tool": "refund", "arguments": arguments}
+            await client.post(f"/s/vet?wait={wait}", json=body, headers=headers)
+
+    path = ["POST /v1/sessions/{id}/vet", "send memcoach.v1.queries", "vet", "chat claude-opus-5-5"]
+    await until(lambda: all(receiver.named(name, trace) for name in path))
+    assert receiver.path_to(receiver.named(path[-1], trace)[0]) == path
+    assert attributes(receiver.named("vet", trace)[0])["memcoach.vet.outcome"] == "objected"
+    assert "amex" not in str(receiver.spans)
+    wanted = (
+        r'memcoach_vets_total{.*outcome="objected".*} 1',
+        r'memcoach_vets_total{.*outcome="passed".*} 1',
+        r'memcoach_unvetted_total{.*cause="timeout".*} 1',
+        r"memcoach_vet_duration_seconds_count\S* 2",
+    )
+    await until(lambda: all(re.search(line, worker.get("/metrics")) for line in wanted))
 
 
 async def test_a_review_of_several_steps_links_to_each_and_content_can_be_turned_on(
