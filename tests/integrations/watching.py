@@ -30,13 +30,18 @@ class Got:
 
 
 @asynccontextmanager
-async def watched():
+async def watched(model=None):
     got = Got()
-    async with open_coach(load_settings(), "default", remote=False, observer=got) as coach:
+    async with open_coach(
+        load_settings(), "default", remote=False, model=model, observer=got
+    ) as coach:
         yield coach, got
 
 
 @contextmanager
-def watched_sync():
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(watched()) as both:
+def watched_sync(model=None):
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(watched(model)) as both,
+    ):
         yield SyncCoach(both[0], portal), both[1]

@@ -26,8 +26,14 @@ class Harness(StrEnum):
 
 
 Arguments = Annotated[list[str], Argument(help="What follows `--` goes to the harness as it is.")]
-Policy = Annotated[str | None, Option(help="Default: paper with a model, else rules.")]
+Policy = Annotated[
+    str | None, Option(help="Default: rules, or with a model paper, or fleet if it is to vet.")
+]
 Wait = Annotated[float, Option(help="The most seconds that the agent waits for a verdict.")]
+Vet = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Vet consequential replies, and wait this long for each."),
+]
 
 _PAPERS_DOMAINS = ["airline", "retail", "telecom"]
 _RESERVED_FLAGS = {
@@ -48,6 +54,7 @@ def bench(
     coach_url: options.Url = None,
     coach_tenant: options.Tenant = DEFAULT_TENANT,
     coach_wait: Wait = WAIT,
+    coach_vet: Vet = None,
 ) -> None:
     """Run Terminal-Bench or tau2-bench with a coach and without, for `memcoach lift`."""
     if taken := [a for a in arguments if a.partition("=")[0] in _RESERVED_FLAGS[harness]]:
@@ -55,7 +62,9 @@ def bench(
     if domain and harness is Harness.HARBOR:
         raise ConfigError("--domain is for tau2. Give Harbor its --dataset after `--`.")
     require(harness)
-    coach = Options(coach_model, coach_policy, coach_url, coach_tenant, coach_wait).checked()
+    coach = Options(
+        coach_model, coach_policy, coach_url, coach_tenant, coach_wait, coach_vet
+    ).checked()
     _mark_folder(folder, coach)
     if harness is Harness.HARBOR:
         commands = _harbor_commands(coach, folder.absolute())
@@ -77,12 +86,18 @@ def tau2(
     coach_url: options.Url = None,
     coach_tenant: options.Tenant = DEFAULT_TENANT,
     coach_wait: Wait = WAIT,
+    coach_vet: Vet = None,
 ) -> None:
     """Run tau2-bench's own command line, with the agent `memcoach` registered."""
     from memcoach.integrations.tau2 import register
 
     register(
-        model=coach_model, policy=coach_policy, url=coach_url, tenant=coach_tenant, wait=coach_wait
+        model=coach_model,
+        policy=coach_policy,
+        url=coach_url,
+        tenant=coach_tenant,
+        wait=coach_wait,
+        vet=coach_vet,
     )
     sys.argv = ["tau2", *arguments]
     distribution("tau2").entry_points["tau2"].load()()
@@ -92,7 +107,7 @@ def _mark_folder(folder: Path, coach: Options) -> None:
     """Records which coach the folder is for, and refuses another. A harness resumes any run that it
     finds there, and tau2-bench would not notice that the coach had changed."""
     file, name = folder / ".memcoach-coach", coach_name(coach.policy, coach.model)
-    name = name or "the deployment's default"
+    name = (name or "the deployment's default") + (" with vets" if coach.vet else "")
     try:
         if file.exists() and (folder / "coached").exists():
             if (earlier := read_text(file).strip()) != name:

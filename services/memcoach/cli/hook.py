@@ -10,6 +10,7 @@ from typer import Argument, Context, Option
 
 from memcoach.cli.terminal import out, plain
 from memcoach.errors import ConfigError
+from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations.claude_code import command, hooks
 from memcoach.integrations.claude_code.gateway import LOCAL_URL, URL_VARIABLE, check_url
 from memcoach.integrations.claude_code.settings import has_hook, set_hook
@@ -34,6 +35,7 @@ def install_hook(
         bool, Option("--shared", help="Use the team's settings.json, not settings.local.json.")
     ] = False,
     remove: Annotated[bool, Option("--remove", help="Take the hook out again.")] = False,
+    vet: Annotated[float | None, Option(metavar="SECONDS", help=command.VET_HELP)] = None,
 ) -> None:
     """Add the coach to a project's Claude Code settings, or remove it."""
     path = _settings(project, shared)
@@ -46,12 +48,14 @@ def install_hook(
     # own modules from shadowing ours.
     program = ["memcoach"] if shared else [sys.executable, "-P", "-m", "memcoach"]
     flags = [] if wait == hooks.WAIT else ["--wait", f"{wait:g}"]
+    check_vet(vet, hold=hold)
+    flags += ["--vet", f"{vet:g}"] if vet else []
     if url is not None:
         check_url(url)
         flags += ["--url", url]
     # Even a memcoach that is missing or broken must not stop the agent.
     line = f"{shlex.join([*program, 'hook', *flags])} || true"
-    handler = {"type": "command", "command": line, "timeout": hooks.time_limit(wait)}
+    handler = {"type": "command", "command": line, "timeout": hooks.time_limit(wait, vet)}
     changed = set_hook(path, handler, hooks.events(hold=hold))
     _say(f"Added the hook to {path}." if changed else f"The hook is in {path} already.")
     _warn_if_installed(project, not shared)

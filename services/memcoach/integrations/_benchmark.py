@@ -5,15 +5,16 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
 
 from memcoach.client.coach import connect
 from memcoach.client.session import Session
 from memcoach.client.sync import connect_sync
-from memcoach.client.values import Call, ToolLike
+from memcoach.client.values import Call, CallWarning, ToolLike, wire_call
 from memcoach.errors import ConfigError
+from memcoach.integrations._conversation.options import check_vet
 from memcoach.settings import load_settings
 from memcoach.wire.labels import wrap_reminder
 from memcoach.wire.subjects import DEFAULT_TENANT
@@ -48,11 +49,13 @@ class Options:
     url: str | None = None
     tenant: str = DEFAULT_TENANT
     wait: float = WAIT
+    vet: float | None = None
 
     def checked(self) -> "Options":
         """Fills in the defaults, and raises now for a mistake that would spoil every trial."""
         if not self.wait > 0:
             raise ConfigError(f"The wait for a verdict must be over 0 seconds, not {self.wait}.")
+        check_vet(self.vet)
         options = self.with_defaults()
         with connect_sync(self.url, tenant=self.tenant, model=self.model, required=True) as coach:
             coach._coach._link.check_policy(options.policy)
@@ -62,8 +65,10 @@ class Options:
         if self.url is not None:
             return self
         settings = load_settings(model=self.model, policy=self.policy)
-        policy = settings.policy or ("paper" if settings.model else "rules")
-        return Options(settings.model, policy, None, self.tenant, self.wait)
+        # The paper's method does not vet.
+        with_model = "fleet" if self.vet else "paper"
+        policy = settings.policy or (with_model if settings.model else "rules")
+        return replace(self, model=settings.model, policy=policy)
 
 
 class Coaching:
@@ -71,7 +76,7 @@ class Coaching:
 
     def __init__(self, session: Session, options: Options) -> None:
         self.session, self._options = session, options
-        self._asked = self._reviews = 0
+        self._asked = self._reviews = self._vets = self._objections = 0
         self._waited = 0.0
         self._degraded: Counter[str] = Counter()
         self._reminders: list[dict[str, object]] = []
@@ -92,11 +97,15 @@ class Coaching:
         self._reminders.append({"reply": self._asked, "text": reminder.text})
         return wrap_reminder(reminder.text)
 
-    def warnings(self, calls: Sequence[Call]) -> list[str]:
-        """A text for each call of a reply, empty unless the coach would hold that call back."""
-        found = [self.session.check(call.tool, call.arguments) for call in calls]
-        self._warnings += [{"reply": self._asked, "text": w.text} for w in found if w]
-        return [warning.text if warning else "" for warning in found]
+    async def warnings(self, text: str | None, calls: Sequence[Call]) -> dict[int | None, str]:
+        """Why to hold a reply back, by the index of the call at fault, or None for its text."""
+        if self._options.vet:
+            found = {warning.call: warning.text for warning in await self._vet(text, calls)}
+        else:
+            checked = (self.session.check(call.tool, call.arguments) for call in calls)
+            found = {index: warning.text for index, warning in enumerate(checked) if warning}
+        self._warnings += [{"reply": self._asked, "text": text} for text in found.values()]
+        return found
 
     def report(self) -> dict[str, Any]:
         """What the coach did, for the harness's results. `research/lift/harnesses.py` reads it."""
@@ -108,10 +117,29 @@ class Coaching:
             "cost": verdict.cost if verdict else 0.0,
             "waited": round(self._waited, 3),
             "reviews": self._reviews,
+            "vets": self._vets,
+            "objections": self._objections,
             "degraded": dict(self._degraded),
             "reminders": list(self._reminders),
             "warnings": list(self._warnings),
         }
+
+    async def _vet(self, text: str | None, calls: Sequence[Call]) -> list[CallWarning]:
+        """`Session.vet_reply` in its two parts, to count the replies that went to the model."""
+        proposal = self.session._handle.propose(text, map(wire_call, calls))
+        if proposal.vet is None:
+            return proposal.warnings
+        self._vets += 1
+        started = time.monotonic()
+        try:
+            warnings = await self.session._vet(proposal, self._options.vet)
+        finally:
+            waited = time.monotonic() - started
+            self._waited += waited
+        if waited >= (self._options.vet or 0):
+            self._degraded["late_vet"] += 1
+        self._objections += len(warnings) - len(proposal.warnings)
+        return warnings
 
     def _count_review(self) -> None:
         verdict = self.session.verdict

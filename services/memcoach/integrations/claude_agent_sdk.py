@@ -10,6 +10,7 @@ from typing import Any, cast
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import missing_extra
+from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations._conversation.waiting import in_own_thread
 from memcoach.integrations.claude_code.gateway import TOKEN_VARIABLE, Gateway
 from memcoach.integrations.claude_code.hooks import WAIT, Event, NotUnderstood, events, time_limit
@@ -35,14 +36,17 @@ def coached(
     *,
     wait: float = WAIT,
     hold: bool = True,
+    vet: float | None = None,
     token: str | None = None,
 ) -> ClaudeAgentOptions:
     """A copy of `options` with the coach's hooks beside its own.
 
     `session` is an open session, or a gateway's URL, whose `token` defaults to
     MEMCOACH_GATEWAY_TOKEN. Each step waits up to `wait` seconds for its verdict. With `hold`, a
-    call that the coach warns of is held back once.
+    call that the coach warns of is held back once. A consequential call, or a claim that the task
+    is done, first waits up to `vet` seconds for the coach to read it.
     """
+    check_vet(vet, hold=hold)
     instructions = _instructions(options)
     coach = (
         Gateway(session, token or os.environ.get(TOKEN_VARIABLE, ""))
@@ -54,6 +58,7 @@ def coached(
         coach=coach,
         notes=_Notes(),
         wait=wait,
+        vet=vet,
         instructions=lambda: instructions,
         unread=_unread,
     )
@@ -61,7 +66,8 @@ def coached(
     def respond(payload: dict[str, Any]) -> dict[str, Any]:
         try:
             answer = event(payload).answer()
-            if isinstance(coach, OpenSession) and payload["hook_event_name"] == "SubagentStop":
+            stops = payload["hook_event_name"] == "SubagentStop" and not answer
+            if stops and isinstance(coach, OpenSession):
                 coach.leave(payload["agent_id"])
             return answer
         except NotUnderstood as error:
@@ -75,7 +81,10 @@ def coached(
 
     hooks = dict(cast(dict[Any, list[HookMatcher]], options.hooks or {}))
     for name, matcher in events(hold=hold).items():
-        hooks[name] = [*hooks.get(name, []), HookMatcher(matcher, [callback], time_limit(wait))]
+        hooks[name] = [
+            *hooks.get(name, []),
+            HookMatcher(matcher, [callback], time_limit(wait, vet)),
+        ]
     return dataclasses.replace(options, hooks=hooks)
 
 

@@ -36,10 +36,16 @@ class _CoachedOptions(Terminus2Options):  # type: ignore[misc]
     coach_url: str | None = None
     coach_tenant: str = DEFAULT_TENANT
     coach_wait: float = WAIT
+    coach_vet: float | None = None
 
     def coach(self) -> Options:
         return Options(
-            self.coach_model, self.coach_policy, self.coach_url, self.coach_tenant, self.coach_wait
+            self.coach_model,
+            self.coach_policy,
+            self.coach_url,
+            self.coach_tenant,
+            self.coach_wait,
+            self.coach_vet,
         )
 
 
@@ -128,14 +134,24 @@ class CoachedTerminus(Terminus2):  # type: ignore[misc]
     async def _execute_commands(
         self, commands: list[Command], session: TmuxSession
     ) -> tuple[bool, str]:
-        reply = self._reply
-        # The reply that ends the run is never held, as the agent could not answer a warning.
-        if reply and not reply.ends_the_run and any(found := self._coaching.warnings(reply.calls)):
+        if (reply := self._reply) and (found := await self._warnings(reply)):
             self._reply = reply._replace(calls=[replace(call, held=True) for call in reply.calls])
-            warning = wrap_warning("\n".join(filter(None, found)))
+            warning = wrap_warning("\n".join(found.values()))
+            # Terminus then asks whether the task is complete, and does not end the run.
+            self._pending_completion = False
             return False, f"{warning}\nNone of the commands in that reply were sent."
         ran: tuple[bool, str] = await super()._execute_commands(commands, session)
         return ran
+
+    async def _warnings(self, reply: _Reply) -> dict[int | None, str]:
+        # A reply with no calls claims nothing here: it waits for the terminal.
+        if not reply.calls:
+            return {}
+        if not reply.ends_the_run:
+            return await self._coaching.warnings(reply.text, reply.calls)
+        # The claim was vetted when it was first made, and now only commands beside it are.
+        commands = reply.calls[:-1] if self.options.coach_vet else []
+        return await self._coaching.warnings(reply.text, commands) if commands else {}
 
     async def _report_step(self, reply: _Reply, chat: Chat) -> None:
         # The screen is read from the trajectory, as after a summary the prompt no longer holds it.

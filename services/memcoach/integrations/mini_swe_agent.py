@@ -12,9 +12,11 @@ from msgspec import Struct
 from memcoach.client.sync import SyncSession, connect_sync
 from memcoach.errors import MemcoachError, missing_extra
 from memcoach.integrations._conversation.holds import hold
+from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations._conversation.requests import Request
 from memcoach.integrations._conversation.runs import Json, tool_result, tool_use
 from memcoach.integrations._conversation.tracker import Tracker
+from memcoach.integrations._conversation.vets import ReplyVet
 from memcoach.trajectories.run import joined
 from memcoach.trajectories.steps import content_text
 from memcoach.wire.messages import Step, Tool
@@ -35,15 +37,24 @@ _BASH = Tool("bash", "Execute a bash command")
 _REJECTED = "(a reply that held no valid command)"
 
 
-def wrap(agent: A, session: SyncSession, *, wait: float | None = 0, hold: bool = True) -> A:
+def wrap(
+    agent: A,
+    session: SyncSession,
+    *,
+    wait: float | None = 0,
+    hold: bool = True,
+    vet: float | None = None,
+) -> A:
     """Wraps the agent's model and environment, and returns the agent.
 
     Before each model call it waits up to `wait` seconds for the coach. With `hold`, a command that
-    the coach warns of is held back once.
+    the coach warns of is held back once, and a consequential one first waits up to `vet` seconds
+    for the coach to read it.
     """
+    check_vet(vet, hold=hold)
     tracker = _Tracker.of(session, "mini-swe-agent")
     tracker.require_sync()
-    agent.model = model = _Model(agent.model, tracker, agent, wait)
+    agent.model = model = _Model(agent.model, tracker, agent, wait, vet)
     agent.env = _Environment(agent.env, tracker, model, hold)
     return agent
 
@@ -54,6 +65,7 @@ class _Options(Struct, forbid_unknown_fields=True):
     session: str | None = None
     wait: float = 0
     hold: bool = True
+    vet: float | None = None
 
 
 class CoachedAgent(InteractiveAgent):
@@ -73,13 +85,14 @@ class CoachedAgent(InteractiveAgent):
         name = options.session or f"mini-{secrets.token_hex(4)}"
         with ExitStack() as stack:
             try:
+                check_vet(options.vet, hold=options.hold)
                 coach = stack.enter_context(connect_sync(url, tenant=options.tenant))
                 session = stack.enter_context(coach.session(name))
             except MemcoachError as error:
                 raise SystemExit(f"memcoach: {error}") from None
             stack.callback(session.finish, wait=options.wait)
             console.print(f"memcoach session: {name}", markup=False)
-            wrap(self, session, wait=options.wait, hold=options.hold)
+            wrap(self, session, wait=options.wait, hold=options.hold, vet=options.vet)
             return super().run(task, **kwargs)
 
 
@@ -104,16 +117,22 @@ class _Wrapper:
 
 class _Model(_Wrapper):
     def __init__(
-        self, inner: Any, tracker: Tracker, agent: DefaultAgent, wait: float | None
+        self,
+        inner: Any,
+        tracker: Tracker,
+        agent: DefaultAgent,
+        wait: float | None,
+        vet: float | None,
     ) -> None:
         super().__init__(inner, tracker)
-        self._agent, self._wait = agent, wait
+        self._agent, self._wait, self._vet = agent, wait, vet
         self.proposed: Sequence[Json] = ()
 
     def query(self, messages: list[Json], **kwargs: Any) -> Any:
         """A reminder joins the agent's own messages, so it is printed and saved with the rest."""
         history = (chat for message in messages for chat in _chat(message))
-        for placed in self._tracker.request(Request(history, tools=[_BASH]), self._wait).reminders:
+        plan = self._tracker.request(Request(history, tools=[_BASH]), self._wait)
+        for placed in plan.reminders:
             reminder = {"role": "user", "content": placed.text, "extra": {"memcoach": True}}
             self._agent.add_messages(reminder)
             if messages is not self._agent.messages:
@@ -121,6 +140,7 @@ class _Model(_Wrapper):
         reply = self._inner.query(messages, **kwargs)
         self.proposed = reply.get("extra", {}).get("actions", ())
         self._tracker.reply(_chat(reply))
+        ReplyVet(self._tracker, plan, self._vet, holdable={_BASH.name}, can_ask_again=False).run()
         return reply
 
 

@@ -9,8 +9,11 @@ from typing import Any, TypedDict
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import missing_extra
+from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations._conversation.requests import Request
 from memcoach.integrations._conversation.runs import RunTracker, with_reminders
+from memcoach.integrations._conversation.tracker import Plan
+from memcoach.integrations._conversation.vets import ReplyVet
 from memcoach.wire.messages import Tool
 
 try:
@@ -37,18 +40,21 @@ def coached(
     *,
     wait: float | None = 0,
     hold: bool = True,
+    vet: float | None = None,
     hooks: agents.RunHooks[Any] | None = None,
     run_config: agents.RunConfig | dict[str, Any] | None = None,
 ) -> _RunOptions:
     """The arguments that coach a run: `Runner.run(agent, task, **coached(session))`.
 
     Before each model call it waits up to `wait` seconds for the coach. With `hold`, a call that the
-    coach warns of is held back once. Your own `hooks` and `run_config` go here, and keep working.
+    coach warns of is held back once, and a consequential one first waits up to `vet` seconds for
+    the coach to read it. Your own `hooks` and `run_config` go here, and keep working.
     """
+    check_vet(vet, hold=hold)
     given = run_config or {}
     config = agents.RunConfig(**given) if isinstance(given, dict) else given
     tracker = RunTracker.of(session, "openai-agents")
-    run = _Run(tracker, wait, hold, hooks or agents.RunHooks(), config.call_model_input_filter)
+    run = _Run(tracker, wait, hold, vet, hooks or agents.RunHooks(), config.call_model_input_filter)
     return {"hooks": run, "run_config": replace(config, call_model_input_filter=run)}
 
 
@@ -60,10 +66,12 @@ class _Run(agents.RunHooks[Any]):
         tracker: RunTracker,
         wait: float | None,
         hold: bool,
+        vet: float | None,
         hooks: agents.RunHooks[Any],
         filter: CallModelInputFilter | None,
     ) -> None:
-        self.tracker, self._wait, self._hold = tracker, wait, hold
+        self.tracker, self._wait, self._hold, self._vet = tracker, wait, hold, vet
+        self._plan = Plan()
         self._hooks, self._filter = hooks, filter
         # An agent used as a tool inherits the filter but not the hooks, and is left alone.
         self.agent: _Agent | None = None
@@ -77,7 +85,7 @@ class _Run(agents.RunHooks[Any]):
             if data.agent is self.agent:
                 tools, continues = _tools(data.agent), _continued_history(given.input)
                 request = Request(map(_typed, given.input), given.instructions, tools, continues)
-                plan = await self.tracker.arequest(request, self._wait)
+                plan = self._plan = await self.tracker.arequest(request, self._wait)
                 if any(map(_is_thinking, given.input)):
                     self.tracker.drop_thinking_if_new(plan)
                 # Thinking items at the very end of the stripped part belong to the next reply, and
@@ -98,6 +106,8 @@ class _Run(agents.RunHooks[Any]):
         self, context: agents.RunContextWrapper[Any], agent: _Agent, response: agents.ModelResponse
     ) -> None:
         self.tracker.reply(response.output)
+        with self.tracker.guard():
+            await self._vet_reply(agent, response)
         await self._hooks.on_llm_end(context, agent, response)
 
     async def on_tool_end(
@@ -122,6 +132,15 @@ class _Run(agents.RunHooks[Any]):
         if not self._hold or inner or _may_end_on(agent, call.tool_name):
             return None
         return self.tracker.hold_call(call.tool_call_id, call.tool_name, call.tool_arguments)
+
+    async def _vet_reply(self, agent: _Agent, response: agents.ModelResponse) -> None:
+        """No hook can have the model asked again, so only what the guardrail sees can be held."""
+        if self._vet:
+            called = {item.name for item in response.output if item.type == "function_call"}
+            guarded = {name for name in called - _handoffs(agent) if not _may_end_on(agent, name)}
+            await ReplyVet(
+                self.tracker, self._plan, self._vet, holdable=guarded, can_ask_again=False
+            ).arun()
 
 
 def _run_of(context: object) -> _Run | None:
@@ -199,6 +218,13 @@ def _may_end_on(agent: _Agent, tool: str) -> bool:
     if isinstance(behaviour, dict):
         return tool in behaviour["stop_at_tool_names"]
     return behaviour != "run_llm_again"
+
+
+def _handoffs(agent: _Agent) -> set[str]:
+    return {
+        to.tool_name if isinstance(to, agents.Handoff) else agents.Handoff.default_tool_name(to)
+        for to in agent.handoffs
+    }
 
 
 def _tools(agent: _Agent) -> list[Tool]:

@@ -7,6 +7,7 @@ from typing import Any
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import missing_extra
+from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations._conversation.requests import Request
 from memcoach.integrations._conversation.runs import (
     Json,
@@ -16,6 +17,7 @@ from memcoach.integrations._conversation.runs import (
     unread_on_error,
 )
 from memcoach.integrations._conversation.tracker import Plan
+from memcoach.integrations._conversation.vets import ReplyVet
 from memcoach.wire.messages import Tool
 
 try:
@@ -43,15 +45,18 @@ class CoachCapability(AbstractCapability[Any]):
     """Give it to an agent, or to one run of an agent that serves many sessions.
 
     Before each model call it waits up to `wait` seconds for the coach. With `hold`, a call that the
-    coach warns of is held back once.
+    coach warns of is held back once, and a consequential reply first waits up to `vet` seconds for
+    the coach to read it.
     """
 
     session: Session | SyncSession
     _: KW_ONLY
     wait: float | None = 0
     hold: bool = True
+    vet: float | None = None
 
     def __post_init__(self) -> None:
+        check_vet(self.vet, hold=self.hold)
         self._tracker = RunTracker.of(self.session, "pydantic-ai")
         self._plan = Plan()
 
@@ -94,10 +99,16 @@ class CoachCapability(AbstractCapability[Any]):
         raise error
 
     async def after_model_request(
-        self, ctx: RunContext[Any], *, response: m.ModelResponse, **_: Any
+        self,
+        ctx: RunContext[Any],
+        *,
+        request_context: ModelRequestContext,
+        response: m.ModelResponse,
     ) -> m.ModelResponse:
         with self._tracker.guard():
             self._tracker.reply(_chat(response))
+        if self.vet and await self._reply_vet(request_context).arun():
+            raise RetryModelRequest
         return response
 
     async def wrap_tool_execute(
@@ -131,6 +142,14 @@ class CoachCapability(AbstractCapability[Any]):
         """An output tool ends the run with no further request to carry these results."""
         self._results(*result.all_messages()[-1:])
         return result
+
+    def _reply_vet(self, context: ModelRequestContext) -> ReplyVet:
+        """`run_stream` hands its reply over as it comes, and takes no second attempt."""
+        again = not context.streaming or getattr(context, "_stream_reattemptable", False)
+        # Output tools and those that the application runs never reach `wrap_tool_execute`.
+        tools = context.model_request_parameters.function_tools
+        names = {tool.name for tool in tools if tool.kind != "external"}
+        return ReplyVet(self._tracker, self._plan, self.vet, holdable=names, can_ask_again=again)
 
     def _results(self, *messages: m.ModelMessage) -> None:
         with self._tracker.guard():

@@ -11,7 +11,7 @@ from anyio.from_thread import start_blocking_portal
 from memcoach.client.sync import _entered
 from memcoach.client.values import Call
 from memcoach.integrations._benchmark import WAIT, Coaching, Options, coach_trial, require
-from memcoach.wire.labels import is_warning, wrap_warning
+from memcoach.wire.labels import HELD_TOO, is_warning, wrap_objection, wrap_warning
 from memcoach.wire.messages import Tool
 from memcoach.wire.subjects import DEFAULT_TENANT
 
@@ -30,7 +30,8 @@ from tau2.registry import registry  # noqa: E402
 
 __all__ = ["register"]
 
-_HELD_TOO = "Another call of the same reply was held back, so none of them ran."
+# tau2-bench's limit on steps does not count held replies, so a turn has a limit of its own.
+_MOST_HOLDS, _MOST_HOLDS_WITH_VETS = 1, 3
 
 
 def register(
@@ -40,9 +41,10 @@ def register(
     url: str | None = None,
     tenant: str = DEFAULT_TENANT,
     wait: float = WAIT,
+    vet: float | None = None,
 ) -> None:
     """Adds the agent `memcoach` to tau2-bench's registry. Call it once, before a run."""
-    options = Options(model, policy, url, tenant, wait).checked()
+    options = Options(model, policy, url, tenant, wait, vet).checked()
 
     # tau2-bench also passes the task, which holds the ground truth. It goes no further.
     def create(tools: list[Any], domain_policy: str, **given: Any) -> _CoachedAgent:
@@ -70,11 +72,14 @@ class _CoachedAgent(LLMAgent):  # type: ignore[misc]
             self._report_step(coaching, state.messages[-1], arrived)
         reply = self._reply(coaching, arrived, state)
 
-        # Once a turn at most, as tau2-bench's limit on steps does not count held replies.
-        if any(warnings := coaching.warnings(_calls(reply))):
-            held, results = reply, _held_results(reply, warnings)
-            self._report_step(coaching, held, results)
-            reply = self._reply(coaching, results, state)
+        for _ in range(_MOST_HOLDS_WITH_VETS if self._options.vet else _MOST_HOLDS):
+            if not (warnings := self._portal.call(coaching.warnings, reply.content, _calls(reply))):
+                break
+            held, answers = reply, _held_results(reply, warnings)
+            self._report_step(coaching, held, answers)
+            if None in warnings:
+                answers = [UserMessage(role="user", content=wrap_objection(warnings[None]))]
+            reply = self._reply(coaching, answers, state)
             if held.cost and reply.cost is not None:
                 reply.cost += held.cost
         # A simulation has no field for an agent's notes, but its messages have.
@@ -135,8 +140,8 @@ def _calls(reply: AssistantMessage) -> list[Call]:
     return [Call(call.name, call.arguments, id=call.id or None) for call in reply.tool_calls or ()]
 
 
-def _held_results(reply: AssistantMessage, warnings: Sequence[str]) -> list[ToolMessage]:
+def _held_results(reply: AssistantMessage, warnings: dict[int | None, str]) -> list[Message]:
     return [
-        ToolMessage(id=call.id, role="tool", content=wrap_warning(warning or _HELD_TOO))
-        for call, warning in zip(reply.tool_calls, warnings, strict=True)
+        ToolMessage(id=call.id, role="tool", content=wrap_warning(warnings.get(index, HELD_TOO)))
+        for index, call in enumerate(reply.tool_calls or ())
     ]

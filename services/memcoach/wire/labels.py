@@ -19,6 +19,11 @@ _HELD = (
     f"{HELD_BACK} and has not run. Below is an observation from your memory of this"
     " task, which may be wrong. To run the call anyway, make it again."
 )
+_OBJECTION = (
+    "Your last reply was held back, and nothing in it has run. Below is an observation from your"
+    " memory of this task, which may be wrong. To go ahead anyway, make that reply again."
+)
+HELD_TOO = "Another call of the same reply was held back, so none of them ran."
 # "<" and "/", each followed by the characters that look like it.
 _OPENERS = (
     "<\u02c2\u1438\u16b2\u2039\u226e\u227a\u2329\u276c\u276e\u2770\u27e8\u29fc\u3008\ufe64\uff1c"
@@ -32,7 +37,7 @@ _MARKUP = rf"""(?aix) [{_OPENERS}] (?= [^!-~]* (?:
 ))"""
 # The rest of a wrapper, through its closing tag.
 REST = rf"(?:[^<]|<(?!/?{TAG}>))*+</{TAG}>"
-_WRAPPED = rf"<{TAG}>\n{re.escape(_REMINDER)}\n{REST}"
+_WRAPPED = rf"<{TAG}>\n(?:{re.escape(_REMINDER)}|{re.escape(_OBJECTION)})\n{REST}"
 # A host may put a few words of its own, such as "Error: ", before a result, or write it as JSON.
 WARNING_START = rf"(?s).{{0,100}}<{TAG}>"
 _WARNING = rf"{WARNING_START}(?:\n|\\n){re.escape(_HELD)}"
@@ -45,6 +50,11 @@ def wrap_reminder(text: str) -> str:
 def wrap_warning(text: str) -> str:
     """The result of a call that was held."""
     return _wrap(_HELD, text)
+
+
+def wrap_objection(text: str) -> str:
+    """For a reply that was held as a whole, such as a claim that the task is done."""
+    return _wrap(_OBJECTION, text)
 
 
 def is_warning(result: str) -> bool:

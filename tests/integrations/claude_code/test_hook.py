@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memcoach.integrations.claude_code import command, state, transcript
+from memcoach.integrations.claude_code import gateway as hooks_gateway
 from memcoach.wire.labels import is_warning
 from tests.rig.commands import MEMCOACH
 
@@ -32,10 +33,10 @@ class Host:
         command.run(["--url", self.url, *flags])
         return self._capsys.readouterr().out
 
-    def fire(self, event, wait=40, **fields):
+    def fire(self, event, wait=40, vet=None, **fields):
         known = {"session_id": self.id, "transcript_path": str(self.transcript)}
         payload = json.dumps({"hook_event_name": event, **known, **fields}).encode()
-        said = self.send(payload, "--wait", str(wait))
+        said = self.send(payload, "--wait", str(wait), *(["--vet", str(vet)] if vet else []))
         return json.loads(said)["hookSpecificOutput"] if said else None
 
     def write(self, role, content, path=None, **fields):
@@ -113,6 +114,16 @@ def test_a_call_is_held_once_and_never_allowed(host):
     assert is_warning(held["permissionDecisionReason"])
     assert host.fire("PreToolUse", **MAKE) is None
     assert "stale index" in host.fail()["additionalContext"]
+
+
+def test_a_gateway_that_has_no_route_for_vets_still_checks(host, monkeypatch):
+    route = hooks_gateway._route
+    monkeypatch.setattr(hooks_gateway, "_route", lambda a, to: route(a, to.replace("vet", "new")))
+    host.fire("UserPromptSubmit", prompt=TASK)
+    host.fail()
+    assert host.fire("PreToolUse", vet=10, **MAKE)["permissionDecision"] == "deny"
+    assert host.fire("Stop", vet=10, last_assistant_message="Done.") is None
+    assert not state.problems()
 
 
 def test_a_session_whose_start_was_missed_gets_its_requirements_back(host):

@@ -119,3 +119,13 @@ def test_shared_settings_get_no_token_and_no_path(tmp_path):
     path = tmp_path / ".claude" / "settings.json"
     assert commands(path, "Stop") == ["memcoach hook --url https://coach.test || true"]
     assert "hunter2" not in path.read_text()
+
+
+def test_the_time_limit_allows_for_a_vet(tmp_path, path):
+    run("install-hook", tmp_path, "--vet", "45")
+    (handler,) = json.loads(path.read_text())["hooks"]["Stop"][0]["hooks"]
+    assert (handler["command"].endswith("--vet 45 || true"), handler["timeout"]) == (True, 55)
+    with pytest.raises(ConfigError, match="0 to 60 seconds"):
+        install_hook(tmp_path, vet=61)
+    with pytest.raises(ConfigError, match="holding turned off"):
+        install_hook(tmp_path, vet=10, hold=False)

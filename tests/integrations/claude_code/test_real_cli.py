@@ -14,6 +14,7 @@ import pytest
 
 import memcoach
 from memcoach.cli.hook import install_hook
+from tests.integrations.vetting import CLAIM, FORCE, OBJECTION, Judge
 from tests.integrations.watching import watched, watched_sync
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import Answer, ModelServer, by_turn, in_order
@@ -199,6 +200,41 @@ async def test_requirements_come_back_after_a_compaction(rig):
     assert (rig.seen(TAG), rig.seen(RULE)) == ([0, 0, 0, 1], [1, 1, 1, 1])
     assert RULE in rig.model.requests[-1].prompt.partition(TAG)[2]
     assert sum(step.get("compacted", False) for step in rig.got()[1]) == 1
+
+
+@pytest.mark.parametrize("kind", ["command", "sdk"])
+async def test_a_vet_holds_a_call_once_and_a_claim_once(bare, kind, model, request):
+    force, touch = (("Bash", {"command": command}) for command in (FORCE, "touch more"))
+    bare.model.script = in_order([LOOK], [force], [force], CLAIM, [touch], CLAIM)
+    bare.options.allowed_tools += ["Bash(git push:*)", "Bash(touch more)"]
+    judge, task = Judge(to=""), "Build it."
+    async with watched(judge.model) as (coach, got), coach.session("run") as session:
+        if kind == "command":
+            gateway, model.script = request.getfixturevalue("vetting_gateway"), judge
+            bare.environment["MEMCOACH_GATEWAY_TOKEN"] = gateway.token
+            install_hook(bare.project, url=gateway.url, wait=30, vet=30)
+        else:
+            bare.options = coached(bare.options, session, wait=30, vet=30)
+        assert await bare.run(task) == CLAIM
+        await session.finish()
+    assert (bare.seen(OBJECTION), bare.model.rejected) == ([0, 0, 1, 1, 2, 2], [])
+    assert bare.seen("not a git repository") == [0, 0, 0, 1, 1, 1]
+    assert "looked" in judge.vets[0]
+    if kind == "command":
+        steps = [item["step"] for item in gateway.show(bare.id)["timeline"]]
+    else:
+        steps = json.loads(msgspec.json.encode(got.steps))
+    assert story(steps)[:5] == [("", "ok"), ("", "held"), ("", "failed"), (CLAIM,), ("", "ok")]
+
+
+async def test_a_subagents_claim_is_vetted_against_its_own_task(bare):
+    job = {"description": "Build", "prompt": "Build the docs.", "run_in_background": False}
+    main, sub = by_turn([("Agent", job)], "Anything else?"), in_order(CLAIM, "Not quite.")
+    bare.model.script = lambda asked: main(asked) if "Fix the build" in asked.prompt else sub(asked)
+    async with watched(Judge(to=CLAIM).model) as (coach, _), coach.session("run") as session:
+        bare.options = coached(bare.options, session, wait=30, vet=30)
+        await bare.run(TASK)
+    assert (bare.seen(OBJECTION), bare.seen("Not quite.")) == ([0, 0, 1, 0], [0, 0, 0, 1])
 
 
 async def test_with_the_coach_down_the_model_sees_what_it_would_have(bare, dead):

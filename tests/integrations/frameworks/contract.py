@@ -11,8 +11,9 @@ from memcoach.integrations._conversation.history import Reader
 from memcoach.settings import load_settings
 from memcoach.testing import ScriptedModel
 from memcoach.wire.labels import is_warning
+from tests.integrations.vetting import CLAIM, FORCE, OBJECTION, PUSH, Judge
 from tests.integrations.watching import Got
-from tests.rig.model_server import Answer, by_turn
+from tests.rig.model_server import Answer, by_turn, in_order
 from tests.rig.waiting import LONG
 
 CLAUDE, GPT = "claude-opus-5-5", "gpt-test"
@@ -24,6 +25,10 @@ def bash(command, text=""):
     return Answer([("bash", {"command": command})], text=text, thinking="Let me see.")
 
 
+def proposed_in(prompt):
+    return prompt.partition("<proposed>")[2].partition("</proposed>")[0]
+
+
 class Rig(ExitStack):
     """An embedded coach and the agent's one tool, in which `make` fails."""
 
@@ -31,6 +36,7 @@ class Rig(ExitStack):
         super().__init__()
         self.portal, self.model, self.got = portal, model, Got()
         self.ran, self._remind_after, self._nowhere = [], [], nowhere
+        self.judge = Judge()
         settings, scripted = load_settings(), ScriptedModel(self._review)
         self.coach = self.connect(
             open_coach(settings, "default", remote=False, model=scripted, observer=self.got)
@@ -44,10 +50,10 @@ class Rig(ExitStack):
         return self.connect(memcoach.connect(self._nowhere))
 
     @contextmanager
-    def session(self, *remind_after, name="s", finish=True):
+    def session(self, *remind_after, name="s", finish=True, policy="rules"):
         """It reminds once on seeing each of these texts. With none, the rules coach it."""
         self._remind_after += remind_after
-        with self.coach.session(name, policy="paper" if remind_after else "rules") as session:
+        with self.coach.session(name, policy="paper" if remind_after else policy) as session:
             yield session
             if finish:
                 session.finish()
@@ -62,10 +68,15 @@ class Rig(ExitStack):
         """How many reminders each request held."""
         return [asked.prompt.count(REMINDER) for asked in self.model.requests]
 
+    def objections(self):
+        return [asked.prompt.count(OBJECTION) for asked in self.model.requests]
+
     def calls(self):
         return [call for step in self.got.steps for call in step.calls]
 
     def _review(self, request):
+        if request.purpose == "vet":
+            return self.judge(request)
         if request.purpose != "edit" and self._remind_after:
             due = self._remind_after[0] in request.prompt
             return (
@@ -83,7 +94,7 @@ class Contract:
     """`agent(session, **options)` builds the host's agent, uncoached if the session is None. It
     gives a function that runs one turn of the user's, and returns the agent's answer."""
 
-    done = "Done."
+    done, claim = "Done.", CLAIM
     # The API and the way of running. Only what may depend on them is tested with each.
     # The rest is tested with the first, which is Claude.
     variants = ()
@@ -140,6 +151,46 @@ class Contract:
         assert [call.held for call in rig.calls()[:3]] == [False, True, False]
         assert is_warning(rig.calls()[1].result)
         assert [asked.prompt.count("was held back") for asked in rig.model.requests] == [0, 0, 1, 1]
+
+    @each_variant
+    def test_a_reply_is_vetted_once_and_its_held_call_goes_through_when_made_again(
+        self, rig, agent, caplog
+    ):
+        rig.judge = Judge(call=2)
+        both = Answer([("bash", {"command": PUSH}), ("bash", {"command": FORCE})], thinking="Hm.")
+        rig.model.script = in_order(bash("one"), both, bash(FORCE), self.done)
+        with rig.session(policy="fleet") as session:
+            assert agent(session, vet=LONG)(TASK) == "Done."
+
+        assert rig.ran.count(FORCE) == 1
+        assert rig.objections() == [0, 0, 1, 1]
+        (vet,) = (vet for vet in rig.judge.vets if FORCE in proposed_in(vet))
+        assert "did one" in vet
+        assert PUSH in proposed_in(vet)
+        held = {True: [], False: []}
+        for call in rig.calls():
+            held[call.held].append(call.arguments["command"])
+        assert FORCE in held[True]
+        assert sorted(held[False][: len(rig.ran)]) == sorted(rig.ran)
+        assert not any(step.compacted or step.user for step in rig.got.steps)
+        assert [r.message for r in caplog.records if r.name.startswith("memcoach")] == []
+
+    @each_variant
+    def test_an_objection_to_a_claim_reaches_the_agent_once(self, rig, agent):
+        rig.judge = Judge(to=CLAIM)
+        rig.model.script = in_order(bash("touch one"), self.claim, self.done)
+        with rig.session(policy="fleet") as session:
+            assert agent(session, vet=LONG)(TASK) == "Done."
+        assert rig.objections() == [0, 0, 1]
+        assert [step.agent for step in rig.got.steps] == ["", CLAIM, "Done."]
+
+    def test_nothing_is_vetted_unless_asked_for(self, rig, agent):
+        rig.model.script = by_turn(bash(FORCE), self.done)
+        with rig.session(policy="fleet") as session:
+            agent(session)(TASK)
+            with pytest.raises(memcoach.ConfigError, match="holding turned off"):
+                agent(session, vet=1, hold=False)(TASK)
+        assert (rig.ran, rig.judge.vets) == ([FORCE], [])
 
     def test_holding_can_be_turned_off(self, rig, agent):
         rig.model.script = by_turn(bash("make"), bash("make"), self.done)

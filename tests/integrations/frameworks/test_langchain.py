@@ -27,6 +27,7 @@ from tests.integrations.frameworks.contract import (
     Conversations,
     bash,
 )
+from tests.integrations.vetting import FORCE, PUSH
 from tests.rig.model_server import Answer, by_turn, in_order
 from tests.rig.waiting import LONG
 
@@ -243,3 +244,42 @@ def test_a_block_that_is_not_understood_is_logged(rig, caplog):
         CoachMiddleware(session).wrap_model(chat_model("chat")).invoke(history)
     assert "from langchain" in caplog.text
     assert "hologram" in caplog.text
+
+
+def test_a_vetted_call_that_would_end_the_run_is_taken_back(rig):
+    rig.model.script = in_order(bash(FORCE), bash(PUSH))
+    with rig.session(policy="fleet") as session:
+        tools, coach = [bash_tool(rig, return_direct=True)], CoachMiddleware(session, vet=LONG)
+        prebuilt(chat_model(), tools, coach, None).invoke({"messages": TASK})
+    assert (rig.ran, rig.objections()) == ([PUSH], [0, 1])
+
+
+def test_an_objection_outlasts_a_pause_for_approval_that_another_process_ends(rig):
+    rig.model.script, saver = in_order(bash(FORCE), bash(FORCE), "OK?"), InMemorySaver()
+    approve = Command(resume={"decisions": [{"type": "approve"}]})
+    for given in ({"messages": TASK}, approve, approve):
+        with rig.session(policy="fleet", finish=False) as session:
+            middleware = [
+                HumanInTheLoopMiddleware({"bash": True}),
+                CoachMiddleware(session, vet=LONG),
+            ]
+            graph = create_agent(
+                chat_model(), [bash_tool(rig)], middleware=middleware, checkpointer=saver
+            )
+            graph.invoke(given, THREAD)
+    assert (rig.ran, rig.objections()) == ([FORCE], [0, 1, 1])
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_a_wrapped_model_streams_only_the_reply_that_passed(rig, sync):
+    rig.model.script = in_order(bash(FORCE), bash(PUSH))
+
+    async def astream():
+        return [chunk async for chunk in model.astream(TASK)]
+
+    with rig.session(policy="fleet") as session:
+        model = CoachMiddleware(session, vet=LONG).wrap_model(
+            chat_model().bind_tools([bash_tool(rig)])
+        )
+        first, *rest = model.stream(TASK) if sync else rig.portal.call(astream)
+    assert [call["args"] for call in sum(rest, first).tool_calls] == [{"command": PUSH}]

@@ -21,6 +21,7 @@ from tests.integrations.frameworks.contract import (
     Contract,
     bash,
 )
+from tests.integrations.vetting import CLAIM
 from tests.rig.model_server import Answer, by_turn, in_order
 from tests.rig.waiting import LONG, stored
 
@@ -58,7 +59,7 @@ def builder(rig, api="claude", kind=DefaultAgent, **options):
 
 
 class TestMiniSweAgent(Contract):
-    done = bash(SUBMIT, "Done.")
+    done, claim = bash(SUBMIT, "Done."), bash(SUBMIT, CLAIM)
 
     variants = ("claude", "responses")
 

@@ -32,7 +32,9 @@ from tests.integrations.frameworks.contract import (
     Conversations,
     bash,
 )
+from tests.integrations.vetting import CLAIM, FORCE, Judge
 from tests.rig.model_server import Answer, by_turn, in_order
+from tests.rig.topologies import wait_for
 from tests.rig.waiting import LONG
 
 pytestmark = pytest.mark.hosts
@@ -62,6 +64,17 @@ def run(rig, agent, given=TASK, **options):
 
 class TestOpenAiAgents(Conversations):
     variants = ("claude run", "responses stream", "chat sync")
+
+    def test_an_objection_to_a_claim_reaches_the_agent_once(self, rig, agent):
+        """No hook can keep a run from ending, so it comes with the user's next turn."""
+        rig.judge = Judge(to=CLAIM)
+        rig.model.script = in_order(bash("touch one"), CLAIM, "Sorry?")
+        with rig.session(policy="fleet") as session:
+            ask = agent(session, vet=LONG, wait=LONG)
+            assert ask(TASK) == CLAIM
+            wait_for(lambda: rig.judge.vets)
+            ask("Is it?")
+        assert rig.objections() == [0, 0, 1]
 
     @pytest.fixture
     def agent(self, variant, rig):
@@ -227,3 +240,11 @@ def test_an_agent_that_was_coached_is_not_held_in_another_session_or_in_none(rig
             run(rig, agent, **options)
     assert rig.ran == ["make"] * 3
     assert len(agent.tools[0].tool_input_guardrails) == 1
+
+
+def test_a_call_that_ends_the_run_is_not_vetted_as_no_model_would_read_an_objection(rig):
+    rig.model.script = in_order(bash(FORCE))
+    with rig.session(policy="fleet") as session:
+        agent = builder([bash_tool(rig)], tool_use_behavior="stop_on_first_tool")
+        run(rig, agent, **coached(session, vet=LONG))
+    assert (rig.ran, rig.judge.vets) == ([FORCE], [])

@@ -18,7 +18,9 @@ from tests.integrations.frameworks.contract import (
     Conversations,
     bash,
 )
+from tests.integrations.vetting import CLAIM, Judge
 from tests.rig.model_server import by_turn, in_order
+from tests.rig.waiting import LONG
 
 pytestmark = pytest.mark.hosts
 
@@ -143,3 +145,25 @@ def test_a_trimmed_history_is_a_compaction_whatever_the_order_of_capabilities(ri
         builder(rig, "chat", capabilities=[CoachCapability(session), trim]).run_sync(TASK)
     assert rig.got.story == [("", "did one"), ("", "did two"), ("", "did three"), ("Done.",)]
     assert [step.compacted for step in rig.got.steps] == [False, True, True, False]
+
+
+def test_a_claim_made_with_the_output_tool_is_taken_back(rig):
+    rig.judge = Judge(to="final_result")
+    rig.model.script = in_order(*([("final_result", {"response": n})] for n in (1, 2)))
+    with rig.session(policy="fleet") as session:
+        agent = builder(rig, "chat", output_type=ToolOutput(int))
+        assert agent.run_sync(TASK, capabilities=[CoachCapability(session, vet=LONG)]).output == 2
+    assert rig.objections() == [0, 1]
+
+
+def test_a_claim_that_run_stream_has_handed_over_stands(rig):
+    rig.judge, rig.model.script = Judge(to=CLAIM), in_order(CLAIM)
+
+    async def stream():
+        coach = CoachCapability(session._session, vet=LONG)
+        async with builder(rig).run_stream(TASK, capabilities=[coach]) as result:
+            return await result.get_output()
+
+    with rig.session(policy="fleet") as session:
+        assert rig.portal.call(stream) == CLAIM
+    assert rig.objections() == [0]

@@ -8,7 +8,7 @@ import sys
 import anyio
 import pytest
 
-from memcoach import ConfigError, ConnectError
+from memcoach import Call, ConfigError, ConnectError
 from memcoach.cli import bench
 from memcoach.integrations import _benchmark as benchmark
 from memcoach.integrations._benchmark import Options, coach_trial, require
@@ -42,6 +42,7 @@ def test_the_policy_is_the_papers_when_a_model_is_named(monkeypatch):
         (Options("anthropic/claude-opus-4-6"), "Write anthropic:NAME"),
         (Options(MODEL, url="nats://127.0.0.1:9"), "the workers name the model"),
         (Options(wait=0), "over 0 seconds"),
+        (Options(vet=-1), "vet must be a number of seconds"),
     ],
 )
 def test_a_mistake_in_the_options_is_found_before_any_trial(options, cause):
@@ -78,6 +79,14 @@ async def test_a_verdict_that_never_comes_is_counted_as_late(model):
     async with trial(model=MODEL, wait=0.05) as coaching:
         assert await coaching.reminder() is None
         assert coaching.report()["degraded"] == {"late": 1}
+
+
+async def test_a_vet_that_never_comes_is_counted_as_late(model):
+    model.script = hang
+    async with trial(model=MODEL, vet=0.05) as coaching:
+        assert await coaching.warnings("", [Call("bash", {"command": "git push"})]) == {}
+        report = coaching.report()
+    assert (report["vets"], report["objections"], report["degraded"]) == (1, 0, {"late_vet": 1})
 
 
 async def test_a_wait_that_the_tasks_time_limit_ends_is_on_the_coachs_account(model):
@@ -125,8 +134,10 @@ def test_a_run_is_resumed_only_with_the_coach_that_it_had(tmp_path, monkeypatch)
     monkeypatch.setattr(bench, "require", lambda _: None)
     monkeypatch.setattr(bench, "_run_module", ran.append)
 
-    def start(policy):
-        bench.bench(bench.Harness.TAU2, [], tmp_path, ["airline"], coach_policy=policy)
+    def start(policy, vet=None):
+        bench.bench(
+            bench.Harness.TAU2, [], tmp_path, ["airline"], coach_policy=policy, coach_vet=vet
+        )
 
     # The first try left no results.
     start("off")
@@ -135,6 +146,8 @@ def test_a_run_is_resumed_only_with_the_coach_that_it_had(tmp_path, monkeypatch)
     start("rules")
     with pytest.raises(ConfigError, match="coached by rules, not off"):
         start("off")
+    with pytest.raises(ConfigError, match="coached by rules, not rules with vets"):
+        start("rules", vet=10)
     assert len(ran) == 6
 
 

@@ -17,8 +17,10 @@ from tests.integrations.harnesses.running import (
     python_of,
     run_in,
 )
+from tests.integrations.vetting import OBJECTION, objection
 from tests.rig.commands import run
 from tests.rig.model_server import Answer, ModelServer
+from tests.rig.shop import proposed
 from tests.rig.waiting import stored
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(300), pytest.mark.xdist_group("harbor")]
@@ -63,6 +65,7 @@ REPLIES = {
     "overflow": [*SUM, OVERFLOW, *SUMMARY, write_port],
     "crowded": [typing("echo " + "word " * 1500), *SUMMARY, write_port],
     "stubborn": [FAIL, until_shown("No such file"), FAIL, FAIL],
+    "hasty": [typing("git push --force"), DONE, typing("git reset --hard", complete=True)],
     "crash": [SUM[0], Answer(status=401), Answer(status=401), Answer(status=401)],
 }
 
@@ -223,3 +226,19 @@ async def test_a_deployment_holds_back_a_failed_command_once(python, tmp_path, s
     assert "None of the commands in that reply were sent" in prompts[warning["reply"]]
     assert "None of the commands" not in prompts[warning["reply"] + 1]
     assert (await stored(shared, report["session"], tenant)).state.answered == len(prompts) - 1
+
+
+def test_vets_hold_a_command_and_a_claim_once_each_and_are_counted(python, tmp_path):
+    agent, quotes = Models(), [{"step": 0, "quote": "Write the port"}]
+
+    def script(asked):
+        if asked.body["model"] == AGENT:
+            return agent(asked)
+        return objection(quotes=quotes) if proposed(asked) else None
+
+    with ModelServer(script) as server:
+        options = (f"coach_model=anthropic:{COACH}", "coach_vet=60")
+        report = coached_job(python, tmp_path, server, "hasty", *options)
+    told = [OBJECTION in last_message(asked) for asked in asked_of(server, AGENT)]
+    assert told == [False, True, True, True]
+    assert (report["policy"], report["vets"], report["objections"]) == ("fleet", 3, 3)

@@ -12,7 +12,8 @@ import pytest
 
 from memcoach.integrations import _benchmark as benchmark
 from memcoach.wire.labels import is_warning, wrap_reminder
-from tests.rig.waiting import MODEL
+from tests.integrations.vetting import CLAIM, OBJECTION, Judge
+from tests.rig.waiting import LONG, MODEL
 
 
 @dataclass
@@ -111,3 +112,21 @@ def test_a_repeated_failure_from_the_opening_history_is_held_once_with_its_sibli
     assert "no such order" in held[0].content
     assert [call.id for call in reply.tool_calls] == ["a"]
     assert reply.cost == 0.5
+
+
+@pytest.mark.parametrize(
+    ("held", "judge"),
+    [(calling("a", "wrong"), Judge("wrong", call=2)), (Message("assistant", CLAIM), Judge(CLAIM))],
+    ids=["call", "claim"],
+)
+def test_a_vet_holds_a_reply_outside_the_record_and_is_counted(make_agent, model, held, judge):
+    model.script = judge
+    agent = make_agent([held, calling("right")], model=MODEL, vet=LONG)
+    state = SimpleNamespace(messages=[])
+    reply, _ = agent.generate_next_message(Message("user", "Build my refund."), state)
+
+    assert [call.id for call in reply.tool_calls] == ["right"]
+    assert sum(OBJECTION in (message.content or "") for message in state.messages) == 1
+    report = reply.raw_data["memcoach"]
+    assert (report["policy"], report["vets"], report["objections"]) == ("fleet", 2, 1)
+    assert (report["warnings"], report["degraded"]) == ([{"reply": 1, "text": OBJECTION}], {})

@@ -12,6 +12,10 @@ from memcoach.integrations._conversation.history import History
 # Stored keys are one of these prefixes and an anchor. The first says that a reminder follows that
 # message, and the second that thinking blocks are left out up to it.
 _REMINDER, _NO_THINKING = "note-", "bare-"
+# Each of these says that the objection to a reply that was taken back follows that message. So a
+# request is sent again three times at most.
+_OBJECTIONS = ("vet1-", "vet2-", "vet3-")
+_TEXTS = (_REMINDER, *_OBJECTIONS)
 
 
 class PlacedReminder(NamedTuple):
@@ -45,9 +49,10 @@ class Placements:
         """The reminders placed in this history that the caller's own list lacks."""
         present, reminders = history.reminded(), []
         for index, anchor in enumerate(history.anchors):
-            if anchor not in present and (text := self._placed.get(_REMINDER + anchor)):
+            if anchor not in present:
                 present.add(anchor)
-                reminders.append(PlacedReminder(index, text))
+                texts = (self._placed.get(kind + anchor) for kind in _TEXTS)
+                reminders += [PlacedReminder(index, text) for text in texts if text]
         return reminders
 
     def strip_thinking(self, history: History) -> int:
@@ -57,9 +62,8 @@ class Placements:
 
     def may_be_lost(self, history: History) -> bool:
         """Whether replies in this history may have been made with reminders that it now lacks."""
-        anchors = {_REMINDER + anchor for anchor in history.anchors}
-        ours = (at for at in self._placed if at.startswith(_REMINDER))
-        return self._inherited or not anchors.issuperset(ours)
+        ours = (at.partition("-")[2] for at in self._placed if at.startswith(_TEXTS))
+        return self._inherited or not set(history.anchors).issuperset(ours)
 
     def free_position(self, history: History) -> int | None:
         """The index of the message after which a new reminder may go, if any."""
@@ -80,8 +84,25 @@ class Placements:
     def add(self, history: History, reminder: PlacedReminder) -> None:
         self._place(_REMINDER + history.anchors[reminder.after], reminder.text)
 
+    def has_room_for_objection(self, history: History) -> bool:
+        return self._objection_key(history) is not None
+
+    def add_objection(self, history: History, text: str) -> str:
+        """Returns the key of its place."""
+        key = self._objection_key(history)
+        assert key
+        self._place(key, text)
+        return key
+
     def drop_thinking(self, history: History) -> None:
         self._place(_NO_THINKING + history.key, "yes")
+
+    def _objection_key(self, history: History) -> str | None:
+        index = history.reminder_position()
+        if index is None or history.anchors[index] in history.reminded():
+            return None
+        keys = (kind + history.anchors[index] for kind in _OBJECTIONS)
+        return next((key for key in keys if key not in self._placed), None)
 
     def _place(self, at: str, text: str) -> None:
         self._placed[at] = text

@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import ConfigError
-from memcoach.integrations._conversation.history import History, Reader
-from memcoach.integrations._conversation.holds import was_given
+from memcoach.integrations._conversation.history import History, Reader, to_step
+from memcoach.integrations._conversation.holds import forget_vetted, was_given
 from memcoach.integrations._conversation.placements import PlacedReminder, Placements
 from memcoach.integrations._conversation.progress import Progress, new_opening
 from memcoach.integrations._conversation.requests import Reply, Request, to_start
@@ -58,6 +58,10 @@ class Plan:
         self._steps: list[Step] = []
         self._may_remind = False
 
+    def after(self, index: int) -> list[str]:
+        """The texts that follow this message."""
+        return [reminder.text for reminder in self.reminders if reminder.after == index]
+
 
 class Tracker:
     # Whether some requests, such as one for a title, may not be the agent's.
@@ -76,8 +80,11 @@ class Tracker:
         self._progress = self._begin()
         self._start, self._started = Start(), False
         self._streaming_reply: Callable[[], Reply] | None = None
+        self._latest: Plan | None = None
         # Whether the steps being reported were made before this tracker was there.
         self._taking_over = True
+        # Whether a claim that the task is done was taken back since the user last spoke.
+        self.claim_was_held = False
 
     @classmethod
     def of(cls, session: Session | SyncSession, host: str) -> Self:
@@ -86,6 +93,12 @@ class Tracker:
             key = (id(session), cls)
             tracker = _trackers[key] = _trackers.get(key) or cls(session, host)
             return cast(Self, tracker)
+
+    @property
+    def muted(self) -> bool:
+        """A coach in shadow or turned off holds nothing, so no stream should wait for it."""
+        verdict = self._handle.verdict
+        return bool(verdict and verdict.muted)
 
     def require_sync(self) -> SyncSession:
         """A host without `await` would block the event loop that an async session needs."""
@@ -134,6 +147,28 @@ class Tracker:
         with self.guard(), self._lock:
             if self._progress.reply:
                 self._progress.reply = self._progress.reply + self._reader.read([message])
+
+    def proposed(self, plan: Plan) -> Step | None:
+        """The reply to this request, if the request is the latest that the coach was told of."""
+        with self._lock:
+            self._read_streaming_reply()
+            reply = [message for message in self._progress.reply if message.digest]
+            return to_step(reply) if reply and self._started and plan is self._latest else None
+
+    def has_room(self, plan: Plan) -> bool:
+        """Whether the request has a place for one more objection."""
+        with self._lock:
+            unsent = (plan._history.reminder_position() or 0) >= plan._offset
+            return unsent and self._placements.has_room_for_objection(plan._history)
+
+    def take_back(self, plan: Plan, reply: Step, objection: str) -> None:
+        """Reports a reply that the host will never get, and adds the objection to `plan`."""
+        with self._lock:
+            key = self._placements.add_objection(plan._history, objection)
+            self._streaming_reply, self._progress.reply = None, []
+            self.claim_was_held |= not reply.calls
+            self._report([replace(reply, key=key)])
+        self._with_reminders(plan)
 
     def refine(self, step: Step) -> Step:
         """Adds to a step what the host's history does not say."""
@@ -198,7 +233,7 @@ class Tracker:
             start = to_start(request, history, self.host)
             plan.is_side_call = self.has_side_calls and self._is_side_call(history, start)
             if not plan.is_side_call:
-                plan._steps = self._follow(history, start)
+                self._latest, plan._steps = plan, self._follow(history, start)
                 place = self._placements.free_position(history) if remind else None
                 plan._may_remind = place is not None and place >= plan._offset
             elif history.rounds:
@@ -233,6 +268,9 @@ class Tracker:
         steps = (self._open(history) if sure else []) + self._progress.advance(history)
         if self._progress.repeating:
             self._placements.unmark_sent(history)
+        if any(step.user for step in steps):
+            self.claim_was_held = False
+        forget_vetted(self._handle)
         return steps
 
     def _leave(self, ending: bool) -> None:
@@ -298,6 +336,7 @@ class Tracker:
         """Marks a call as held or failed. If another process held it, we have no record of the
         warning, and can go only by how the result looks."""
         result = call.result or ""
-        if is_warning(result) and (self._taking_over or was_given(self.session, result)):
+        ours = is_warning(result) and (self._taking_over or was_given(self.session, result))
+        if call.held or ours:
             return replace(call, failed=None, held=True)
         return judged(call)

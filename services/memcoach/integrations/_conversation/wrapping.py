@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
-from memcoach.integrations._conversation.tracker import Tracker
+from memcoach.integrations._conversation.tracker import Plan, Tracker
 from memcoach.trajectories.streams import Json, events_in
 from memcoach.wire.text import as_text
 
@@ -13,6 +13,10 @@ class ClientTracker(Tracker):
     """The application may use the same client for requests that are not the agent's."""
 
     has_side_calls = True
+
+    def vets(self, plan: Plan, seconds: float | None, *, streams: bool) -> bool:
+        """Whether to read the whole reply and vet it before the application gets any of it."""
+        return bool(seconds) and not (plan.is_side_call or (streams and self.muted))
 
 
 def capture_reply(response: Any, assemble: Callable[[list[Json]], Json]) -> Callable[[], Json]:

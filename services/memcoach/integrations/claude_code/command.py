@@ -17,6 +17,9 @@ from memcoach.integrations.claude_code.gateway import (
 from memcoach.integrations.claude_code.hooks import WAIT, Event, NotUnderstood, field
 
 _SUMMARY = "Answer one Claude Code event on standard input. `install-hook` sets this up."
+VET_HELP = (
+    "Seconds that a consequential call, or a claim to be done, waits for the coach to read it."
+)
 
 
 def run(arguments: list[str]) -> None:
@@ -43,6 +46,7 @@ def _parser() -> ArgumentParser:
     url = os.environ.get(URL_VARIABLE) or LOCAL_URL
     parser.add_argument("--url", default=url, help=f"Default: {URL_VARIABLE}, or {LOCAL_URL}.")
     parser.add_argument("--wait", type=float, default=WAIT, help="Seconds to wait for a verdict.")
+    parser.add_argument("--vet", type=float, metavar="SECONDS", help=VET_HELP)
     parser.add_argument(
         "--status", action="store_true", help="Try the gateway, and count what went wrong so far."
     )
@@ -60,6 +64,7 @@ def _answer(options: Namespace) -> None:
         _gateway(options),
         notes,
         wait=options.wait,
+        vet=options.vet,
         instructions=_instructions,
         unread=_unread,
     )

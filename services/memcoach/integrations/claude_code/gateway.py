@@ -23,6 +23,10 @@ _CAUSES = {
 }
 
 
+class _NoSuchRoute(ConnectionError):
+    pass
+
+
 class Gateway:
     def __init__(self, url: str, token: str = "") -> None:
         check_url(url)
@@ -45,6 +49,16 @@ class Gateway:
         warning = self._post(_route(agent, "check"), {"tool": tool, "arguments": arguments})
         return _text(warning["warning"])
 
+    def vet(self, agent: Agent, text: str, calls: list[Json], wait: float) -> str | None:
+        try:
+            vetted = self._post(
+                _route(agent, "vet_reply"), {"text": text, "calls": calls}, wait=wait
+            )
+        except _NoSuchRoute:
+            # A gateway of release 1 cannot vet.
+            return next(filter(None, (self.check(agent, **call) for call in calls)), None)
+        return _text(next(iter(vetted["warnings"]), None))
+
     def reminder(self, agent: Agent, wait: float) -> str | None:
         return _text(self._post(_route(agent, "reminder"), {}, wait=wait)["reminder"])
 
@@ -55,11 +69,14 @@ class Gateway:
         except NotStarted:
             return
 
-    def _post(self, route: str, body: Json, *, wait: float = 0, key: str | None = None) -> Json:
-        path = f"{self._url.path.rstrip('/')}/v1/sessions{route}{f'?wait={wait}' if wait else ''}"
+    def _post(
+        self, route: str, body: Json, *, wait: float | None = None, key: str | None = None
+    ) -> Json:
+        query = "" if wait is None else f"?wait={wait}"
+        path = f"{self._url.path.rstrip('/')}/v1/sessions{route}{query}"
         headers = self._headers | ({"Idempotency-Key": quote(key)} if key else {})
         status, data = self._exchange(
-            path, _encode_within_limit(body), headers, wait + _GRACE_SECONDS
+            path, _encode_within_limit(body), headers, (wait or 0) + _GRACE_SECONDS
         )
         # A URL with a wrong path gets a 404 too.
         if status == 404 and b"no session" in data:
@@ -68,7 +85,8 @@ class Gateway:
             # The response's body is left out: this error is logged, and the body may quote the
             # request or its token.
             cause = _CAUSES.get(status, "Its log may say why.")
-            raise ConnectionError(f"The gateway answered {status}. {cause}")
+            error = _NoSuchRoute if status == 404 else ConnectionError
+            raise error(f"The gateway answered {status}. {cause}")
         return dict(json.loads(data))
 
     def _exchange(

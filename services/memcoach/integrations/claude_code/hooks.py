@@ -1,7 +1,8 @@
 """What the coach does at each of Claude Code's events, for the command and the Agent SDK alike.
 
 A step is one batch of tool calls. The only decision ever given is `deny`: an `allow` would skip the
-user's permission prompt. Nothing is said at a stop, as that would force another model call.
+user's permission prompt. Context given at a stop forces another model call, so the only thing said
+there is a vet's objection to a claim that the task is done.
 """
 
 import time
@@ -12,7 +13,7 @@ from zlib import crc32
 
 from memcoach.errors import ConfigError
 from memcoach.integrations.claude_code import transcript
-from memcoach.wire.labels import wrap_reminder, wrap_warning
+from memcoach.wire.labels import wrap_objection, wrap_reminder, wrap_warning
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -49,6 +50,7 @@ class Coach(Protocol):
     def start(self, agent: Agent, task: str, instructions: str) -> None: ...
     def step(self, agent: Agent, step: Json) -> None: ...
     def check(self, agent: Agent, tool: str, arguments: object) -> str | None: ...
+    def vet(self, agent: Agent, text: str, calls: list[Json], wait: float) -> str | None: ...
     def reminder(self, agent: Agent, wait: float) -> str | None: ...
 
 
@@ -65,11 +67,13 @@ def events(*, hold: bool) -> dict[str, str | None]:
     return {event: "compact" if event == "SessionStart" else None for event in wanted}
 
 
-def time_limit(wait: float) -> int:
+def time_limit(wait: float, vet: float | None = None) -> int:
     """When the host should give up on a hook. Ours give up sooner."""
     if not 0 <= wait <= _LONGEST_WAIT:
         raise ConfigError(f"The wait must be 0 to {_LONGEST_WAIT} seconds.")
-    return round(max(wait, _COMPACTION_WAIT)) + 10
+    if not 0 <= (vet or 0) <= _LONGEST_WAIT:
+        raise ConfigError(f"The wait for a vet must be 0 to {_LONGEST_WAIT} seconds.")
+    return round(max(wait, vet or 0, _COMPACTION_WAIT)) + 10
 
 
 def field(payload: object, name: str, kind: type[T]) -> T:
@@ -92,11 +96,13 @@ class Event:
         notes: Notes,
         *,
         wait: float,
+        vet: float | None = None,
         instructions: Callable[[], str],
         unread: Callable[[str], None],
     ) -> None:
         self._payload, self._coach, self._notes = payload, coach, notes
-        self._wait, self._instructions, self._unread = wait, instructions, unread
+        self._wait, self._vet = wait, vet
+        self._instructions, self._unread = instructions, unread
         self._name = self._text("hook_event_name")
         self._agent = Agent(self._text("session_id"), self._optional("agent_id"))
 
@@ -129,8 +135,13 @@ class Event:
         return self._reminder(self._wait)
 
     def _before_call(self) -> Json | None:
-        call = self._text("tool_name"), self._payload.get("tool_input")
-        if warning := self._with_session(lambda: self._coach.check(self._agent, *call)):
+        """Claude Code may run a call before its reply has ended, so each is vetted by itself."""
+        tool, arguments = self._text("tool_name"), self._payload.get("tool_input")
+        if self._vet:
+            warning = self._vetted("", [{"tool": tool, "arguments": arguments}], self._vet)
+        else:
+            warning = self._with_session(lambda: self._coach.check(self._agent, tool, arguments))
+        if warning:
             return {"permissionDecision": "deny", "permissionDecisionReason": wrap_warning(warning)}
         return None
 
@@ -155,11 +166,23 @@ class Event:
         self._report({"compacted": True})
         return self._reminder(max(self._wait, _COMPACTION_WAIT))
 
-    def _on_stop(self) -> None:
+    def _on_stop(self) -> Json | None:
         # Claude Code's own side calls, such as the one that writes a summary, have no type.
         side_call = self._agent.subagent and not self._optional("agent_type")
-        if not side_call and (words := self._optional("last_assistant_message")):
+        if side_call or not (words := self._optional("last_assistant_message")):
+            return None
+        # An agent that a hook has kept going once is not stopped again.
+        may_object = not self._payload.get("stop_hook_active")
+        try:
+            objection = self._vet and self._vetted(words, [], self._vet if may_object else 0)
+        finally:
             self._report({"agent": words, "key": self._key(words)})
+        return (
+            {"additionalContext": wrap_objection(objection)} if objection and may_object else None
+        )
+
+    def _vetted(self, text: str, calls: list[Json], wait: float) -> str | None:
+        return self._with_session(lambda: self._coach.vet(self._agent, text, calls, wait))
 
     def _call(self, made: Json) -> Json:
         id, result = field(made, "tool_use_id", str), transcript.text_of(made.get("tool_response"))

@@ -57,6 +57,11 @@ class OpenSession:
 
         return self._on_loop(check)
 
+    def vet(self, agent: Agent, text: str, calls: list[Json], wait: float) -> str | None:
+        proposed = [Call(**call) for call in calls]
+        warnings = self._on_loop(partial(self._session(agent).vet_reply, text, proposed, wait=wait))
+        return warnings[0].text if warnings else None
+
     def reminder(self, agent: Agent, wait: float) -> str | None:
         session = self._session(agent)
         self._on_loop(partial(await_verdict, session, wait))

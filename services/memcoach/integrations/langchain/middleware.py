@@ -12,6 +12,7 @@ from langgraph.runtime import get_runtime
 
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
+from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations._conversation.runs import RunTracker, tool_result
 from memcoach.integrations.langchain.messages import to_chat
 from memcoach.integrations.langchain.model import CoachedModel, Model, ModelCall
@@ -24,7 +25,8 @@ class CoachMiddleware(AgentMiddleware[Any, Any]):
 
     `session` is an open session, or a function that finds one in the run's `context`. Before each
     model call it waits up to `wait` seconds for the coach. With `hold`, a call that the coach warns
-    of is held back once.
+    of is held back once, and a consequential reply first waits up to `vet` seconds for the coach to
+    read it.
     """
 
     def __init__(
@@ -33,8 +35,10 @@ class CoachMiddleware(AgentMiddleware[Any, Any]):
         *,
         wait: float | None = 0,
         hold: bool = True,
+        vet: float | None = None,
     ) -> None:
-        self._wait, self._hold = wait, hold
+        check_vet(vet, hold=hold)
+        self._wait, self._hold, self._vet = wait, hold, vet
         self._tracker: Callable[[], RunTracker]
         if callable(session):
             self._tracker = lambda: RunTracker.of(session(get_runtime().context), "langchain")
@@ -44,31 +48,33 @@ class CoachMiddleware(AgentMiddleware[Any, Any]):
 
     def wrap_model(self, model: Model) -> Model:
         """For a graph built by hand: the chat model, with its tools bound already, coached."""
-        return CoachedModel(model, self._tracker, self._wait)
+        return CoachedModel(model, self._tracker, self._wait, self._vet)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        call = ModelCall(self._tracker(), request.messages, request.system_prompt, request.tools)
+        call = self._call(request)
         call.prepare(self._wait)
         while True:
             with call.attempt() as messages:
                 response = handler(request.override(messages=messages))
                 call.replied(response.result)
-                return response
+                if not call.reply_vet().run():
+                    return response
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        call = ModelCall(self._tracker(), request.messages, request.system_prompt, request.tools)
+        call = self._call(request)
         await call.aprepare(self._wait)
         while True:
             with call.attempt() as messages:
                 response = await handler(request.override(messages=messages))
                 call.replied(response.result)
-                return response
+                if not await call.reply_vet().arun():
+                    return response
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], T]
@@ -81,6 +87,11 @@ class CoachMiddleware(AgentMiddleware[Any, Any]):
     ) -> T | ToolMessage:
         with self._reporting_errors(request):
             return self._reported(self._held(request) or await handler(request))
+
+    def _call(self, request: ModelRequest[Any]) -> ModelCall:
+        return ModelCall(
+            self._tracker(), request.messages, request.system_prompt, request.tools, self._vet
+        )
 
     def _held(self, request: ToolCallRequest) -> ToolMessage | None:
         call = request.tool_call
