@@ -44,7 +44,7 @@ async def test_a_warning_holds_a_call_once_and_a_new_failure_arms_it_again(agent
 @pytest.mark.parametrize(
     ("between", "warns"),
     [
-        ({"user": "Please try again."}, True),
+        ({"agent": "Shall I book it?", "user": "Yes, go ahead."}, True),
         ({"calls": [Call("note", {}, "noted")]}, True),
         ({"calls": [Call("pay", {}, "Error: declined")]}, True),
         ({"calls": [Call("pay", {}, held=True)]}, True),

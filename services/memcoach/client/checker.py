@@ -8,9 +8,10 @@ from memcoach.client.values import CallWarning
 from memcoach.core.calls import cues
 from memcoach.core.calls.actions import Action
 from memcoach.core.calls.attempts import Attempt
-from memcoach.core.calls.shell import Effect
+from memcoach.core.calls.bans import in_force
+from memcoach.core.calls.effects import Effect
 from memcoach.core.family import handed_down
-from memcoach.wire.messages import Cue, FailedCall, Verdict
+from memcoach.wire.messages import Ban, Cue, FailedCall, Step, Verdict
 
 
 class _Family:
@@ -24,8 +25,9 @@ class _Family:
 
 class Checker:
     def __init__(self, unreported: list[str], *, warns: bool) -> None:
-        """Adds to `unreported` the id of each cue and failed call that it uses up."""
+        """Adds to `unreported` the id of each warning that it gives."""
         self._unreported, self._warns = unreported, warns
+        self._bans: list[Ban] = []
         self._cues: list[Cue] = []
         # The warnings that were given, for as long as verdicts list their cues.
         self._fired: list[str] = []
@@ -44,8 +46,9 @@ class Checker:
             return None
         self._apply_family_change()
         failures = {} if self.write_proposed else self.failures
-        if found := cues.check(self._cues, failures, proposed, arguments):
+        if found := cues.check(self._bans, self._cues, failures, proposed, arguments):
             self._cues = reduce(cues.after_shown, found.ids, self._cues)
+            self._bans = reduce(in_force.after_shown, found.ids, self._bans)
             failures.pop(proposed.id, None)
             self._fired += found.ids
             self._unreported += found.ids
@@ -58,7 +61,7 @@ class Checker:
 
     def note_step(self, number: int, made: Sequence[Attempt]) -> None:
         self._apply_family_change()
-        cues.track_failures(self.failures, number, made)
+        cues.track_failures(self.failures, number, Step(), made)
         if any(attempt.changed for attempt in made):
             self._announce_change()
 
@@ -71,15 +74,18 @@ class Checker:
         armed = {cue.id for cue in verdict.cues}
         self._fired = [shown for shown in self._fired if shown.partition(":")[0] in armed]
         self._cues = reduce(cues.after_shown, self._fired, list(verdict.cues))
+        if verdict.bans is not None:
+            self._bans = reduce(in_force.after_shown, self._unreported, list(verdict.bans))
         if up_to_date:
             self.failures = {f.id: f for f in verdict.failures if f.id not in self._unreported}
 
     def join(self, parent: "Checker", *, is_new: bool) -> None:
-        """Joins the parent's family. A new child also starts with its parent's cues."""
+        """Joins the parent's family. A new child also starts with its parent's cues and bans."""
         self._family, self._last_change = parent._family, parent._family.change
         self._family.open.update((id(self), id(parent)))
         if is_new:
             self._cues = [handed_down(cue) for cue in parent._cues]
+            self._bans = in_force.merged(self._bans, in_force.handed_down(parent._bans))
             self._warns, self.writes = parent._warns, parent.writes | self.writes
             self._inherited = True
 

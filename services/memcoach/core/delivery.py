@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from memcoach.core.calls import vetting
 from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
+from memcoach.core.calls.bans import in_force
 from memcoach.core.calls.cues import after_shown, track_failures
 from memcoach.core.policy import Policy
 from memcoach.core.state import Arrival, State
@@ -26,6 +27,7 @@ def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
         state.failures.pop(shown, None)
         state.vetting = vetting.after_shown(state.vetting, shown)
         state.objections = [item for item in state.objections if item.objection.id != shown]
+        state.bans = in_force.after_shown(state.bans, shown)
         if state.waiting and state.waiting.id == shown:
             state.waiting = None
         for past in state.past_reminders:
@@ -105,6 +107,7 @@ def verdict(state: State, policy: Policy) -> Verdict:
         writers=dict(state.writers),
         reminder=None if muted else state.waiting,
         cues=() if muted else tuple(state.cues),
+        bans=tuple(state.bans) if warns else (),
         failures=tuple(state.failures.values()) if warns else (),
         warns=warns,
         muted=muted,
@@ -122,21 +125,26 @@ def answer_query(
     ingested = state.answered
     shown: list[str] = []
     lacks_tools = not state.started or "tools" in state.lacks
+    lacks_task = not state.started or "task" in state.lacks
     for arrival in pending:
         message = arrival.message
         ingested = max(ingested, arrival.number)
         if isinstance(message, Start) and message.tools and lacks_tools:
             state.writes, lacks_tools = state.writes | declared_writes(message.tools), False
             state.vetting = vetting.after_start(state.vetting, message.tools)
+        if isinstance(message, Start) and lacks_task:
+            state.bans, lacks_task = in_force.after_start(state.bans, message), not message.task
         if isinstance(message, Receipt):
             note_receipt(state, arrival, message)
         if isinstance(message, Step | Receipt):
             mark_shown(state, message.shown)
             shown += message.shown
-        if isinstance(message, Step) and message.acted and not arrival.duplicate:
-            count_agent_step(state)
+        if isinstance(message, Step) and not arrival.duplicate:
+            if message.acted:
+                count_agent_step(state)
             made = attempts(message, state.writes)
-            track_failures(state.failures, arrival.number, made)
+            track_failures(state.failures, arrival.number, message, made)
+            state.bans = in_force.after_step(state.bans, arrival.number, message, made)
             state.vetting = vetting.after_step(state.vetting, message, made)
     return replace(
         verdict(state, policy),

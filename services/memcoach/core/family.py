@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from memcoach.core.calls.bans import in_force
 from memcoach.core.state import State
 from memcoach.wire.messages import Cue
 
@@ -14,7 +15,7 @@ def awaits_parent(state: State) -> bool:
 
 
 def inherit(child: State, parent: State) -> list[Cue]:
-    """Gives the child its parent's budget, tools and cues, and returns those cues.
+    """Gives the child its parent's budget, tools, bans and cues, and returns those cues.
 
     The rules pass on the requirements, as those are edits of the bank.
     """
@@ -24,6 +25,7 @@ def inherit(child: State, parent: State) -> list[Cue]:
     child.writes = parent.writes | child.writes
     tools, flagged = parent.vetting.tools | child.vetting.tools, parent.vetting.flagged
     child.vetting = replace(child.vetting, tools=tools, flagged=flagged)
+    child.bans = in_force.merged(child.bans, in_force.handed_down(parent.bans))
     cues = [handed_down(cue) for cue in parent.cues]
     child.cues += cues
     return cues

@@ -9,6 +9,7 @@ from memcoach.core import delivery, family, objections, shadow
 from memcoach.core.calls import vetting
 from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
+from memcoach.core.calls.bans import in_force
 from memcoach.core.calls.cues import track_failures
 from memcoach.core.chat import Reply
 from memcoach.core.draft import Draft
@@ -101,6 +102,7 @@ class Intake:
             added = Start(**parts)
             state.writes |= declared_writes(added.tools)
             state.vetting = vetting.after_start(state.vetting, added.tools)
+            state.bans = in_force.after_start(state.bans, added)
             self._rules.read_task(added)
             self._policy.note_task(state)
 
@@ -143,12 +145,13 @@ class Intake:
         if state.shadow and self._policy.warns:
             shadow.check_calls(self._draft, step)
         made = attempts(step, state.writes)
-        track_failures(state.failures, number, made)
+        track_failures(state.failures, number, step, made)
         if isinstance(self._policy, VettingPolicy):
             state.vetting = vetting.after_step(state.vetting, step, made)
         if changed_at is not None and any(attempt.changed for attempt in made):
             state.changed_at = max(state.changed_at, arrival.time)
         signals = self._rules.read_step(number, step, made, live=not arrival.recovered)
+        state.bans = in_force.after_step(state.bans, number, step, made)
         self._policy.note_step(state, step, signals)
         short = transcript.shorten(step, self._policy)
         read_again = state.vetting.active and transcript.is_clipped(short)

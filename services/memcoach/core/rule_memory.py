@@ -19,55 +19,113 @@ class Mention(Struct, frozen=True, array_like=True):
 class KnownError(Struct, omit_defaults=True):
     """One kind of error, from when it first showed."""
 
+    # Its latest wording, and whether that has differed, as in a number.
     error: str
     first: Mention
+    varies: bool = False
     kind: Literal["error", "command", "module"] = "error"
     # The command or module that is missing.
     name: str = ""
-    # The latest call that met it: its id, what it was after, and its place among all changes.
+    # The latest call that met it: its id, what it was after, and `change_count` just after it.
     call: str = ""
     goal: tuple[str, ...] = ()
     changes_before: int = 0
-    # Hashes of its arguments, to tell which of them a later call changed.
+    # Hashes of that call's arguments, to tell which of them a later call changed.
     fields: dict[str, str] = {}
-    # Where it showed since it was last fixed, and how many of those count toward a reminder.
+    # The steps where it showed since it was last fixed, and the score that they add up to.
     steps: list[int] = []
     strikes: int = 0
+    # The changes that did not cure it.
     tried: list[Mention] = []
     fix: Mention | None = None
+    # The fix is a call that can be made again, an edit, or only the last of several changes.
+    fix_is: Literal["call", "edit", "guess"] = "call"
     # Whether the fix was to install what was missing.
     installed: bool = False
     open: bool = True
 
 
+class Edit(Struct, omit_defaults=True):
+    """An edit of a file, and the failure that was last seen while it was the latest."""
+
+    key: str
+    files: str
+    step: int
+    failure: Mention | None = None
+
+
+class Streak(Struct, omit_defaults=True):
+    """A call that keeps giving the same answer."""
+
+    first: int
+    count: int = 0
+    waits: bool = False
+
+
+class Creation(Struct, frozen=True, array_like=True):
+    """A call that made a record: a hash of the call, its step, and the id that came back."""
+
+    key: str
+    step: int
+    id: str
+
+
+class Setback(Struct, frozen=True, omit_defaults=True):
+    """A failed call that the agent could later claim to have worked."""
+
+    call: Mention
+    error: str
+
+
 class RuleMemory(Struct, omit_defaults=True):
+    # The sentences that bind the agent, and the user's own words in the order said.
     requirements: list[Evidence] = []
-    # Paths that a requirement says to leave alone, with its place in the list above.
-    protected: dict[str, int] = {}
+    words: list[Evidence] = []
+    # Whether the user's latest message asked for polling, and for several of something.
+    polling_asked: bool = False
+    several_asked: bool = False
     errors: dict[str, KnownError] = field(default_factory=dict, name="troubles")
-    # The latest things that the agent changed, and the count of all calls that may have.
+    # The latest writes, and the tools that have written.
     changes: list[Mention] = []
-    change_count: int = 0
     written_with: list[str] = []
-    # Hashes of the latest calls with their results, and the last step that changed something new.
+    # How often something may have changed, the latest call that did, and whether it was an edit.
+    change_count: int = 0
+    last_change: Mention | None = None
+    last_change_is_edit: bool = False
+    # Hashes of the latest calls with their results.
     recent: list[Mention] = []
+    # The step from which repeats count toward a loop, and the last with a result not seen before.
     novel_at: int = 0
+    learned_at: int = 0
+    polls: dict[str, Streak] = {}
+    edits: list[Edit] = []
+    creations: list[Creation] = []
+    empty_searches: list[Mention] = []
+    # By what they were about: "tests", "build", or the name of a tool or a command.
+    setbacks: dict[str, Setback] = {}
     # Files that a rejected reply would have written, with the step and the command.
     unwritten: dict[str, Mention] = {}
     rejections: list[int] = []
-    # The steps at which the agent was reminded of each topic.
+    # The steps at which the agent was reminded of each topic, and of any.
     told: dict[str, list[int]] = {}
     told_at: int = -100
     calls: int = 0
 
 
 class Advice(NamedTuple):
-    """A reminder that the rules could give. An urgent one may closely follow another."""
+    """A reminder that the rules could give. Its evidence has the latest step first."""
 
     topic: str
     text: str
     evidence: tuple[Evidence, ...]
+    # Whether it may closely follow another reminder.
     urgent: bool = False
+
+
+def cite(*mentions: Mention | None) -> tuple[Evidence, ...]:
+    """Evidence for each step that a reminder names, the latest first."""
+    found = sorted(dict.fromkeys(filter(None, mentions)), key=lambda mention: -mention.step)
+    return tuple(Evidence("tool", item.step, item.text.removesuffix("…")) for item in found)
 
 
 def put(mapping: dict[str, V], key: str, value: V, most: int) -> None:

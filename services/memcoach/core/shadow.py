@@ -3,7 +3,7 @@
 from memcoach.core import delivery
 from memcoach.core.calls import cues
 from memcoach.core.calls.actions import action
-from memcoach.core.calls.shell import Effect
+from memcoach.core.calls.effects import Effect
 from memcoach.core.draft import Draft
 from memcoach.core.log import Withheld
 from memcoach.wire.messages import Step
@@ -16,7 +16,7 @@ def check_calls(draft: Draft, step: Step) -> None:
     state, failures = draft.state, draft.state.failures
     for call in step.calls:
         proposed = action(call.tool, call.arguments, state.writes)
-        if warning := cues.check(state.cues, failures, proposed, call.arguments):
+        if warning := cues.check(state.bans, state.cues, failures, proposed, call.arguments):
             draft.record.withheld.append(Withheld(warning.text, REASON))
             delivery.mark_shown(state, warning.ids)
         elif proposed.effect is not Effect.READ:

@@ -12,6 +12,7 @@ from memcoach.core.bank import Bank
 from memcoach.core.rule_memory import RuleMemory
 from memcoach.core.vet_result import VetResult
 from memcoach.wire.messages import (
+    Ban,
     Cue,
     Decision,
     FailedCall,
@@ -165,6 +166,7 @@ class State(Struct, omit_defaults=True):
 
     waiting: Reminder | None = None
     past_reminders: list[PastReminder] = field(default_factory=list, name="said")
+    bans: list[Ban] = []
     cues: list[Cue] = []
     cues_issued: int = 0
     # Kept so that they are recognised as ours if a host passes them back in a step.

@@ -11,11 +11,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from memcoach.core.bank import Bank
+from memcoach.core.calls.bans import in_force
 from memcoach.core.rule_memory import KnownError
 from memcoach.core.state import Family, State, Window
 from memcoach.errors import MemcoachError
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Evidence
+from memcoach.wire.messages import Ban, Evidence
 
 FORMAT = 1
 
@@ -43,6 +44,9 @@ class _Bulk(Struct, omit_defaults=True):
     requirements: list[Evidence]
     errors: dict[str, KnownError] = field(name="troubles")
     placed: dict[str, str] = {}
+    words: list[Evidence] = []
+    # None if release 1 stored it.
+    bans: list[Ban] | None = None
 
 
 _STATE, _BULK = msgspec.json.Decoder(State), msgspec.json.Decoder(_Bulk)
@@ -51,11 +55,10 @@ _NO_BANK = Bank()
 
 def pack(state: State) -> Packed:
     memory = state.rule_memory
-    rest = replace(memory, requirements=[], errors={})
-    return Packed(
-        encode(replace(state, bank=_NO_BANK, window=None, rule_memory=rest, placed={})),
-        encode(_Bulk(state.bank, state.window, memory.requirements, memory.errors, state.placed)),
-    )
+    rest = replace(memory, requirements=[], words=[], errors={})
+    marks = replace(state, bank=_NO_BANK, window=None, rule_memory=rest, placed={}, bans=[])
+    kept = memory.requirements, memory.errors, state.placed, memory.words, state.bans
+    return Packed(encode(marks), encode(_Bulk(state.bank, state.window, *kept)))
 
 
 def unpack(packed: Packed) -> State:
@@ -69,4 +72,6 @@ def unpack(packed: Packed) -> State:
     bulk = _BULK.decode(packed.bulk)
     state.bank, state.window, state.placed = bulk.bank, bulk.window, bulk.placed
     state.rule_memory.requirements, state.rule_memory.errors = bulk.requirements, bulk.errors
+    state.rule_memory.words = bulk.words
+    state.bans = in_force.from_quotes(bulk.requirements) if bulk.bans is None else bulk.bans
     return state

@@ -186,6 +186,26 @@ class Cue(Struct, frozen=True, omit_defaults=True):
     held: tuple[str, ...] = ()
 
 
+class Ban(Struct, frozen=True, omit_defaults=True):
+    """A command, a tool or files that the user or the instructions forbade, in the words `said`.
+
+    If `act` is `use`, `names` are the words of a command or of a tool's name. If it is `change`,
+    `edit` (in place), `delete` or `read`, they are patterns of paths. Ignore any other act.
+    `allowed` are exceptions. With `until_reply`, the ban ends when the user next speaks. Where a
+    ban spares new files, `existing` names those seen to be there. `held` has the ids of the calls
+    that it has held already. Report `BAN_ID:CALL_ID` as shown to add one.
+    """
+
+    id: str
+    act: str
+    names: tuple[str, ...]
+    said: Evidence
+    allowed: tuple[str, ...] = ()
+    until_reply: bool = False
+    existing: tuple[str, ...] = ()
+    held: tuple[str, ...] = ()
+
+
 class FailedCall(Struct, frozen=True, omit_defaults=True):
     """A call that failed, with no change since. `id` is a hash of the tool and its arguments."""
 
@@ -249,7 +269,8 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     `degraded` is the cause for which the rules stood in for the model. `cost` is the session's
     model spend so far, in US dollars. `warns` is false under a policy that gives no warnings.
     `muted` says why the agent is given nothing, whatever the decision: the session is in `shadow`,
-    or its coach is `off`. `vetting` is null unless the policy vets.
+    or its coach is `off`. `vetting` is null unless the policy vets. `bans` is null only from a
+    worker of release 1.
 
     The answer to a query also gives the last step `ingested`, which tools were declared to write,
     what unanswered messages report as `shown`, and the writer that `asked` to take, which
@@ -264,6 +285,7 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     reminder: Reminder | None = None
     holder: str = ""
     cues: tuple[Cue, ...] = ()
+    bans: tuple[Ban, ...] | None = None
     failures: tuple[FailedCall, ...] = ()
     warns: bool = True
     muted: Muted | None = None

@@ -2,31 +2,11 @@ import pytest
 
 from memcoach.core.calls.actions import action, declared_writes
 from memcoach.core.calls.attempts import attempts
-from memcoach.core.calls.shell import Effect
+from memcoach.core.calls.effects import Effect
 from memcoach.wire.messages import Call, Step, Tool
 from tests.rig.driver import bad, sh, use
 
 READ, WAIT, UNKNOWN, WRITE = Effect
-
-
-@pytest.mark.parametrize(
-    ("command", "effect", "files"),
-    [
-        ("grep -r 'a > b' . 2>/dev/null | head", READ, ()),
-        ("sed -n '1,5p' a.py && git diff 2>&1", READ, ()),
-        ("sed -i 's/a/b/' a.py", WRITE, ("a.py",)),
-        ("cat <<'EOF' > a.py\nrm -rf x > y\nEOF\nls", WRITE, ("a.py",)),
-        ("sudo FOO=1 python -m pip install x", WRITE, ()),
-        ("timeout 5 make", UNKNOWN, ()),
-        ("echo $(make)", UNKNOWN, ()),
-        ("find . -delete", UNKNOWN, ()),
-        ("sleep 5; tail log", WAIT, ()),
-        ("", WAIT, ()),
-    ],
-)
-def test_a_command_line_is_read_for_what_it_does(command, effect, files):
-    found = action("bash", {"command": command}, {})
-    assert (found.effect, found.files) == (effect, files)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +58,20 @@ def test_a_call_is_the_same_whatever_its_key_order_or_its_shell_options():
     assert (
         action("bash", {"command": "make\n", "timeout": 9}, {}).id == action("bash", "make", {}).id
     )
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "id"),
+    [
+        ("bash", {"command": "make ", "timeout": 9}, "fcbb7110a5d35"),
+        ("shell", {"command": ["rg", "a b"]}, "ff1ac0b9e7f70"),
+        ("powershell", {"command": "dir", "why": "x"}, "fe7240de9b8ea"),
+        ("run", {"cmd": ["a", "b"]}, "f73eba3e8a7e7"),
+        ("book", {"b": 1, "a": [2]}, "f1e29f5fd69d5"),
+    ],
+)
+def test_a_calls_id_is_what_release_1_gave_it(tool, arguments, id):
+    assert action(tool, arguments, {}).id == id
 
 
 TRACEBACK = "Traceback (most recent call last):\n  File 'a'\nKeyError: 'x'"

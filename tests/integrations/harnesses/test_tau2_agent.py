@@ -102,10 +102,10 @@ def test_a_repeated_failure_from_the_opening_history_is_held_once_with_its_sibli
         Message("user", "Refund me."),
         calling("a"),
         Message("tool", "Error: no such order", error=True),
-        Message("assistant", "That failed."),
+        Message("assistant", "That failed. Shall I go on?"),
     ]
     state = SimpleNamespace(messages=opening)
-    reply, _ = agent.generate_next_message(Message("user", "Try again."), state)
+    reply, _ = agent.generate_next_message(Message("user", "Go ahead."), state)
 
     held = [message for message in state.messages if is_warning(message.content or "")]
     assert [message.id for message in held] == ["a", "b"]

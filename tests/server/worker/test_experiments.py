@@ -118,6 +118,20 @@ async def test_shadow_records_all_that_a_live_agent_is_told_and_tells_none_of_it
     assert len(told) >= 4
 
 
+async def test_in_shadow_a_ban_is_recorded_and_holds_nothing(deployment):
+    push = Call("bash", {"command": "git push"}, "", failed=False)
+    async with (
+        memcoach.connect(deployment.url, tenant="watched") as coach,
+        coach.session("banned", "Never push.") as session,
+    ):
+        assert session.check(push.tool, push.arguments) is None
+        await session.step(calls=[push])
+        assert await session.reminder(wait=LONG) is None
+    record = (await stored(deployment, "banned", "watched")).reviews[-1]
+    assert ["Never push." in item.text for item in record.withheld] == [True]
+    assert record.reminder is None
+
+
 async def test_an_agent_set_to_shadow_is_not_warned_while_the_coach_is_down(nowhere, monkeypatch):
     monkeypatch.setenv("MEMCOACH_SHADOW", "true")
     async with (

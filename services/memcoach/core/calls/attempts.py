@@ -4,14 +4,17 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from memcoach.core.calls import output
+from memcoach.core.calls import error_kinds, error_lines, names, output
 from memcoach.core.calls.actions import Action, action, is_note
-from memcoach.core.calls.shell import Effect, basename
+from memcoach.core.calls.effects import Effect
+from memcoach.core.calls.paths import basename
 from memcoach.wire.messages import Step
 from memcoach.wire.text import one_line
 
-_SHELLS = ("bash", "sh", "zsh", "dash")
+_PLAIN = (Effect.READ, Effect.WRITE)
+_SILENT = "it failed with no output"
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\)", re.M)
+# Stands for the call behind output that no call of the step echoes.
 _UNATTRIBUTED = Action("", "", (), Effect.UNKNOWN, (), is_shell=True)
 
 
@@ -77,51 +80,67 @@ def _share_out(screen: str, actions: list[Action], outputs: list[str | None]) ->
 
 
 def _judge(act: Action, text: str | None, failed: bool | None) -> Attempt:
-    error = _error(act, text or "", failed)
+    if failed and error_kinds.never_ran(text or ""):
+        return Attempt(act._replace(effect=Effect.READ), None, "", succeeded=False, confirmed=False)
+    error = (_shell_error if act.is_shell else _tool_error)(act, text or "", failed)
     known = failed is False or (failed is None and text is not None)
     if text == "" and not error and is_note(act):
         act = act._replace(effect=Effect.READ)
     return Attempt(act, text, error, succeeded=known and not error, confirmed=failed is False)
 
 
-def _error(act: Action, text: str, failed: bool | None) -> str:
-    if not act.is_shell:
-        if failed is False:
-            return ""
-        if failed is None:
-            # An interpreter prints what came before the error first.
-            crashed = '"code":' in act.body and "Traceback (most recent call last)" in text
-            return output.error_line(text) if crashed else output.opening_error(text)
-        text = output.error_field(text) or text
-        said = output.opening_error(text) or output.error_line(text)
-        return said or one_line(text, 200) or "it failed with no output"
-    if act.commands and all(c.effect in (Effect.READ, Effect.WRITE) for c in act.commands):
+def _tool_error(act: Action, text: str, failed: bool | None) -> str:
+    if failed is False:
+        return ""
+    if failed is None:
+        # An interpreter prints what came before the error first.
+        crashed = "code" in act.fields and "Traceback (most recent call last)" in text
+        return error_lines.error_line(text) if crashed else error_lines.opening_error(text)
+    text = error_lines.error_field(text) or text
+    said = error_lines.opening_error(text) or error_lines.error_line(text)
+    return said or one_line(text, 200) or _SILENT
+
+
+def _shell_error(act: Action, text: str, failed: bool | None) -> str:
+    is_plain = bool(act.commands) and all(c.effect in _PLAIN for c in act.commands)
+    if failed is False:
+        return "" if is_plain else _hidden_error(text)
+    if failed or not is_plain or len(text) < 1_000:
+        missing = (ln for ln in _edge_lines(text) if error_kinds.missing_typed_program(ln, act))
+        if line := error_lines.powershell_error(text) or next(missing, ""):
+            return one_line(line, 200)
+    if is_plain:
         # What `cat` prints is data, and `grep` exits 1 on no match. Only their complaints count.
-        if failed is False:
-            return ""
         if complaint := _complaint(act, text):
             return complaint
         if act.effect is Effect.READ or (act.commands[-1].effect is Effect.READ and not text):
             return ""
         if failed is None and any(c.effect is Effect.READ for c in act.commands):
             return ""
-    if failed is False:
-        # A pipe or a `try` can hide the exit code, but not a traceback or a missing program.
-        line = output.error_line(text) if "Traceback" in text or "not found" in text else ""
-        return line if _TRACEBACK.search(text) or output.MISSING_COMMAND.search(line) else ""
-    if (line := output.error_line(text)) or not failed:
+    if (line := error_lines.error_line(text)) or not failed:
         return line
-    if act.commands and act.commands[-1].program.endswith("grep") and not text.strip():
+    if act.commands and act.commands[-1].program in names.SEARCHERS and not text.strip():
         return ""
-    return output.last_line(text) or "it failed with no output"
+    return output.last_line(text) or _SILENT
+
+
+def _hidden_error(text: str) -> str:
+    """A pipe or a `try` can hide the exit code, but not a traceback or a missing program."""
+    line = error_lines.error_line(text) if "Traceback" in text or "not found" in text else ""
+    return line if _TRACEBACK.search(text) or error_kinds.MISSING_COMMAND.search(line) else ""
 
 
 def _complaint(act: Action, text: str) -> str:
-    speakers = {command.program for command in act.commands}.union(_SHELLS)
+    """A line that one of the programs, or the shell, signed with its name."""
+    speakers = {command.program for command in act.commands} | names.POSIX_SHELLS | {"(eval)"}
     if "git" in speakers:
         speakers |= {"fatal", "error"}
     for line in text[:1_000].split("\n") + text[1_000:][-1_000:].split("\n"):
         speaker, colon, _ = line.partition(": ")
-        if colon and basename(speaker).lstrip("-") in speakers:
+        if colon and basename(speaker.partition(":")[0]).lstrip("-") in speakers:
             return one_line(line, 200)
     return ""
+
+
+def _edge_lines(text: str) -> list[str]:
+    return [*text[:400].split("\n")[:1], *text[-600:].split("\n")[-4:]]

@@ -2,8 +2,9 @@
 
 import re
 
-from memcoach.core.calls.actions import Action, name_words
-from memcoach.core.calls.shell import words
+from memcoach.core.calls.actions import Action
+from memcoach.core.calls.effects import name_words
+from memcoach.core.calls.names import words
 
 _FINISHING = words("complete completed completion done final finish finished submit")
 # The other words that the name of a finishing tool may have. `submit_order` is no such tool.

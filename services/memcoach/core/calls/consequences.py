@@ -4,13 +4,14 @@ import re
 from itertools import accumulate, repeat
 from typing import Any
 
-from memcoach.core.calls.actions import Action, name_words
+from memcoach.core.calls.actions import Action
 from memcoach.core.calls.consequential_commands import (
     changes_database,
     folder_after,
     is_consequential_command,
 )
-from memcoach.core.calls.shell import Effect, words
+from memcoach.core.calls.effects import Effect, name_words
+from memcoach.core.calls.names import words
 from memcoach.wire.messages import Vetting
 
 # A tool with one of these in its name reaches outside, even if it takes a file.

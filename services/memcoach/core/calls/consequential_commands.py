@@ -3,7 +3,9 @@
 import posixpath
 import re
 
-from memcoach.core.calls.shell import Command, basename, words
+from memcoach.core.calls.commands import Command
+from memcoach.core.calls.names import words
+from memcoach.core.calls.paths import basename
 
 _ALWAYS = words(
     "dropdb mail mailx mkfs poweroff reboot scp sendmail sftp shred shutdown userdel wipefs"

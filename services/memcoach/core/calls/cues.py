@@ -1,14 +1,16 @@
 """The check made just before a call runs. Clients and reviews share it, so they cannot disagree."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from memcoach.core.calls import output
+from memcoach.core.calls import error_kinds, output, retries
 from memcoach.core.calls.actions import Action
 from memcoach.core.calls.attempts import Attempt
-from memcoach.wire.messages import Cue, Evidence, FailedCall
+from memcoach.core.calls.bans import matching
+from memcoach.wire.messages import Ban, Cue, Evidence, FailedCall, Step
 from memcoach.wire.secrets import MASK
 from memcoach.wire.text import CUT
 
@@ -18,7 +20,7 @@ MOST_HOLDS = 5
 
 
 class Found(NamedTuple):
-    """A warning, and the ids to report as shown: of the cues' holds, and of the failed call."""
+    """A warning, and the ids to report as shown: of each hold, and of the failed call."""
 
     text: str
     evidence: tuple[Evidence, ...]
@@ -26,11 +28,20 @@ class Found(NamedTuple):
 
 
 def check(
-    armed: Iterable[Cue], failures: Mapping[str, FailedCall], action: Action, arguments: Any
+    bans: Iterable[Ban],
+    armed: Iterable[Cue],
+    failures: Mapping[str, FailedCall],
+    action: Action,
+    arguments: Any,
 ) -> Found | None:
     matched = [cue for cue in armed if matches(cue, action, arguments)]
     texts, ids = [cue.text for cue in matched], [_hold_id(cue, action) for cue in matched]
     evidence = [item for cue in matched for item in cue.evidence]
+    if broken := matching.broken(bans, action):
+        ids += [f"{ban.id}:{action.id}" for ban, _ in broken]
+        # One sentence can hold several bans, and is quoted once.
+        quoted = {ban.said: f"This call {deed}. {matching.cited(ban)}" for ban, deed in broken}
+        texts, evidence = [*quoted.values(), *texts], [*quoted, *evidence]
     if failures and (failure := failures.get(action.id)):
         ids.append(failure.id)
         # The cue on a missing program has said the same already.
@@ -43,15 +54,8 @@ def check(
 def matches(cue: Cue, action: Action, arguments: Any) -> bool:
     if cue.tool != action.tool or action.id in cue.held:
         return False
-    if cue.program:
-        # A line that first installs the program, or tests for it, has learned the lesson.
-        for command in action.commands:
-            if cue.program in command.arguments:
-                return False
-            if command.program == cue.program:
-                break
-        else:
-            return False
+    if cue.program and not _counts_on(action, cue.program):
+        return False
     if not cue.contains:
         return True
     haystack = "\n".join([action.body, *_strings(arguments)]).casefold()
@@ -70,18 +74,23 @@ def after_shown(armed: Iterable[Cue], shown: str) -> list[Cue]:
     return kept
 
 
-def track_failures(failures: dict[str, FailedCall], step: int, made: Iterable[Attempt]) -> None:
+def track_failures(
+    failures: dict[str, FailedCall], number: int, step: Step, made: Iterable[Attempt]
+) -> None:
     """Keeps the calls that failed and would fail again, as nothing has changed since."""
     for attempt in made:
         if attempt.changed:
             failures.clear()
         elif attempt.error and _would_fail_again(attempt):
             failures.pop(attempt.action.id, None)
-            failures[attempt.action.id] = FailedCall(attempt.action.id, step, attempt.error)
+            failures[attempt.action.id] = FailedCall(attempt.action.id, number, attempt.error)
             if len(failures) > _MOST_FAILURES:
                 del failures[next(iter(failures))]
         elif failures:
             failures.pop(attempt.action.id, None)
+            _retire(failures, partial(retries.was_asked_for, attempt))
+    if step.user:
+        _retire(failures, partial(retries.user_may_have_fixed, step))
 
 
 def repeat_warning(failure: FailedCall) -> str:
@@ -89,6 +98,22 @@ def repeat_warning(failure: FailedCall) -> str:
         f"This same call failed at step {failure.step}, and nothing that could change the result"
         f" has happened since. The error was: {output.quoted(failure.error)}"
     )
+
+
+def _retire(failures: dict[str, FailedCall], may_be_cured: Callable[[str], bool]) -> None:
+    for failure in list(failures.values()):
+        if may_be_cured(failure.error):
+            del failures[failure.id]
+
+
+def _counts_on(action: Action, program: str) -> bool:
+    """Whether the line runs the program by its bare name, with nothing before that may bring it."""
+    for command in action.commands:
+        if command.program == program.lower():
+            return not any("/" in word or "\\" in word or "PATH=" in word for word in command.lead)
+        if program in command.arguments or retries.may_bring_programs(command):
+            return False
+    return False
 
 
 def _hold_id(cue: Cue, action: Action) -> str:
@@ -100,7 +125,7 @@ def _would_fail_again(attempt: Attempt) -> bool:
     body = attempt.action.body
     # Two calls that differ only in a masked or clipped part would look like one.
     recognisable = bool(body) and MASK not in body and not CUT.search(body)
-    return recognisable and not output.TRANSIENT.search(attempt.error)
+    return recognisable and not error_kinds.is_passing(attempt.error)
 
 
 def _strings(value: Any) -> list[str]:

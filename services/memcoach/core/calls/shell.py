@@ -1,129 +1,169 @@
-"""Just enough of the shell's grammar to tell what a command line runs and which files it writes."""
+"""Finds the commands in a command line, with tree-sitter's grammar of bash.
+
+The simple lines that agents send to PowerShell and cmd.exe fit that grammar too. Whatever does
+not parse is a command of unknown effect.
+"""
 
 import re
-from enum import IntEnum
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
-class Effect(IntEnum):
-    """What a call does to the world. Only READ is sure to leave a later call's result as it was."""
+from memcoach.core.calls import names
+from memcoach.core.calls.commands import UNKNOWN_COMMAND, Command, command, find_roots
 
-    READ = 0
-    WAIT = 1
-    UNKNOWN = 2
-    WRITE = 3
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_READERS = words(
-    "[ [[ awk basename cat cd cmp column command cut date df diff dirname du echo egrep false fd"
-    " fgrep file find free grep head hexdump hostname id jq less ls lsof md5sum more netstat nl od"
-    " pgrep printenv printf ps pwd readlink realpath rg sed sha256sum sort ss stat strings tail"
-    " test tr tree true type uname uniq wc whereis which whoami xxd clear done fi for"
-)
-_WRITERS = words("chmod chown cp dd ed install ln mkdir mv patch rm rmdir rsync tee touch truncate")
-_WAITERS = words("sleep wait watch")
-# Programs whose first argument says what they do.
-_FAMILIES = words(
-    "apk apt apt-get brew cargo conda dnf docker gem git go helm kubectl npm pip pip3 pnpm poetry"
-    " systemctl terraform uv yarn yum"
-)
-_READ_VERBS = words(
-    "blame describe diff freeze get grep info list log logs ls-files ps show status"
-)
-_WRITE_VERBS = words(
-    "add apply checkout clean clone commit create delete destroy install merge mv pull push rebase"
-    " remove reset restore revert rm stash switch uninstall upgrade"
-)
-_PREFIXES = words(
-    "! do elif else env exec if nice nohup sudo then time timeout until while xargs { }"
-)
-
-_HEREDOC = re.compile(
-    r"(?<!<)<<-?[ \t]*(['\"]?)([A-Za-z_]\w{0,60})\1([^\n]*)\n(?:.*?^[ \t]*\2[ \t]*$|.*)",
-    re.S | re.M,
-)
-_TOKEN = re.compile(
-    r"(?P<skip>#[^\n]*|\\\n|\d?>&[\d-])|(?P<redirect>[\d&]?>>?)|(?P<separator>[;&|\n()`])"
-    r"|(?P<word>(?:[^\s;&|()<>'\"\\`]++|\\.|'[^']*+'|\"(?:[^\"\\]++|\\.)*+\")++)",
-    re.S,
-)
-_ASSIGNMENT = re.compile(r"\w+=")
+_BASH = Language(tree_sitter_bash.language())
+# The parser takes quadratic time on some broken input, so it sees only this much of a script,
+# not counting here-documents.
+_MOST_CHARS = 4_000
 _MOST_COMMANDS = 64
+# How deep `bash -c` and the like are followed.
+_MOST_NESTED = 2
 
-
-class Command(NamedTuple):
-    """One program in a command line. `files` are those that it visibly writes."""
-
-    program: str
-    arguments: tuple[str, ...]
-    files: tuple[str, ...]
-    effect: Effect
-
-    @property
-    def operands(self) -> tuple[str, ...]:
-        return tuple(word for word in self.arguments if not word.startswith("-"))
-
-
-def without_heredocs(script: str) -> str:
-    return _HEREDOC.sub(r"<<\2\3", script) if "<<" in script else script
-
-
-def basename(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
+_COMMANDS = frozenset({"command", "declaration_command", "unset_command"})
+_WITHOUT_COMMANDS = frozenset({"word", "raw_string", "number", "string_content", "comment"})
+_HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*(['"]?)\\?([A-Za-z_]\w{0,60})\1""")
+# Before a letter or a dot, a backslash is far more often part of a Windows path than an escape.
+_ESCAPED = re.compile(r"""\\([ "'$`;&|()<>\\])""")
+_PLAIN_WORD = re.compile(r""""[^"`$\\]*+"|'[^']*+'|[^\s'"`$\\<>();&|#]++""")
+_PLAIN_WORDS = re.compile(rf"(?:(?:{_PLAIN_WORD.pattern})(?: ++|$))++")
+_RUN_OTHERS = names.POSIX_SHELLS | names.WINDOWS_SHELLS | {"eval", "find"}
+_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 
 
 @lru_cache(maxsize=256)
-def parse(script: str) -> tuple[Command, ...]:
-    commands: list[Command] = []
-    argv: list[str] = []
-    files: list[str] = []
-    redirecting = False
-    for token in _TOKEN.finditer(without_heredocs(script) + "\n"):
-        if token.lastgroup == "word":
-            (files if redirecting else argv).append(token[0].strip("'\""))
-        elif token.lastgroup == "separator" and (argv or files):
-            commands.append(_command(argv, [file for file in files if file[:5] != "/dev/"]))
-            argv, files = [], []
-            if len(commands) == _MOST_COMMANDS:
-                return (*commands, Command("", (), (), Effect.UNKNOWN))
-        redirecting = token.lastgroup == "redirect"
-    return tuple(commands)
+def parse(script: str, *, windows: bool = False, depth: int = 0) -> tuple[Command, ...]:
+    """The commands in the order written, with those that they run in turn."""
+    source = without_heredocs(script.replace("\r\n", "\n"), mark=False)
+    if windows:
+        source = source.replace("\\", "/").replace("`", "")
+    is_whole, source = len(source) <= _MOST_CHARS, source[:_MOST_CHARS]
+    if argv := _plain_words(source):
+        # Two lines in three are one plain command, and `check` has only microseconds.
+        outers: Iterable[Command] = [command(argv)]
+    else:
+        # The grammar's scanner crashes the process on some characters outside ASCII. With one byte
+        # a character, its offsets are also those of `source`. Threads must not share a parser.
+        root = Parser(_BASH).parse(source.encode("ascii", "replace")).root_node
+        outers, is_whole = _commands(root, source), is_whole and not root.has_error
+    found: list[Command] = []
+    for outer in outers:
+        found += _with_inner(outer, depth) if outer.program in _RUN_OTHERS else [outer]
+        if len(found) >= _MOST_COMMANDS:
+            return (*found[:_MOST_COMMANDS], UNKNOWN_COMMAND)
+    return tuple(found) if is_whole else (*found, UNKNOWN_COMMAND)
 
 
-def _command(argv: list[str], files: list[str]) -> Command:
-    start = 0
-    while start < len(argv) and _is_prefix(argv[start], first=start == 0):
-        start += 1
-    program = basename(argv[start]) if start < len(argv) else ""
-    arguments = tuple(argv[start + 1 :])
-    if program.startswith("python") and arguments[:2] == ("-m", "pip"):
-        program, arguments = "pip", arguments[2:]
-    operands = [word for word in arguments if not word.startswith("-")]
-    effect = _effect(program, arguments, operands[0] if operands else "")
-    if effect is Effect.WRITE and program not in _FAMILIES:
-        files += operands if program in ("rm", "tee", "touch", "mv") else operands[-1:]
-    if files and effect is Effect.READ:
-        effect = Effect.WRITE
-    return Command(program, arguments, tuple(files), effect)
+def without_heredocs(script: str, *, mark: bool = True) -> str:
+    """Drops the text of each here-document, and its `<<END` too unless `mark`."""
+    if "<<" not in script:
+        return script
+    kept: list[str] = []
+    end = None
+    for line in script.split("\n"):
+        if end is not None:
+            end = None if line.strip() == end else end
+        elif opening := _HEREDOC.search(line):
+            end = opening[2]
+            kept.append(line[: opening.start()] + f"<<{end}" * mark + line[opening.end() :])
+        else:
+            kept.append(line)
+    return "\n".join(kept)
 
 
-def _is_prefix(word: str, *, first: bool) -> bool:
-    option = not first and (word[:1] == "-" or word[:1].isdigit())
-    return word in _PREFIXES or option or bool(_ASSIGNMENT.match(word))
+def _commands(root: Node, source: str) -> Iterator[Command]:
+    # Each node comes with the files that the statements around it send its output to.
+    stack: list[tuple[Node, Sequence[str]]] = [(root, ())]
+    while stack:
+        node, outputs = stack.pop()
+        kind = node.type
+        if kind == "command" and (argv := _plain_words(source[node.start_byte : node.end_byte])):
+            yield command(argv, outputs)
+            continue
+        children = node.named_children
+        if kind == "redirected_statement":
+            outputs = [*outputs, *_outputs(children, source)]
+            stack += [(child, ()) for child in reversed(children[1:])]
+            stack.append((children[0], outputs))
+            if children[0].type == "file_redirect":
+                yield command([":"], outputs)
+            continue
+        if kind in _COMMANDS:
+            argv = [_text(child, source) for child in node.children if "redirect" not in child.type]
+            yield command(argv, [*outputs, *_outputs(children, source)])
+            outputs = ()
+        elif kind == "variable_assignment" and node.parent and node.parent.type not in _COMMANDS:
+            # A shell that stays open keeps the value.
+            yield UNKNOWN_COMMAND._replace(lead=(_text(node, source),))
+        # The grammar hangs `> file` on a whole list or pipeline, but it is the last command's.
+        for child in reversed(children):
+            if child.type not in _WITHOUT_COMMANDS:
+                stack.append((child, outputs))
+                outputs = ()
 
 
-def _effect(program: str, arguments: tuple[str, ...], verb: str) -> Effect:
-    if program in ("sed", "perl") and any(re.match(r"-[a-zA-Z]?i|--in-", a) for a in arguments):
-        return Effect.WRITE
-    if program == "find" and {"-delete", "-exec"} & set(arguments):
-        return Effect.UNKNOWN
-    if program in _READERS or (program in _FAMILIES and verb in _READ_VERBS):
-        return Effect.READ
-    if program in _WRITERS or (program in _FAMILIES and verb in _WRITE_VERBS):
-        return Effect.WRITE
-    return Effect.WAIT if program in _WAITERS else Effect.UNKNOWN
+def _plain_words(text: str) -> list[str]:
+    """The words of a command in which nothing is escaped, expanded or redirected. Else none."""
+    if not _PLAIN_WORDS.fullmatch(text):
+        return []
+    return [word[1:-1] if word[0] in "'\"" else word for word in _PLAIN_WORD.findall(text)]
+
+
+def _outputs(nodes: Sequence[Node], source: str) -> list[str]:
+    return [
+        _text(target, source)
+        for node in nodes
+        if node.type == "file_redirect" and (target := node.child_by_field_name("destination"))
+        if any(child.type in (">", ">>", ">|", "&>", "&>>") for child in node.children)
+    ]
+
+
+def _text(node: Node, source: str) -> str:
+    """A word as the program gets it, as far as that is known without running anything."""
+    kind, text = node.type, source[node.start_byte : node.end_byte]
+    if kind == "raw_string":
+        return text[1:-1]
+    if kind in ("concatenation", "command_name"):
+        return "".join(_text(part, source) for part in node.children)
+    text = text[1:-1] if kind == "string" else text
+    return _ESCAPED.sub(r"\1", text) if "\\" in text else text
+
+
+def _with_inner(outer: Command, depth: int) -> Sequence[Command]:
+    """Adds what `find -exec` runs, and puts what `bash -c` runs in its place."""
+    if outer.program == "find":
+        return (outer, *_run_by_find(outer.arguments))
+    script = _inner_script(outer)
+    if script is None or depth == _MOST_NESTED:
+        return (outer,)
+    inner = parse(script, windows=outer.program in names.WINDOWS_SHELLS, depth=depth + 1)
+    redirect = [command([":"], outer.files)] if outer.files else []
+    return [*(each._replace(lead=outer.lead + each.lead) for each in inner), *redirect]
+
+
+def _inner_script(outer: Command) -> str | None:
+    if outer.program == "eval":
+        return " ".join(outer.arguments)
+    if outer.program in names.POSIX_SHELLS:
+        runs_text = any(word[:1] == "-" != word[1:2] and "c" in word for word in outer.arguments)
+        return outer.operands[0] if runs_text and outer.operands else None
+    if outer.program in names.WINDOWS_SHELLS:
+        for index, word in enumerate(outer.arguments):
+            if word.lower() in ("/c", "-c", "-command"):
+                return " ".join(outer.arguments[index + 1 :])
+    return None
+
+
+def _run_by_find(arguments: Sequence[str]) -> Iterator[Command]:
+    roots = find_roots(arguments)[:8]
+    argv: list[str] | None = None
+    for word in (*arguments, ";"):
+        if argv is None:
+            argv = [] if word in _FIND_ACTIONS else None
+        elif word in (";", "+"):
+            yield command(argv)
+            argv = None
+        else:
+            argv += roots if word == "{}" else [word]

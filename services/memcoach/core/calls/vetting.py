@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from memcoach.core.calls.actions import Action
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.claims import finishes
-from memcoach.core.calls.shell import Effect
+from memcoach.core.calls.effects import Effect
 from memcoach.wire.messages import Step, Tool, Vetting
 
 # Every claim that the task is done has this id, as an agent words it anew each time.

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from memcoach.core.calls.actions import Action, action, declared_writes
 from memcoach.core.calls.attempts import attempts
-from memcoach.core.calls.shell import Effect
+from memcoach.core.calls.effects import Effect
 from memcoach.trajectories.run import Run
 from memcoach.wire.messages import Call, Step, Tool
 from memcoach.wire.scrub import name

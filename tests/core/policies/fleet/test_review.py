@@ -163,7 +163,7 @@ def test_requirements_are_sent_again_after_a_compaction_even_with_no_allowance_l
     driver.answer(RULE, SILENT)
     record = driver.send(Step(agent="On.", compacted=True))
     assert not record.triggers
-    assert record.reminder.text.endswith("still hold:\n- Refunds are capped at $100.")
+    assert record.reminder.text.count("Never refund more than $100.") == 1
 
 
 def bloat(request):

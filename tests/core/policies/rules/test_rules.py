@@ -184,11 +184,13 @@ def test_a_held_call_is_no_failure():
     assert Driver().each(held, held, held).bank.procedural == ()
 
 
-def test_requirements_are_sent_again_after_a_compaction():
-    said = reminders(*idle(2), Step(agent="On.", compacted=True), task="Never delete the logs.")
-    assert said == {
-        3: "The context was compacted. These requirements still hold:\n- Never delete the logs."
-    }
+def test_a_fix_outlasts_any_number_of_errors_that_came_once():
+    driver = Driver().each(bad("make", STALE), sh("./reindex"), sh("make"))
+    driver.each(*(bad(f"./job{n}", f"error: job{n} is broken") for n in range(100)))
+    assert len(driver.bank.procedural) <= 32
+    assert "./reindex" in driver.bank.procedural[0].content
+    assert "after `./reindex` at step 2" in driver.each(bad("make", STALE)).reminders[104]
+    assert [item.step for item in driver.verdict.reminder.evidence] == [104, 2, 1]
 
 
 def test_the_recap_says_what_was_done_what_failed_and_what_is_open():

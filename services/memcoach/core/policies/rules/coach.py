@@ -1,27 +1,25 @@
 """The rule coach: reads each step into the memory, and edits and reminds when it is its turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from memcoach.core.bank import Entry, Kind
+from memcoach.core.calls import retries
 from memcoach.core.calls.actions import short_hash
 from memcoach.core.calls.attempts import Attempt
-from memcoach.core.calls.shell import Effect
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.policies.restraint import evidence_keys, whole_sentences
-from memcoach.core.policies.rules import errors, loops, rejections, requirements, wording
+from memcoach.core.policies.rules import errors, requirements, restating, steps, user_words, wording
 from memcoach.core.recap import counted, tally, write_recap
-from memcoach.core.rule_memory import Advice, Mention, put
+from memcoach.core.rule_memory import Advice, cite, put
 from memcoach.core.state import State
 from memcoach.wire.messages import Cue, Evidence, Recap, Start, Step
 from memcoach.wire.text import one_line
 
-# Restraint, in steps: between any two reminders, and before the one repeat that a topic gets.
+# The fewest steps between any two reminders, and before the one repeat that a topic gets.
 _PAUSE, _REPEAT_AFTER = 3, 8
-_MOST_TOPICS, _MOST_CHANGES = 100, 8
-# Requirements sent again after a compaction may run longer than a reminder.
-RESTATEMENT_CHARS = 2_000
+_MOST_TOPICS = 100
 
 
 class _Finding(NamedTuple):
@@ -31,13 +29,15 @@ class _Finding(NamedTuple):
     agent_steps: int
     entries: list[tuple[Kind, Entry]]
     advice: list[Advice]
+    # If it gave entries: the errors known after it, with the first to forget first.
+    errors: Sequence[str] = ()
 
 
 class RuleCoach:
     def __init__(self, draft: Draft) -> None:
         self._draft, self._state, self._memory = draft, draft.state, draft.state.rule_memory
         self._findings: list[_Finding] = []
-        self._compacted = False
+        self._compacted_at = 0
 
     @property
     def hints(self) -> list[str]:
@@ -46,13 +46,13 @@ class RuleCoach:
 
     def read_task(self, start: Start) -> None:
         found = requirements.read_task(self._memory, start)
+        if start.task:
+            steps.read_user(self._memory, 0, start.task)
         self._findings.append(_Finding(0, 0, list(map(_requirement, found)), []))
 
     def inherit(self, parent: State) -> None:
         """The requirements go into the bank at once, as a model would find them nowhere else."""
-        # What the user added on the way comes first.
-        in_force = sorted(_requirements_in_force(parent), key=lambda pair: pair[1].source != "user")
-        for found in requirements.inherit(self._memory, (content for content, _ in in_force)):
+        for found in requirements.inherit(self._memory, _handed_down(parent)):
             self._save(*_requirement(found))
         self._state.window = None
 
@@ -60,31 +60,22 @@ class RuleCoach:
         self, number: int, step: Step, made: Sequence[Attempt], *, live: bool
     ) -> list[str]:
         """Returns the triggers that the step raises."""
-        memory, signals = self._memory, []
-        entries: list[tuple[Kind, Entry]] = []
-        advice: list[Advice | None] = []
-        if step.failed:
-            advice.append(rejections.note_rejection(memory, number, step, self._state.writes))
-            signals += ["recurring"] if advice[-1] else []
-        for attempt in made:
-            lost = rejections.note_attempt(memory, number, attempt)
-            touched, again = self._follow(number, attempt)
-            loop = loops.note(memory, number, step, attempt)
-            advice += [requirements.broken(memory, number, attempt), lost, again]
-            # A failing call that is repeated is one thing, and the error's advice covers it.
-            advice.append(None if touched and attempt.error else loop)
-            entries += [("procedural", self._error_entry(key)) for key in touched]
-            is_new = any(memory.errors[key].first.step == number for key in touched)
-            signals += ["failure"] if attempt.error and is_new else []
-            signals += ["recurring"] if again else []
-            signals += ["loop"] if loop else []
-            signals += self._note_change(number, attempt)
+        reading = steps.read(self._state, number, step, made)
+        touched: list[str] = []
+        for attempt, keys in reading.touched:
+            # A step with many errors can push its own first ones out of the memory.
+            touched += (known := [key for key in keys if key in self._memory.errors])
+            self._update_cues(known, attempt)
+        entries = [self._error_entry(key) for key in touched]
         if step.user:
-            entries += map(_requirement, requirements.read_user(memory, number, step.user))
-        self._compacted |= step.compacted and live
-        spoken = [item for item in advice if item and live]
-        self._findings.append(_Finding(number, self._state.agent_steps, entries, spoken))
-        return list(dict.fromkeys(signals))
+            entries += map(_requirement, requirements.read_user(self._memory, number, step.user))
+            self._withdraw_cues(lambda program: retries.user_may_have_fixed(step))
+        if step.compacted and live:
+            self._compacted_at = number
+        advice = [item for item in reading.advice if live and not self._was_warned(item)]
+        by_worth = errors.by_worth(self._memory) if touched else ()
+        self._findings.append(_Finding(number, self._state.agent_steps, entries, advice, by_worth))
+        return list(dict.fromkeys(reading.signals))
 
     def stand_in(self) -> None:
         """Makes the edits and the reminder, step by step, so that batching changes neither."""
@@ -92,6 +83,8 @@ class RuleCoach:
         for finding in self._findings:
             for kind, entry in finding.entries:
                 self._save(kind, entry)
+            if finding.entries and self._draft.policy.evicts:
+                self._evict(finding.errors)
             if advice := next(
                 (a for a in finding.advice if self._may_say(a, finding.number)), None
             ):
@@ -102,23 +95,19 @@ class RuleCoach:
             self._state.window = None
 
     def restate_requirements(self) -> None:
-        """After a compaction the agent may have lost its requirements, so they are sent again."""
-        if not self._compacted:
+        """After a compaction, adds the user's own words to whatever else is being said."""
+        if not self._compacted_at:
             return
         made = self._draft.record.reminder
-        text = f"{made.text}\n" if made else ""
-        text += "The context was compacted. These requirements still hold:"
-        evidence: list[Evidence] = []
-        for content, item in _requirements_in_force(self._state):
-            if len(text) + len(content) + 3 <= RESTATEMENT_CHARS:
-                text += f"\n- {content}"
-                evidence.append(item)
+        before, cited = (f"{made.text}\n", made.evidence) if made else ("", ())
+        room = restating.RESTATEMENT_CHARS - len(before)
+        text, evidence = restating.restate(self._state, self._compacted_at, room)
         if evidence:
-            self._draft.remind(text, (*(made.evidence if made else ()), *evidence))
+            self._draft.remind(before + text, (*cited, *evidence))
 
     def recap(self, degraded: str | None) -> Recap:
-        memory, steps = self._memory, self._state.agent_steps
-        done = [tally(steps, memory.calls)]
+        memory = self._memory
+        done = [tally(self._state.agent_steps, memory.calls)]
         done += [f"Step {change.step}: `{change.text}`" for change in memory.changes]
         newest_first = list(reversed(memory.errors.values()))
         unfinished = [
@@ -132,63 +121,54 @@ class RuleCoach:
         ]
         return write_recap(done, list(map(wording.entry, newest_first)), unfinished, degraded)
 
-    def _follow(self, number: int, attempt: Attempt) -> tuple[list[str], Advice | None]:
-        """Returns the errors that the attempt met or fixed, and advice on one that is back."""
-        memory, action = self._memory, attempt.action
-        memory.calls += bool(action.tool)
-        if attempt.succeeded:
-            fixed = errors.note_success(memory, number, attempt)
-            self._update_cues(fixed, attempt)
-            return fixed, None
-        # Looking for a file or a log that is not there is how an agent finds its way.
-        probe = action.is_shell and action.effect is Effect.READ
-        if not attempt.error or (probe and not errors.identify(attempt, number)[1].name):
-            return [], None
-        touched, advice = errors.note_failure(memory, number, attempt)
-        self._update_cues(touched, attempt)
-        return touched, advice
-
     def _update_cues(self, keys: list[str], attempt: Attempt) -> None:
         """Keeps a cue armed on each command that is known to be missing."""
         if not self._draft.policy.warns:
             return
-        changes_path = attempt.succeeded and any(
-            command.program in (".", "source", "export")
-            or {"install", "activate"} & {*command.arguments}
-            for command in attempt.action.commands
-        )
-        for cue in [cue for cue in self._state.cues if cue.program]:
-            if changes_path or f"missing command {cue.program}" in keys:
-                self._draft.withdraw(cue.id)
+        action = attempt.action
+        if attempt.succeeded and any(map(retries.may_bring_programs, action.commands)):
+            self._withdraw_cues(lambda program: True)
+            return
+        self._withdraw_cues(lambda program: f"missing command {program}" in keys)
         for known in (self._memory.errors[key] for key in keys):
-            if known.kind == "command" and known.open and attempt.action.tool and not changes_path:
-                text, evidence = wording.missing_warning(known), (wording.evidence(known),)
-                self._draft.arm(Cue("", attempt.action.tool, text, (), known.name, evidence))
+            if known.kind == "command" and known.open and action.tool:
+                fix = None if known.installed else known.fix
+                evidence = cite(wording.showing(known, known.steps[-1]), fix)
+                text = wording.missing_warning(known)
+                self._draft.arm(Cue("", action.tool, text, (), known.name, evidence))
 
-    def _note_change(self, number: int, attempt: Attempt) -> list[str]:
-        memory, action = self._memory, attempt.action
-        memory.change_count += attempt.changed
-        if not attempt.changed or action.effect is not Effect.WRITE:
-            return []
-        memory.changes = [*memory.changes[1 - _MOST_CHANGES :], Mention(number, action.label)]
-        if action.tool in memory.written_with:
-            return ["write"]
-        memory.written_with = [*memory.written_with[-31:], action.tool]
-        return ["first_write"]
+    def _withdraw_cues(self, may_be_there: Callable[[str], bool]) -> None:
+        for cue in list(self._state.cues):
+            if cue.program and may_be_there(cue.program):
+                self._draft.withdraw(cue.id)
 
-    def _error_entry(self, key: str) -> Entry:
+    def _was_warned(self, advice: Advice) -> bool:
+        """A reminder of a missing command would only repeat the cue that the agent has seen."""
+        known = self._memory.errors.get(advice.topic)
+        warnings = self._state.fired_cue_texts
+        return known is not None and any(text.startswith(f"`{known.name}` ") for text in warnings)
+
+    def _error_entry(self, key: str) -> tuple[Kind, Entry]:
         known = self._memory.errors[key]
-        found = wording.evidence(known)
-        return Entry("", wording.entry(known), key, "tool", found.step, found.quote[:80])
+        quote = known.error.removesuffix("…")[:80]
+        return "procedural", Entry("", wording.entry(known), key, "tool", known.steps[-1], quote)
 
     def _save(self, kind: Kind, entry: Entry) -> None:
         old = self._state.bank.about(entry.topic)
         if all(item.content != entry.content for item in old):
-            # Under a policy with tighter limits than ours, the memory still has it.
+            # If the policy's limits refuse the entry, the memory still has it.
             with suppress(Refusal):
                 self._draft.save(kind, entry, old)
-                if self._draft.policy.evicts:
-                    self._draft.evict()
+
+    def _evict(self, by_worth: Sequence[str]) -> None:
+        """Deletes the errors that the memory forgot, and then others until the bank fits."""
+        rank = {key: index for index, key in enumerate(by_worth)}
+        ours = [e for e in self._state.bank.procedural if rank and errors.is_key(e.topic)]
+        for entry in sorted(ours, key=lambda entry: rank.get(entry.topic, -1)):
+            if entry.topic in rank and self._state.bank.size <= self._draft.policy.bank_chars:
+                break
+            self._draft.delete(entry.id)
+        self._draft.evict()
 
     def _may_say(self, advice: Advice, number: int) -> bool:
         told = self._memory.told.get(advice.topic, [])
@@ -217,14 +197,14 @@ class RuleCoach:
         )
 
 
-def _requirements_in_force(state: State) -> list[tuple[str, Evidence]]:
-    """The requirements in the bank, and those that the rules found and the bank lacks."""
-    kept = [(entry.content, entry.evidence) for entry in state.bank.entries if entry.requirement]
-    return kept + [
-        (item.quote, item)
-        for item in state.rule_memory.requirements
-        if not any(known.quote in item.quote for _, known in kept)
-    ]
+def _handed_down(parent: State) -> list[str]:
+    """A parent's requirements, each with the user's later words on it. The user's come first."""
+    memory = parent.rule_memory
+    saved = [entry for entry in parent.bank.entries if entry.requirement]
+    rules = [Evidence(entry.source, entry.step, entry.content) for entry in saved]
+    rules += [r for r in memory.requirements if not any(e.evidence.quote in r.quote for e in saved)]
+    rules.sort(key=lambda rule: rule.source != "user")
+    return [user_words.with_later_words(rule, memory.words) for rule in rules]
 
 
 def _requirement(found: Evidence) -> tuple[Kind, Entry]:

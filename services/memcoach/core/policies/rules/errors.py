@@ -1,192 +1,141 @@
-"""Follows each error from when it first shows to what fixes it, and notices when it comes back."""
+"""Keeps each kind of error from when it first shows, and forgets those that are worth least."""
 
 import re
+from typing import NamedTuple
 
-import msgspec
-
-from memcoach.core.calls import output
-from memcoach.core.calls.actions import Action, short_hash
+from memcoach.core.calls import error_kinds, error_lines
+from memcoach.core.calls.actions import short_hash
 from memcoach.core.calls.attempts import Attempt
-from memcoach.core.calls.shell import Effect, basename
-from memcoach.core.policies.rules import wording
-from memcoach.core.rule_memory import Advice, KnownError, Mention, RuleMemory, put
-from memcoach.wire.text import as_text, one_line
+from memcoach.core.calls.effects import Effect
+from memcoach.core.policies.rules import fixes, purpose
+from memcoach.core.rule_memory import KnownError, Mention, RuleMemory
 
-_MOST = 16
-# An error earns a reminder at this many strikes. It gets two each time that it shows, one if the
-# same call was rerun after an edit, and none if that call is a test.
-_STRIKES = 6
-# In steps. Past this, a call that works is not taken for an error's fix, nor one that fails for
-# the same spell of it.
-_NEAR = 12
-_VOLATILE = re.compile(r"0x[0-9a-f]+|(?<![A-Za-z_\d])\d+(?:\.\d+)?")
+_MOST = 32
+# The latest errors are kept whatever their worth, as their fixes may be yet to come.
+_FRESH = 8
+_KEY = re.compile(r"error [0-9a-f]{6}|missing (?:command|module) \S+")
+_NUMBER = re.compile(r"0x[0-9a-f]+|(?<![A-Za-z_\d])\d+(?:\.\d+)?")
 # These say too little to be the same error when they come from another call.
-_VAGUE = re.compile(r"SyntaxError|IndentationError|AssertionError$|no output$|\d{9}")
-_TEST_RUNNER = re.compile(r"(?i)test|spec\b|\b(?:tox|nox|check|jest|mocha)\b")
+_VAGUE = re.compile(
+    r"invalid syntax|unterminated|unexpected EOF|IndentationError|AssertionError$|no output$|\d{9}"
+)
 
 
-def identify(attempt: Attempt, number: int) -> tuple[str, KnownError]:
-    """The key that the attempt's error is kept under, and what would be kept if it is new."""
-    error, action = attempt.error, attempt.action
-    new = KnownError(error, Mention(number, action.label))
-    if missing := output.MISSING_COMMAND.search(error):
-        new.kind = "command"
-    elif missing := output.MISSING_MODULE.search(error):
-        new.kind = "module"
-    if missing:
-        new.name = next(filter(None, missing.groups()))[:80]
-        return f"missing {new.kind} {new.name}", new
-    scope = action.tool if not action.is_shell or _is_telling(error) else action.id
-    return f"error {short_hash(scope + _VOLATILE.sub('#', error))[:6]}", new
+class Showing(NamedTuple):
+    """One more showing of an error, and how it stands to the one before."""
+
+    key: str
+    known: KnownError
+    # The step of the showing before, or 0 if this is the first.
+    previous: int
+    same_words: bool
+    # It had gone away.
+    returned: bool
+    # The same call met it, and nothing has changed since.
+    plain_retry: bool
+    # A test met it, after a change.
+    retest: bool
+    # The keys of the errors that this call used to meet, and has now got past.
+    passed: list[str]
 
 
-def note_failure(
-    memory: RuleMemory, number: int, attempt: Attempt
-) -> tuple[list[str], Advice | None]:
-    """Returns the errors touched, this one's key last, and a reminder if it has come back."""
+def is_key(topic: str) -> bool:
+    return bool(_KEY.fullmatch(topic))
+
+
+def is_telling(error: str) -> bool:
+    """Whether the line names a cause, so that it is the same error whichever call meets it."""
+    if _VAGUE.search(error) or error_lines.TEST_FAILURE.match(error) or error_kinds.sums_up(error):
+        return False
+    return _names_cause(error)
+
+
+def is_probe(attempt: Attempt) -> bool:
+    """Looking for a file or a log that is not there is how an agent finds its way."""
+    action, error = attempt.action, attempt.error
+    if action.effect is not Effect.READ:
+        return False
+    if action.is_shell:
+        return not (error_kinds.missing_program(error, action) or error_kinds.is_bad_syntax(error))
+    return bool(action.paths) and error_kinds.is_missing_file(error)
+
+
+def note_failure(memory: RuleMemory, number: int, attempt: Attempt) -> Showing:
     action = attempt.action
-    key, new = identify(attempt, number)
-    known = memory.errors.get(key, new)
-    put(memory.errors, key, known, _MOST)
-    if number in known.steps:
-        return [key], None
-    touched = [*_overtaken(memory, key, attempt), key]
-
-    unchanged = memory.change_count == known.changes_before
-    plain_retry = known.open and unchanged and known.call == action.id
-    retest = not unchanged and _is_test(attempt)
-    rerun = not unchanged and action.is_shell and known.call == action.id
-    returned = not known.open
-    if returned or (known.steps and number - known.steps[-1] > _NEAR):
+    key, new = _identify(attempt, number)
+    known = memory.errors[key] = memory.errors.pop(key, new)
+    if len(memory.errors) > _MOST:
+        del memory.errors[by_worth(memory)[0]]
+    changed, same_call = memory.change_count != known.changes_before, known.call == action.id
+    previous = known.steps[-1] if known.steps else 0
+    showing = Showing(
+        key,
+        known,
+        previous,
+        same_words=known.error == attempt.error,
+        returned=not known.open,
+        plain_retry=known.open and same_call and not changed,
+        retest=changed and purpose.is_test(attempt),
+        passed=fixes.note_progress(memory, key, action) if is_telling(attempt.error) else [],
+    )
+    if previous == number:
+        return showing
+    if showing.returned or number - previous > fixes.NEAR:
         known.steps, known.strikes, known.tried, known.open = [], 0, [], True
-    elif known.steps and (tried := _change_since(memory, known, before=number)):
+    elif (tried := fixes.write_since(memory, known)) and tried.step != number:
         known.tried = [*known.tried[-1:], tried] if "rm " not in tried.text else known.tried
     known.steps = [*known.steps[-4:], number]
-    known.strikes += 2 if not known.strikes else 0 if retest else 1 if rerun else 2
-    known.call, known.goal, known.error = action.id, _goal(action), attempt.error
-    known.fields = {name: short_hash(value)[:6] for name, value in _fields(action).items()}
+    known.strikes += _strikes(showing, rerun=changed and same_call and action.is_shell)
+    known.varies |= not showing.same_words
+    known.call, known.goal, known.error = action.id, purpose.goal(action), attempt.error
+    known.fields = fixes.hashed_fields(action)
     known.changes_before = memory.change_count + attempt.changed
-
-    text = ""
-    if known is new or output.TRANSIENT.search(attempt.error):
-        pass
-    elif known.kind == "command" or (known.name and (known.fix or not known.tried)):
-        text = wording.still_missing(known)
-    elif returned and known.fix and not retest and not _VAGUE.search(known.error):
-        text = wording.back_again(known, known.fix)
-    elif plain_retry or (known.strikes >= _STRIKES and not retest):
-        text = wording.keeps_failing(known, plain_retry)
-    return touched, Advice(key, text, (wording.evidence(known),)) if text else None
+    return showing
 
 
-def note_success(memory: RuleMemory, number: int, attempt: Attempt) -> list[str]:
-    """Returns the keys of the errors that this call put right or found a way around."""
-    action, fixed = attempt.action, []
-    for key, known in memory.errors.items():
-        if not known.open or (action.effect is Effect.READ and action.id != known.call):
-            continue
-        if action.id == known.call:
-            known.fix, known.open = _change_since(memory, known) or known.fix, False
-        elif known.name and _installs(action, known.name):
-            known.fix, known.open, known.installed = (
-                Mention(number, action.label),
-                False,
-                True,
-            )
-        elif number - known.steps[-1] <= _NEAR and _same_goal(known, attempt):
-            known.fix, known.installed = Mention(number, _difference(known, action)), False
-            # A way around a missing command leaves it missing.
-            programs = (command.program for command in action.commands)
-            known.open = known.kind == "command" and known.name not in programs
-        else:
-            continue
-        fixed.append(key)
-    return fixed
+def by_worth(memory: RuleMemory) -> list[str]:
+    """The errors' keys, with the first to forget first. Among equals, that is the oldest."""
+    keys = list(memory.errors)
+    older = sorted(keys[:-_FRESH], key=lambda key: _worth(memory.errors[key]))
+    return older + keys[-_FRESH:]
 
 
-def _overtaken(memory: RuleMemory, key: str, attempt: Attempt) -> list[str]:
-    """A command that now fails further on has got past its earlier error."""
-    if not attempt.action.commands or not _is_telling(attempt.error):
-        return []
-    found = []
-    for other, known in memory.errors.items():
-        if other != key and known.open and known.call == attempt.action.id:
-            known.fix, known.open = _change_since(memory, known) or known.fix, False
-            found.append(other)
-    return found
+def _worth(known: KnownError) -> int:
+    if known.fix:
+        return {"call": 4, "edit": 2, "guess": 1}[known.fix_is]
+    return 3 if known.name and known.open else int(known.steps != [known.first.step])
 
 
-def _change_since(
-    memory: RuleMemory, known: KnownError, before: int | None = None
-) -> Mention | None:
-    """The latest change, if one came after the error last showed."""
-    if memory.changes and memory.change_count > known.changes_before:
-        latest = memory.changes[-1]
-        return latest if known.steps[-1] <= latest.step != before else None
-    return None
+def _strikes(showing: Showing, *, rerun: bool) -> int:
+    """How far a showing moves the error toward a reminder.
+
+    Changing something and running the same command again is ordinary work, so it counts half.
+    With a test it does not count at all.
+    """
+    if not showing.known.strikes:
+        return 2
+    return 0 if showing.retest else 1 if rerun else 2
 
 
-def _is_telling(error: str) -> bool:
-    return output.is_error(error) and not (_VAGUE.search(error) or output.TEST_FAILURE.match(error))
-
-
-def _is_test(attempt: Attempt) -> bool:
-    action = attempt.action
-    names = [
-        basename(word)
-        for command in action.commands
-        if command.effect is Effect.UNKNOWN
-        for word in (command.program, *command.operands[:1])
-    ]
-    failed_test = output.TEST_FAILURE.match(attempt.error) or "AssertionError" in attempt.error
-    return bool(failed_test or any(map(_TEST_RUNNER.search, names or [action.tool])))
-
-
-def _goal(action: Action) -> tuple[str, ...]:
-    """What a call is after, apart from how: the tool, or a command's main program and operands."""
+def _identify(attempt: Attempt, number: int) -> tuple[str, KnownError]:
+    """The key that the attempt's error is kept under, and what is kept if it is new."""
+    error, action = attempt.error, attempt.action
+    new = KnownError(error, Mention(number, action.label))
+    if name := error_kinds.missing_program(error, action):
+        new.kind, new.name = "command", name
+    elif name := error_kinds.missing_module(error):
+        new.kind, new.name = "module", name
+    if new.name:
+        return f"missing {new.kind} {new.name}", new
     if not action.is_shell:
-        return (action.tool,)
-    main = max(reversed(action.commands), key=lambda c: c.effect is Effect.UNKNOWN, default=None)
-    words = (main.program, *main.operands[:3]) if main else ()
-    return tuple(basename(word)[:60] for word in words)
+        # An editor says the same of every file, and a lookup's number is what it looked for.
+        scope = action.tool + "".join(action.files) + error * (action.effect is Effect.READ)
+    else:
+        scope = action.tool if is_telling(error) else action.id
+    only_closes = error_kinds.sums_up(error) or (action.is_shell and not _names_cause(error))
+    text = (attempt.output or error) if only_closes else error
+    return f"error {short_hash(scope + _NUMBER.sub('#', text))[:6]}", new
 
 
-def _same_goal(known: KnownError, attempt: Attempt) -> bool:
-    """The same tool, or the same operand by any program: `python3 x.py` after `python x.py`."""
-    action = attempt.action
-    # With no exit code, a different command that shows no error proves too little.
-    if action.is_shell and not (attempt.confirmed or known.kind == "command"):
-        return False
-    # An editor that takes another edit has not mended the one that it refused.
-    if not action.is_shell and action.files:
-        return False
-    old, new = known.goal, _goal(action)
-    # `python -m pytest` is after what `pytest` was, but `make clean` is not after what `make` was.
-    among = new if len(old) > 1 else new[1:]
-    return bool(old) and (old == new or (action.effect is not Effect.WRITE and old[-1] in among))
-
-
-def _fields(action: Action) -> dict[str, str]:
-    arguments = {} if action.is_shell else msgspec.json.decode(action.body)
-    pairs = list(arguments.items())[:16] if isinstance(arguments, dict) else []
-    return {name[:60]: as_text(value) for name, value in pairs}
-
-
-def _difference(known: KnownError, action: Action) -> str:
-    """The call that worked. Of one with many arguments, only those that changed."""
-    fields = _fields(action)
-    changed = [f"{k}: {v}" for k, v in fields.items() if known.fields.get(k) != short_hash(v)[:6]]
-    if not changed or not action.label.endswith("…"):
-        return action.label
-    return one_line(f"{action.tool} with {', '.join(changed)}", 180)
-
-
-def _installs(action: Action, name: str) -> bool:
-    package = name.partition(".")[0].lower().replace("-", "_")
-    return any(
-        package in word.lower().replace("-", "_")
-        for command in action.commands
-        if {"install", "add"} & set(command.arguments)
-        for word in command.operands
-        if word not in ("install", "add")
-    )
+def _names_cause(error: str) -> bool:
+    return error_lines.is_error(error) or error_kinds.is_bad_syntax(error)

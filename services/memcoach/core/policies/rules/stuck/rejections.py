@@ -7,18 +7,19 @@ the agent carries on as if the rejected commands had run.
 import re
 from collections.abc import Mapping
 
-from memcoach.core.calls import output
+from memcoach.core.calls import error_kinds, output
 from memcoach.core.calls.actions import action
 from memcoach.core.calls.attempts import Attempt
-from memcoach.core.calls.shell import Effect, basename
-from memcoach.core.rule_memory import Advice, Mention, RuleMemory, listed, put
-from memcoach.wire.messages import Evidence, Step
+from memcoach.core.calls.effects import Effect
+from memcoach.core.calls.paths import basename
+from memcoach.core.rule_memory import Advice, Mention, RuleMemory, cite, listed, put
+from memcoach.wire.messages import Step
 from memcoach.wire.text import one_line
 
 _MOST_FILES = 8
 _FORGET_AFTER = 15
-# So many rejections within so many steps are a habit.
-_HABIT, _HABIT_STEPS = 3, 10
+# After this many rejections in a row, the host's own message is plainly not getting through.
+_HABIT = 3
 _TOPIC = "rejected replies"
 _FENCED_SHELL = re.compile(r"```\w*(?:sh|shell)\w*[ \t]*\n(.*?)\n```", re.S)
 
@@ -31,13 +32,12 @@ def note_rejection(
     ]
     # Last to first, so that a file is put down to the command that would have created it.
     for act in reversed(proposed):
-        removed = {file for c in act.commands if c.program == "rm" for file in c.files}
         for file in act.files if act.effect is Effect.WRITE else ():
-            if file not in removed and re.search(r"\w", basename(file)):
+            if file not in act.removed and re.search(r"\w", basename(file)):
                 put(memory.unwritten, basename(file)[:100], Mention(number, act.label), _MOST_FILES)
 
     memory.rejections = [*memory.rejections[1 - _HABIT :], number]
-    if len(memory.rejections) < _HABIT or number - memory.rejections[0] > _HABIT_STEPS:
+    if len(memory.rejections) < _HABIT or number - memory.rejections[0] >= _HABIT:
         return None
     reason = one_line(step.observation.strip().partition("\n")[0], 200)
     text = f"The replies at {listed(memory.rejections)} were all rejected, and nothing in them ran."
@@ -45,18 +45,15 @@ def note_rejection(
         text += f" Writes lost so far: {', '.join(f'`{name}`' for name in memory.unwritten)}."
     if reason:
         text += f" The rule still holds for every reply: {output.quoted(reason)}"
-    evidence = Evidence("tool", number, reason.removesuffix("…"))
+    evidence = cite(*(Mention(at, reason if at == number else "") for at in memory.rejections))
     # The host repeats the rule itself at each rejection, so the coach does it only once.
-    return None if _TOPIC in memory.told else Advice(_TOPIC, text, (evidence,))
+    return None if _TOPIC in memory.told else Advice(_TOPIC, text, evidence)
 
 
 def note_attempt(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:
     """A reminder if the attempt counted on a write that was in a rejected reply."""
     for name, lost in list(memory.unwritten.items()):
-        missed = output.MISSING_FILE.search(attempt.error) or output.MISSING_MODULE.search(
-            attempt.error
-        )
-        if missed and _names(attempt.error, name):
+        if _misses(attempt.error, name):
             del memory.unwritten[name]
             if attempt.action.commands and attempt.action.commands[0].program == "rm":
                 return None
@@ -64,7 +61,7 @@ def note_attempt(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | 
                 f"unwritten {name}",
                 f"`{name}` was never written: the reply at step {lost.step} was rejected, so"
                 f" `{lost.text}` did not run, and nor did anything else in it.",
-                (Evidence("tool", number, attempt.error.removesuffix("…")),),
+                cite(Mention(number, attempt.error), lost),
                 urgent=True,
             )
         runs = attempt.action.effect is Effect.UNKNOWN and attempt.action.tool
@@ -74,7 +71,7 @@ def note_attempt(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | 
                 f"unwritten {name}",
                 f"The reply at step {lost.step} was rejected, so `{lost.text}` never ran. Step"
                 f" {number} ran without that change to `{name}`.",
-                (Evidence("inference", lost.step, lost.text.removesuffix("…")),),
+                cite(Mention(number, attempt.action.label), lost),
                 urgent=True,
             )
         rewritten = attempt.changed and (name in attempt.action.body)
@@ -83,6 +80,8 @@ def note_attempt(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | 
     return None
 
 
-def _names(error: str, file: str) -> bool:
-    module = f"named '{file.removesuffix('.py')}'"
-    return module in error or bool(re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w-])", error))
+def _misses(error: str, file: str) -> bool:
+    if error_kinds.missing_module(error) == file.removesuffix(".py"):
+        return True
+    is_named = re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w-])", error)
+    return bool(is_named) and error_kinds.is_missing_file(error)
