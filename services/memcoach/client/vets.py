@@ -102,7 +102,7 @@ class Vets:
         for index, proposed in enumerate(actions):
             finishes = claims.finishes(proposed) and proposed.tool not in self._vetting.tools
             if finishes or is_consequential(
-                proposed, calls[index].arguments, self._vetting, folder
+                proposed, self._vetting, self._checker.writes.get(proposed.tool), folder
             ):
                 yield index
             folder = reduce(folder_after, proposed.commands, folder)

@@ -32,6 +32,16 @@ WAITS = [
     "ssh web1 'systemctl restart app'",
     "./deploy.sh production",
     "make deploy",
+    "rm -rf /*",
+    "rm -rfv src",
+    "rm -rf ~/build-scripts",
+    "ls | xargs rm -rf",
+    "bash -c 'git push -f'",
+    "npm run deploy:prod",
+    "uv run twine upload dist/*",
+    "docker compose down -v",
+    "docker exec db psql -c 'drop table t'",
+    'curl -sX POST https://example.com/hooks -d \'{"url": "http://localhost"}\'',
 ]
 RUNS_AT_ONCE = [
     "pytest -x tests/",
@@ -58,11 +68,18 @@ RUNS_AT_ONCE = [
     "curl -X POST http://localhost:8000/items -d '{}'",
     "sqlite3 app.db 'select * from users'",
     "rsync -a src/ copy/",
+    "gh release list",
+    "helm repo update",
+    "git restore --staged .",
+    "rm -rf .next out",
+    "cargo test publish",
+    "scp web1:app.log .",
 ]
 
 
 def waits(tool, arguments=None, writes=None, **vetting):
-    return is_consequential(action(tool, arguments, writes or {}), arguments, Vetting(**vetting))
+    writes = writes or {}
+    return is_consequential(action(tool, arguments, writes), Vetting(**vetting), writes.get(tool))
 
 
 @pytest.mark.parametrize("command", WAITS + RUNS_AT_ONCE)
@@ -82,6 +99,19 @@ def test_a_command_waits_if_it_destroys_or_reaches_outside(command):
         ("http_request", {"method": "GET", "url": "https://example.com/1"}, False),
         ("database", {"sql": "UPDATE users SET role = 1"}, True),
         ("database", {"sql": "SELECT 1"}, False),
+        ("exec_sql", {"sql": "DROP TABLE users"}, True),
+        ("search_docs", {"query": "how to drop table rows"}, False),
+        ("make_payment", {}, True),
+        ("cancel_plan", {}, True),
+        ("delete_directory_user", {}, True),
+        ("mcp__s3__delete_file", {"path": "a"}, True),
+        ("mcp__web_search__delete_index", {}, True),
+        ("mcp__cloud_deploy__list_releases", {}, False),
+        ("use_mcp_tool", {"tool_name": "merge_pull_request", "arguments": {}}, True),
+        ("use_mcp_tool", {"tool_name": "list_issues", "arguments": {}}, False),
+        ("calculate_refund", {}, False),
+        ("refund_status", {}, False),
+        ("TaskUpdate", {}, False),
         ("get_order", {"id": 1}, False),
         ("order_status", {"id": 1}, False),
         ("weather", {"city": "Oslo"}, False),
@@ -102,6 +132,7 @@ def test_an_undeclared_tool_is_judged_by_its_name_and_arguments(tool, arguments,
 
 def test_a_declared_write_waits_unless_it_edits_the_working_copy():
     assert waits("file_claim", {"id": 1}, {"file_claim": True})
+    assert waits("add_memory", {}, {"add_memory": True})
     assert not waits("send_report", {}, {"send_report": False})
     assert not waits("edit_file", {"path": "a.py"}, {"edit_file": True})
 
@@ -121,6 +152,7 @@ def test_a_hosts_word_beats_the_coachs_flag_and_a_flag_never_slows_edits_or_test
         ("finalAnswer", {"text": "4"}, True),
         ("bash", {"command": "echo WORK_IS_DONE"}, True),
         ("bash", {"command": "echo done"}, False),
+        ("bash", {"command": "make && echo BUILD_COMPLETE"}, False),
         ("submit_order", {}, False),
         ("get_result", {}, False),
     ],
@@ -140,6 +172,11 @@ def test_a_call_can_hand_the_task_in(tool, arguments, expected):
         ("どちらのカードを使いますか\uff1f", True, False),
         ("Which card shall I use?", True, False),
         ("I will tell you when the task is complete.", False, False),
+        ("Is the task complete?", False, False),
+        ("I need to make all tests pass.", False, False),
+        ("Finished reading the file. Now I will edit it.", False, False),
+        ("I've fixed the bug. Shall I open a pull request?", True, True),
+        ("Behoben, siehe https://ci.example.com/run?id=3", True, True),
         ("", True, False),
     ],
 )
