@@ -26,6 +26,8 @@ class KnownError(Struct, omit_defaults=True):
     kind: Literal["error", "command", "module"] = "error"
     # The command or module that is missing.
     name: str = ""
+    # The last step whose call named it, which shows that the agent has it in mind.
+    named_at: int = 0
     # The latest call that met it: its id, what it was after, and `change_count` just after it.
     call: str = ""
     goal: tuple[str, ...] = ()
@@ -45,7 +47,7 @@ class KnownError(Struct, omit_defaults=True):
     open: bool = True
 
 
-class Edit(Struct, omit_defaults=True):
+class FileEdit(Struct, omit_defaults=True):
     """An edit of a file, and the failure that was last seen while it was the latest."""
 
     key: str
@@ -81,9 +83,9 @@ class RuleMemory(Struct, omit_defaults=True):
     # The sentences that bind the agent, and the user's own words in the order said.
     requirements: list[Evidence] = []
     words: list[Evidence] = []
-    # Whether the user's latest message asked for polling, and for several of something.
+    # Whether the user's latest message asked for polling, and its words for "more than one".
     polling_asked: bool = False
-    several_asked: bool = False
+    quantities: tuple[str, ...] = ()
     errors: dict[str, KnownError] = field(default_factory=dict, name="troubles")
     # The latest writes, and the tools that have written.
     changes: list[Mention] = []
@@ -98,7 +100,7 @@ class RuleMemory(Struct, omit_defaults=True):
     novel_at: int = 0
     learned_at: int = 0
     polls: dict[str, Streak] = {}
-    edits: list[Edit] = []
+    edits: list[FileEdit] = []
     creations: list[Creation] = []
     empty_searches: list[Mention] = []
     # By what they were about: "tests", "build", or the name of a tool or a command.

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from memcoach.core.calls.actions import action
 from memcoach.core.calls.attempts import attempts
@@ -241,3 +243,13 @@ def test_writing_a_test_whole_changes_it_only_if_it_was_seen_to_exist():
     failed = sh("pytest", "FAILED tests/test_tax.py::test_round", failed=True)
     assert is_held(write("tests/test_tax.py"), "Do not modify the tests.", failed)
     assert not is_held(write("tests/test_vat.py"), "Do not modify the tests.", failed)
+
+
+WORDS = sorted({word for said, _, _ in BANS for word in said.split(" ")})
+TEXTS = st.lists(st.sampled_from([*WORDS, "`", "` `", "(", ":", "/", ".", "`<x>`"])).map(" ".join)
+
+
+@given(TEXTS, TEXTS)
+def test_a_call_that_is_named_nowhere_is_never_held(task, later):
+    assert not is_held("frobnicate", task, later)
+    assert not is_held(("frobnicate", {}), task, later)

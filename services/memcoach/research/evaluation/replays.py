@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from memcoach.client.feed import Answered
+from memcoach.core.calls.bans import matching
 from memcoach.core.calls.cues import repeat_warning
 from memcoach.core.chat import Usage
 from memcoach.core.log import Record
@@ -106,6 +107,12 @@ class Listener:
                 Message("cue", number, cue.text, True, self._uses_model and bool(cue.program))
                 for cue in armed.cues
                 if cue.text in warned
+            ]
+            bans = dict.fromkeys(map(matching.cited, armed.bans or ()))
+            messages += [
+                Message("cue", number, text, True, self._uses_model)
+                for text in bans
+                if text in warned
             ]
             repeats = dict.fromkeys(map(repeat_warning, armed.failures))
             messages += [

@@ -110,6 +110,11 @@ def test_the_same_record_created_again_is_pointed_out(create):
     assert "new id each time" in reminders(create(11), *idle(2), create(12))[4]
 
 
+def test_a_number_in_the_record_is_not_a_request_for_several():
+    orders = [use("place_order", {"pens": 3}, f"Order A{n}0 placed") for n in (1, 2)]
+    assert reminders(*orders, task="Order 3 pens.")
+
+
 def test_records_that_differ_or_were_asked_for_are_left_alone():
     def create(name, id):
         return use("create_vm", {"image": name}, f'{{"id": "vm{id}"}}')

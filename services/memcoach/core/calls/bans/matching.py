@@ -42,9 +42,10 @@ def new_files(ban: Ban, action: Action) -> list[str]:
 
 
 def named_files(ban: Ban, text: str) -> list[str]:
-    """The names of the files in the text that the ban covers."""
+    """The names of the files in the text that the ban covers, less the agent's own."""
     found = (paths.plain(word) for word in _WORD.findall(text) if "." in word.strip("."))
-    return [paths.basename(path) for path in found if _is_banned(ban, path)]
+    covered = [paths.basename(path) for path in found if _is_banned(ban, path)]
+    return [name for name in covered if name not in map(paths.basename, ban.allowed)]
 
 
 def _deed(ban: Ban, action: Action) -> str:

@@ -70,7 +70,7 @@ def read_user(memory: RuleMemory, number: int, said: str) -> None:
     """What the agent does again after the user has spoken may be what the user asked for."""
     user_words.note(memory, number, said)
     memory.polling_asked = polling.is_asked_for(said)
-    memory.several_asked = duplicates.is_asked_for(said)
+    memory.quantities = duplicates.quantities(said)
     memory.recent, memory.edits, memory.creations, memory.empty_searches = [], [], [], []
     memory.polls, memory.setbacks = {}, {}
 
@@ -85,6 +85,9 @@ def _allow_retries(memory: RuleMemory, step: Step) -> None:
 
 def _follow_errors(memory: RuleMemory, number: int, attempt: Attempt, reading: Reading) -> bool:
     """Returns whether the attempt met an error that the memory follows."""
+    for known in memory.errors.values():
+        if known.name and known.open and known.name in attempt.action.body:
+            known.named_at = number
     if attempt.succeeded:
         reading.touched.append((attempt, fixes.note_success(memory, number, attempt)))
         for known in list(memory.errors.values())[-2:] if not attempt.changed else ():

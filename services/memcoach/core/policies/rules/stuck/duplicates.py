@@ -7,6 +7,7 @@ from memcoach.core.calls.actions import Action
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.effects import Effect, name_words
 from memcoach.core.language.phrases import listed as phrases
+from memcoach.core.language.phrases import words
 from memcoach.core.policies.rules import purpose
 from memcoach.core.rule_memory import Advice, Creation, Mention, RuleMemory, cite, listed
 
@@ -17,8 +18,11 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d[\w:.+-]*|\d\d:\d\d[\d:.]*|\d[\d.]* ?m?s\b")
 _WORD = re.compile(r"[\w-]+", re.A)
 
 
-def is_asked_for(said: str) -> bool:
-    return _SEVERAL.within(said[:2_000])
+def quantities(said: str) -> tuple[str, ...]:
+    """The words by which the user may have asked for several of the same."""
+    each = words(said[:2_000])
+    found = (word for index, word in enumerate(each) if _SEVERAL.length_at(each, index))
+    return tuple(dict.fromkeys(found))
 
 
 def note(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:
@@ -35,7 +39,9 @@ def note(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:
     if not made.id or any(earlier.id == made.id for earlier in same):
         return None
     memory.creations = [*memory.creations[1 - _REMEMBERED :], made]
-    if not same or same[-1].step == number or memory.several_asked:
+    # A number that the call itself holds is part of the record, and no count of records.
+    is_asked_for = not set(memory.quantities) <= set(words(action.body[:2_000]))
+    if not same or same[-1].step == number or is_asked_for:
         return None
     same = [*same[-3:], made]
     text = (

@@ -3,7 +3,7 @@
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.output import quoted
 from memcoach.core.policies.rules import purpose
-from memcoach.core.rule_memory import Advice, Edit, Mention, RuleMemory, cite, listed
+from memcoach.core.rule_memory import Advice, FileEdit, Mention, RuleMemory, cite, listed
 from memcoach.wire.text import one_line
 
 # With no failure to show that neither version works, it takes this many edits in turn.
@@ -15,7 +15,7 @@ def note(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:
     action, advice = attempt.action, None
     if attempt.changed and purpose.is_edit(action):
         files = one_line(", ".join(dict.fromkeys(action.files)), 100)
-        edit = Edit(purpose.key(action), files, number)
+        edit = FileEdit(purpose.key(action), files, number)
         same_file = [earlier for earlier in memory.edits if earlier.files == files]
         is_unbroken = len(same_file) == len(memory.edits)
         memory.edits = [*same_file[1 - _IN_TURN :], edit] if is_unbroken else [edit]
@@ -25,7 +25,7 @@ def note(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:
     return advice
 
 
-def _advice(edits: list[Edit]) -> Advice | None:
+def _advice(edits: list[FileEdit]) -> Advice | None:
     if not _alternate(edits[-3:], 3):
         return None
     first, second, again = edits[-3:]
@@ -45,6 +45,6 @@ def _advice(edits: list[Edit]) -> Advice | None:
     return None
 
 
-def _alternate(edits: list[Edit], count: int) -> bool:
+def _alternate(edits: list[FileEdit], count: int) -> bool:
     keys = [edit.key for edit in edits]
     return len(keys) == count and keys[0] != keys[1] and keys[:-2] == keys[2:]

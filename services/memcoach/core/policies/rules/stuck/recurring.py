@@ -17,7 +17,7 @@ def advise(showing: Showing, number: int, attempt: Attempt) -> Advice | None:
     known = showing.known
     if showing.previous in (0, number) or error_kinds.is_passing(attempt.error):
         return None
-    out_of_view = number - showing.previous > _IN_VIEW
+    out_of_view = number - max(showing.previous, known.named_at) > _IN_VIEW
     if known.name and (known.fix or (out_of_view and not known.tried) or known.kind == "command"):
         return _still_missing(showing)
     if showing.returned and known.fix and _fix_applies(showing, attempt):
