@@ -111,7 +111,7 @@ def test_the_same_record_created_again_is_pointed_out(create):
 
 
 def test_a_number_in_the_record_is_not_a_request_for_several():
-    orders = [use("place_order", {"pens": 3}, f"Order A{n}0 placed") for n in (1, 2)]
+    orders = [use("place_order", {"of": "pens", "n": 3}, f"Order A{n}0 placed") for n in (1, 2)]
     assert reminders(*orders, task="Order 3 pens.")
 
 

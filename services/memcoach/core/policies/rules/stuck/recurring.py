@@ -39,6 +39,8 @@ def _has_lasted(known: KnownError, attempt: Attempt) -> bool:
     """In code, three tries close together are ordinary debugging, and all still on the screen."""
     in_code = attempt.action.is_shell or bool(attempt.action.files)
     is_close = known.steps[-1] - known.steps[0] <= 2 * _IN_VIEW
+    if known.name and known.named_at > known.first.step:
+        return False
     return known.strikes >= _STRIKES + 2 * (in_code and is_close)
 
 
