@@ -1,5 +1,6 @@
 """Reads messages off the bus, and says exactly what is wrong with a bad one."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -26,6 +27,13 @@ _QUERY = msgspec.json.Decoder(Query)
 _VET = msgspec.json.Decoder(Vet)
 _TYPED = msgspec.json.Decoder(_Typed)
 _ERASURE = msgspec.json.Decoder(Erasure)
+
+# An escaped backslash and a whole pair are matched too, so that neither is taken for a half.
+_ESCAPES = re.compile(
+    rb"\\\\|\\u(?i:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>d[89a-f][0-9a-f]{2}))"
+)
+# The fields that list objects of ours. Any other object is the agent's own JSON.
+_LISTS = ("calls", "tools")
 
 _TOO_DEEP = Problem("too_deep", f"JSON may nest {limits.NESTING} levels deep at most.")
 
@@ -75,13 +83,35 @@ def nests_past(value: Any, limit: int) -> bool:
     return True
 
 
+def without_nulls(message: Any) -> Any:
+    """A null means that the field is left out. Those in a call's arguments stay."""
+    if not isinstance(message, dict):
+        return message
+    return {
+        name: list(map(without_nulls, value)) if name in _LISTS and type(value) is list else value
+        for name, value in message.items()
+        if value is not None
+    }
+
+
+def _spelled_out(escape: re.Match[bytes]) -> bytes:
+    """Half a surrogate pair, as JavaScript's `slice` leaves of an emoji, becomes text as in
+    `as_text`."""
+    return b"\\" + escape[0].lower() if escape["half"] else escape[0]
+
+
 def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T | Problem:
     if len(data) > limits.MESSAGE_BYTES:
         return Problem(
             "too_large", f"The message has {len(data)} bytes; the limit is {limits.MESSAGE_BYTES}."
         )
     try:
-        return decoder.decode(data)
+        try:
+            return decoder.decode(data)
+        except msgspec.DecodeError:
+            # The slow way, for what is usual in other languages and msgspec does not take.
+            plain = msgspec.json.decode(_ESCAPES.sub(_spelled_out, data))
+            return decoder.decode(encode(without_nulls(plain)))
     except RecursionError:
         return _TOO_DEEP
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
