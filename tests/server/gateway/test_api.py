@@ -152,7 +152,7 @@ async def test_an_agents_token_never_gets_the_status(call, model):
     path = f"/v1/sessions/{name}"
     heard = [await call("POST", "/v1/sessions?wait=40", json={"id": name, "policy": "fleet"})]
     heard += [
-        await call("POST", f"{path}/{tail}?wait=40", json=MAKE)
+        await call("POST", f"{path}/{tail}?wait=40", json=MAKE | {"agent": "Building."})
         for tail in ("steps", "reminder", "check", "finish")
     ]
     assert {response.status_code for response in heard} == {200}

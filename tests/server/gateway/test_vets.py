@@ -2,6 +2,7 @@ import secrets
 
 from tests.rig import shop
 from tests.rig.shop import LOOKUP, OBJECTION, RIGHT, WRONG, proposed
+from tests.rig.waiting import until
 
 
 async def test_a_call_is_vetted_and_held_once_across_replicas(call, model):
@@ -30,3 +31,25 @@ async def test_under_a_policy_that_does_not_vet_it_is_a_check(call, session):
     await call("POST", f"{session}/steps", json={"calls": [body | {"result": "Error: declined"}]})
     warning = (await call("POST", f"{session}/vet", json=body)).json()["warning"]
     assert "failed at step 1" in warning["text"]
+
+
+async def test_an_objection_that_came_too_late_holds_its_call_in_the_next_request(call, model):
+    name, released = secrets.token_hex(4), []
+    path = f"/v1/sessions/{name}"
+    await call("POST", "/v1/sessions", json={"id": name, "task": shop.TASK, "policy": "fleet"})
+    await call("POST", f"{path}/steps?wait=40", json={"observation": LOOKUP.result})
+    wrong, right = ({"tool": "refund", "arguments": given} for given in (WRONG, RIGHT))
+    model.script = lambda _: until(lambda: released and [shop.objection()])
+    assert (await call("POST", f"{path}/vet?wait=0", json=wrong)).json()["skipped"] == "timeout"
+    released.append(True)
+
+    async def logged():
+        return OBJECTION in (await call("GET", path, ("a", "operator"))).text
+
+    await until(logged)
+    model.script = lambda _: None
+    again = await call("POST", f"{path}/vet_reply?wait=40", json={"calls": [right, wrong]})
+    assert [(found["call"], found["text"]) for found in again.json()["warnings"]] == [
+        (1, OBJECTION)
+    ]
+    assert proposed(model.requests[-1]).count('vet="no"') == 1

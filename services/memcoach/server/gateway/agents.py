@@ -2,34 +2,42 @@
 
 A message goes to the stream and then straight into the store, ahead of the workers' copy. So the
 next request finds it there, in order, whichever replica that request reaches.
+
+A reminder, a warning or an objection is given once. So a request uses one up last, once it has seen
+that its client is still there, and nothing after that point may fail the request.
 """
 
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import cast
 
 import anyio
 from msgspec.structs import replace
 
+from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.client.handle import Handle
 from memcoach.client.session import key_name
+from memcoach.client.values import CallWarning
+from memcoach.client.vets import Proposal
 from memcoach.engine.reviewer import Reviewer
-from memcoach.errors import StoreError
+from memcoach.errors import ConnectError, StoreError
 from memcoach.server.bus.stream import Stream
-from memcoach.server.gateway import bodies
+from memcoach.server.gateway import bodies, vets
 from memcoach.server.gateway.problems import HttpProblem
-from memcoach.server.gateway.vets import VetRelay
+from memcoach.server.gateway.unknown_fields import refuse_if_nothing_else
 from memcoach.server.ingest.gaps import Gaps
 from memcoach.server.store.sessions import Store
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Call, End, Receipt, Sent, Start, Step, Verdict
+from memcoach.wire.messages import Call, End, Objection, Receipt, Sent, Start, Step, Verdict, Vetted
 from memcoach.wire.scrub import scrub
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import STEPS, Address
 
 _FIRST_POLL, _LAST_POLL = 0.005, 0.2
+
+ClientLeft = Callable[[], Awaitable[bool]]
 
 
 def no_such_session(address: Address) -> HttpProblem:
@@ -43,15 +51,15 @@ def no_such_session(address: Address) -> HttpProblem:
 class Agents:
     def __init__(
         self,
+        bus: Connection,
         stream: Stream,
         store: Store,
         gaps: Gaps,
         reviewer: Reviewer,
         masker: Masker,
-        vets: VetRelay,
     ) -> None:
-        self._stream, self._store, self._gaps = stream, store, gaps
-        self._reviewer, self._masker, self._vets = reviewer, masker, vets
+        self._bus, self._stream, self._store, self._gaps = bus, stream, store, gaps
+        self._reviewer, self._masker, self._vets = reviewer, masker, vets.VetRelay(bus)
 
     async def start(self, address: Address, body: bodies.StartBody, wait: float) -> bodies.Progress:
         """Start a session. Starting one that exists only fills in what it lacks."""
@@ -68,12 +76,18 @@ class Agents:
         return await self._progress(address, wait)
 
     async def step(
-        self, address: Address, body: bodies.StepBody, wait: float, key: str | None
+        self,
+        address: Address,
+        body: bodies.StepBody,
+        unknown: Sequence[str],
+        wait: float,
+        key: str | None,
     ) -> bodies.Progress:
         """Report a step. One with the Idempotency-Key of an earlier step is ignored."""
         # If Redis is down the check is skipped, as the stream can still take the step.
         with suppress(StoreError):
             await self._require(address)
+        refuse_if_nothing_else(body, unknown)
         step = Step(
             agent=body.agent or "",
             calls=tuple(
@@ -90,47 +104,56 @@ class Agents:
         await self._send(address, step)
         return await self._progress(address, wait)
 
-    async def reminder(self, address: Address, wait: float) -> bodies.Taken:
+    async def reminder(
+        self, address: Address, wait: float, client_left: ClientLeft
+    ) -> bodies.Taken:
         """Take the waiting reminder. It is handed over once."""
         await self._require(address)
         await self._answered(address, wait)
         reminder = (await self._verdict(address)).reminder
-        if not reminder or not await self._store.raise_mark(address, "taken", reminder.step):
+        if not reminder:
             return bodies.Taken(None)
-        await self._send(address, Receipt(shown=(reminder.id,)))
-        return bodies.Taken(reminder)
+        await self._require_delivery(client_left)
+        is_first = await self._store.raise_mark(address, "taken", reminder.step)
+        # The mark alone keeps a second request from the reminder, and that one sends the receipt
+        # again if this one is lost.
+        with suppress(*BUS_ERRORS):
+            await self._send(address, Receipt(shown=(reminder.id,)))
+        return bodies.Taken(reminder if is_first else None)
 
-    async def check(self, address: Address, body: bodies.CheckBody) -> bodies.Checked:
+    async def check(
+        self, address: Address, body: bodies.CheckBody, client_left: ClientLeft
+    ) -> bodies.Checked:
         """Look at a call before it runs. The same call is warned of once."""
-        async with self._handle(address) as handle:
+        async with self._handle(address, client_left) as (handle, _):
             warning = handle.check(body.tool, body.arguments)
         return bodies.Checked(
             bodies.WarningBody(warning.text, warning.evidence) if warning else None
         )
 
-    async def vet(self, address: Address, body: bodies.CheckBody, wait: float) -> bodies.CallVetted:
+    async def vet(
+        self, address: Address, body: bodies.CheckBody, wait: float, client_left: ClientLeft
+    ) -> bodies.CallVetted:
         """As check, and then have the model read the call if it is consequential."""
-        vetted = await self.vet_reply(address, bodies.ReplyBody(calls=(body,)), wait)
+        vetted = await self.vet_reply(
+            address, bodies.ReplyBody(calls=(body,)), (), wait, client_left
+        )
         warnings = (bodies.WarningBody(found.text, found.evidence) for found in vetted.warnings)
         return bodies.CallVetted(next(warnings, None), vetted.skipped)
 
     async def vet_reply(
-        self, address: Address, body: bodies.ReplyBody, wait: float
+        self,
+        address: Address,
+        body: bodies.ReplyBody,
+        unknown: Sequence[str],
+        wait: float,
+        client_left: ClientLeft,
     ) -> bodies.ReplyVetted:
         """Vet a whole reply in one model call: its calls, or its claim that the task is done."""
-        skipped = None
-        async with self._handle(address) as handle:
+        async with self._handle(address, client_left) as (handle, undelivered):
+            refuse_if_nothing_else(body, unknown)
             proposal = handle.propose(body.text, (Call(c.tool, c.arguments) for c in body.calls))
-            warnings, verdict = proposal.warnings, cast(Verdict, handle.verdict)
-            if proposal.vet:
-                vet = replace(proposal.vet, writer="", seq=0, after=max(verdict.ingested or 0, 0))
-                if verdict.muted == "shadow":
-                    await self._vets.send(address, vet)
-                    skipped = "shadow"
-                else:
-                    answer = await self._vets.send_and_wait(address, vet, wait)
-                    warnings = handle.settle(proposal, answer)
-                    skipped = answer if isinstance(answer, str) else answer.skipped
+            warnings, skipped = await self._vet(handle, proposal, undelivered, wait)
         return bodies.ReplyVetted(
             [bodies.ReplyWarning(found.text, found.evidence, found.call) for found in warnings],
             skipped,
@@ -145,23 +168,71 @@ class Agents:
         answered = await self._answered(address, wait)
         return bodies.Finished((await self._verdict(address)).recap if answered else None)
 
+    async def _vet(
+        self, handle: Handle, proposal: Proposal, undelivered: dict[str, Objection], wait: float
+    ) -> tuple[list[CallWarning], str | None]:
+        """The warnings, and the cause if the model gave no word."""
+        if not proposal.vet:
+            return proposal.warnings, None
+        verdict = cast(Verdict, handle.verdict)
+        vet = replace(proposal.vet, writer="", seq=0, after=max(verdict.ingested or 0, 0))
+        if verdict.muted == "shadow":
+            await self._vets.send(handle.address, vet)
+            return proposal.warnings, "shadow"
+        # What an earlier request failed to deliver needs no second model call.
+        earlier = vets.objections_to(proposal, undelivered)
+        warnings = handle.settle(proposal, Vetted(vet.id, earlier))
+        if len(earlier) == len(proposal.subjects):
+            return warnings, None
+        held = {objection.call for objection in earlier}
+        vet = replace(vet, asked=tuple(index for index in vet.asked if index not in held))
+        answer = await self._vets.send_and_wait(handle.address, vet, wait)
+        warnings = handle.settle(proposal._replace(warnings=warnings), answer)
+        return warnings, answer if isinstance(answer, str) else answer.skipped
+
     @asynccontextmanager
-    async def _handle(self, address: Address) -> AsyncIterator[Handle]:
-        """A handle as an SDK would have it now. Its receipts are sent when the block ends."""
+    async def _handle(
+        self, address: Address, client_left: ClientLeft
+    ) -> AsyncIterator[tuple[Handle, dict[str, Objection]]]:
+        """A handle as an SDK would have it now, and the objections that are still to be given.
+
+        The handle's receipts are sent when the block ends.
+        """
         await self._require(address)
-        verdict = await self._verdict(address)
+        current = await self._store.current_state(address, "")
+        verdict = await self._reviewer.answer(address, current.state, current.pending)
+        undelivered = vets.undelivered(current, verdict)
         (proposed_at,), _, _ = await self._store.read(address, "", "proposed")
-        receipts: list[Sent] = []
-        handle = Handle(address, self._masker, lambda message, _: receipts.append(message))
-        handle.receive(verdict)
+        sent: list[Sent] = []
+        handle = Handle(address, self._masker, lambda message, _: sent.append(message))
+        handle.receive(vets.not_passing(undelivered, verdict))
         # A write that passed a check counts as a change until the next step is reported.
         handle.checker.write_proposed = proposed_at == b"%d" % (verdict.ingested or 0)
-        yield handle
-        if handle.checker.write_proposed:
-            await self._store.raise_mark(address, "proposed", verdict.ingested or 0)
+        yield handle, undelivered
         handle.close()
-        for receipt in receipts:
-            await self._send(address, replace(receipt, writer="", seq=0))
+        if sent:
+            await self._report(address, _as_one(cast(list[Receipt], sent)), client_left)
+        # The mark follows the receipt, or it would silence the warning of a retried request.
+        if handle.checker.write_proposed:
+            with suppress(StoreError):
+                await self._store.raise_mark(address, "proposed", verdict.ingested or 0)
+
+    async def _report(self, address: Address, receipt: Receipt, client_left: ClientLeft) -> None:
+        if receipt.shown:
+            await self._require_delivery(client_left)
+            # A receipt that timed out may yet be stored, so its warnings must be given. One that
+            # was refused fails the request, or the same call would be held again and again.
+            with suppress(TimeoutError):
+                await self._send(address, receipt)
+        elif self._bus.up:
+            with suppress(*BUS_ERRORS):
+                await self._send(address, receipt)
+
+    async def _require_delivery(self, client_left: ClientLeft) -> None:
+        if await client_left():
+            raise HttpProblem(408, "The client has gone, so nothing was handed over.")
+        if not self._bus.up:
+            raise ConnectError("NATS is unreachable, so nothing was handed over.")
 
     async def _require(self, address: Address) -> None:
         if await self._store.marks(address) is None:
@@ -208,3 +279,14 @@ class Agents:
     async def _verdict(self, address: Address) -> Verdict:
         current = await self._store.current_state(address, "")
         return await self._reviewer.answer(address, current.state, current.pending)
+
+
+def _as_one(receipts: Sequence[Receipt]) -> Receipt:
+    """So that a request uses up all of its warnings, or none."""
+    shown = dict.fromkeys(id for receipt in receipts for id in receipt.shown)
+    return Receipt(
+        shown=tuple(shown),
+        vetting=any(receipt.vetting for receipt in receipts),
+        user_turn=any(receipt.user_turn for receipt in receipts),
+        unvetted={id: cause for receipt in receipts for id, cause in receipt.unvetted.items()},
+    )

@@ -1,7 +1,7 @@
 """Turns HTTP requests into operations: admits the caller, reads the input, and shapes errors."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,14 +16,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from memcoach.client.connection import BUS_ERRORS
 from memcoach.errors import MemcoachError
-from memcoach.server.gateway import openapi
+from memcoach.server.gateway import bodies, openapi, unknown_fields
 from memcoach.server.gateway.access import Access, Role
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.gateway.routes import OPERATIONS, Operation
 from memcoach.server.inspector import live_page
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire import limits
-from memcoach.wire.codec import decode, encode, nests_past
+from memcoach.wire.codec import decode, encode, nests_past, without_nulls
 from memcoach.wire.messages import Problem
 from memcoach.wire.subjects import Address, session_token
 
@@ -82,9 +82,12 @@ async def _serve(
     ) as span:
         try:
             tenant = access.admit(request, operation.role)
-            answer = await operation.handler(
-                handler, **await _arguments(request, operation, tenant)
-            )
+            arguments, ignored = await _arguments(request, operation, tenant)
+            if ignored:
+                unknown_fields.log_once(tenant, operation.path, ignored)
+            answer = await operation.handler(handler, **arguments)
+            if ignored and isinstance(answer, bodies.ToAgent):
+                answer.ignored = ignored
             body = b"" if answer is None else encode(answer)
             response = Response(
                 body, 200 if body else 204, _HEADERS, "application/json" if body else None
@@ -103,23 +106,35 @@ async def _serve(
     return response
 
 
-async def _arguments(request: Request, operation: Operation, tenant: str) -> dict[str, Any]:
+async def _arguments(
+    request: Request, operation: Operation, tenant: str
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The handler's arguments, and the names of what it has no use for."""
     try:
         query = msgspec.convert(dict(request.query_params), operation.query, strict=False)
     except msgspec.ValidationError as error:
         raise HttpProblem(400, f"In the query: {error}.") from None
-    arguments = msgspec.structs.asdict(query)
-    if kind := operation.annotations.get("body"):
-        arguments["body"] = await _body(request, kind)
-    if "key" in operation.annotations:
-        arguments["key"] = request.headers.get("idempotency-key")
-    if "address" not in operation.annotations:
-        return arguments | {"tenant": tenant}
-    name = unquote(request.path_params["id"]) if request.path_params else arguments["body"].id
-    return arguments | {"address": Address(tenant, session_token(name))}
+    kind = operation.annotations.get("body")
+    body: Any
+    body, unknown = await _body(request, kind) if kind else (None, ())
+    offered = {
+        "tenant": tenant,
+        "body": body,
+        "unknown": unknown,
+        "key": request.headers.get("idempotency-key"),
+        "client_left": request.is_disconnected,
+    }
+    if "address" in operation.annotations:
+        name = unquote(request.path_params["id"]) if request.path_params else body.id
+        offered["address"] = Address(tenant, session_token(name))
+    arguments = {name: value for name, value in offered.items() if name in operation.annotations}
+    in_query = unknown_fields.of_query(request.query_params, operation.query)
+    ignored = unknown_fields.listed(chain(unknown, in_query))
+    return arguments | msgspec.structs.asdict(query), ignored
 
 
-async def _body(request: Request, kind: type[msgspec.Struct]) -> Any:
+async def _body(request: Request, kind: type[msgspec.Struct]) -> tuple[Any, tuple[str, ...]]:
+    """The body, and the names of its unknown fields."""
     if int(request.headers.get("content-length", 0)) > limits.MESSAGE_BYTES:
         raise HttpProblem(413, _TOO_LARGE)
     data = bytearray()
@@ -135,10 +150,12 @@ async def _body(request: Request, kind: type[msgspec.Struct]) -> Any:
         raise HttpProblem(400, plain.message)
     if nests_past([plain], limits.NESTING + 1):
         raise HttpProblem(400, f"JSON may nest {limits.NESTING} levels deep at most.")
+    given = without_nulls(plain)
     try:
-        return msgspec.convert(plain, kind)
+        body = msgspec.convert(given, kind)
     except msgspec.ValidationError as error:
         raise HttpProblem(400, f"{error}.") from None
+    return body, unknown_fields.listed(unknown_fields.of_body(given, body))
 
 
 async def _as_problem(_: Request, error: Exception) -> Response:

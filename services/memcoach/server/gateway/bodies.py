@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from memcoach.client.session import VET_SECONDS
 from memcoach.research.lift.report import ABANDONED_AFTER, EFFECTS, Report
@@ -13,6 +13,7 @@ from memcoach.wire.messages import Decision, Evidence, Muted, Name, Recap, Remin
 LONGEST_WAIT = 60
 
 Wait = Annotated[float, Meta(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the verdict.")]
+Ignored = Annotated[tuple[str, ...], Meta(description="The request's unknown fields, if any.")]
 
 
 class NoQuery(Struct):
@@ -97,7 +98,11 @@ class FinishBody(Struct):
     score: float | None = None
 
 
-class Progress(Struct):
+class ToAgent(Struct, kw_only=True):
+    ignored: Ignored | UnsetType = UNSET
+
+
+class Progress(ToAgent):
     """The message is stored. If it is also `answered`, the verdict's decision follows.
 
     `steps` counts the session's steps so far, and is null while the coach cannot tell. `muted`
@@ -112,7 +117,7 @@ class Progress(Struct):
     muted: Muted | None = None
 
 
-class Taken(Struct):
+class Taken(ToAgent):
     reminder: Reminder | None
 
 
@@ -121,7 +126,7 @@ class WarningBody(Struct):
     evidence: tuple[Evidence, ...]
 
 
-class Checked(Struct):
+class Checked(ToAgent):
     warning: WarningBody | None
 
 
@@ -137,14 +142,14 @@ class ReplyWarning(WarningBody):
     call: int | None
 
 
-class ReplyVetted(Struct):
+class ReplyVetted(ToAgent):
     """`skipped` is the cause for which the model gave no word on a consequential reply."""
 
     warnings: list[ReplyWarning]
     skipped: str | None
 
 
-class Finished(Struct):
+class Finished(ToAgent):
     """`recap` is null if the wait ended first. Finishing again is safe, and waits again."""
 
     recap: Recap | None

@@ -14,7 +14,8 @@ from memcoach.server.gateway.operators import Operators
 class Operation(NamedTuple):
     """One route. The handler's signature gives its `body`, its answer, and if it takes a `key`.
 
-    It gets the tenant or the session's address first, and the fields of `query` by name.
+    It gets the tenant or the session's address first, and the fields of `query` by name. It may
+    also ask for its body's `unknown` fields, and for `client_left`.
     """
 
     method: str

@@ -15,7 +15,6 @@ from memcoach.server.gateway.access import Access
 from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.bodies import LONGEST_WAIT
 from memcoach.server.gateway.operators import Operators
-from memcoach.server.gateway.vets import VetRelay
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
 from memcoach.server.ingest.gaps import Gaps
@@ -36,7 +35,7 @@ async def serve(settings: Settings, host: str, port: int) -> None:
     # It only reads states, so it needs no model, whatever the default policy does.
     reviewer = Reviewer(settings, None, LocalLedger(), StoredRelatives(stream, store, gaps))
     agents, operators = (
-        Agents(stream, store, gaps, reviewer, masker, VetRelay(bus)),
+        Agents(bus, stream, store, gaps, reviewer, masker),
         Operators(stream, store, masker, settings),
     )
     health = http.health_routes(lambda: jobs.why_not_ready if bus.up else "NATS is unreachable")
