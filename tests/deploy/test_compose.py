@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,14 @@ def test_the_image_is_given_every_file_that_it_copies():
     admitted = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M)
     assert sorted(" ".join(lines).split()) == sorted(admitted)
     assert all((ROOT / name).exists() for name in admitted)
+
+
+def test_the_image_has_what_nats_credentials_need():
+    (extras,) = re.findall(r"'\.\[(.*)\]'", (INFRA / "Dockerfile").read_text())
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    assert any(item.startswith("nkeys") for extra in extras.split(",") for item in listed[extra])
 
 
 def test_its_commands_and_variables_coach_an_agent(services, lab):

@@ -1,14 +1,12 @@
 """A NATS connection that keeps trying for as long as it is open, and keeps its subscriptions."""
 
 import asyncio
-import importlib.util
 import logging
 import re
 import secrets
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,6 +18,7 @@ from nats.aio.subscription import Subscription
 from nats.js.api import StreamConfig
 from nats.js.errors import APIError
 
+from memcoach.client import credentials
 from memcoach.errors import ConfigError, ConnectError
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
@@ -195,11 +194,7 @@ def _is_rejection(error: Exception) -> bool:
 def _security(settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if settings.nats_credentials:
-        if not Path(settings.nats_credentials).is_file():
-            raise ConfigError(f"nats_credentials: {settings.nats_credentials} is not a file.")
-        if not importlib.util.find_spec("nkeys"):
-            raise ConfigError("nats_credentials needs the nkeys package: pip install nkeys")
-        options["user_credentials"] = settings.nats_credentials
+        options |= credentials.connect_options(settings.nats_credentials)
     if settings.nats_ca or settings.nats_cert:
         try:
             options["tls"] = ssl.create_default_context(cafile=settings.nats_ca)
