@@ -11,10 +11,13 @@ import yaml
 CHART = Path(__file__).parents[2] / "k8s" / "memcoach"
 
 
-def render(values: Mapping[str, Any], release: str = "memcoach") -> list[dict[str, Any]]:
-    """Raises ValueError with Helm's complaint."""
+def render(
+    values: Mapping[str, Any] | str, release: str = "memcoach", *flags: str
+) -> list[dict[str, Any]]:
+    """`values` may be the text of a values file. Raises ValueError with Helm's complaint."""
+    text = values if isinstance(values, str) else json.dumps(values)
     command = ["helm", "template", release, str(CHART), "--namespace", "coach", "--values", "-"]
-    done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    done = subprocess.run([*command, *flags], input=text, capture_output=True, text=True)
     if done.returncode:
         raise ValueError(done.stderr)
     return list(filter(None, yaml.safe_load_all(done.stdout)))

@@ -1,17 +1,22 @@
 {{- $scaling := .Values.worker.autoscaling -}}
+{{- $name := printf "%s-worker" (include "memcoach.name" .) -}}
 {{- if eq $scaling.mode "keda" }}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
   {{- include "memcoach.metadata" (list . "worker") | nindent 2 }}
+  annotations:
+    # On an upgrade from the mode hpa, KEDA finds that autoscaler still there, and would refuse.
+    scaledobject.keda.sh/transfer-hpa-ownership: "true"
 spec:
   scaleTargetRef:
-    name: {{ include "memcoach.name" . }}-worker
+    name: {{ $name }}
   # Never zero: workers also ingest, and a step is no backlog until it has been ingested.
   minReplicaCount: {{ int .Values.worker.replicas }}
   maxReplicaCount: {{ include "memcoach.maxWorkers" . }}
   advanced:
     horizontalPodAutoscalerConfig:
+      name: {{ $name }}
       behavior:
         {{- toYaml $scaling.behavior | nindent 8 }}
   triggers:
@@ -28,6 +33,11 @@ spec:
         name: {{ quote . }}
       {{- end }}
 {{- else if eq $scaling.mode "hpa" }}
+{{- range lookup "autoscaling/v2" "HorizontalPodAutoscaler" .Release.Namespace $name | dig "metadata" "ownerReferences" list }}
+{{- if eq .kind "ScaledObject" }}
+{{- fail "KEDA owns the workers' autoscaler, and would delete it as it goes. Upgrade with worker.autoscaling.mode=none first, and then with hpa." }}
+{{- end }}
+{{- end }}
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -36,7 +46,7 @@ spec:
   scaleTargetRef:
     apiVersion: apps/v1
     kind: Deployment
-    name: {{ include "memcoach.name" . }}-worker
+    name: {{ $name }}
   minReplicas: {{ int .Values.worker.replicas }}
   maxReplicas: {{ include "memcoach.maxWorkers" . }}
   behavior:

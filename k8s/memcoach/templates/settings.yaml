@@ -1,4 +1,7 @@
-{{- $settings := merge (dict "drain" (include "memcoach.drain" . | int)) .Values.settings -}}
+{{- $settings := merge (dict "drain" (include "memcoach.drain" . | int)) (deepCopy .Values.settings) -}}
+{{- include "memcoach.restoreOff" $settings -}}
+{{- include "memcoach.refuseBooleanKeys" (list $settings "settings") -}}
+{{- include "memcoach.refuseBooleanKeys" (list .Values.files "files") -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
