@@ -103,6 +103,8 @@ async def test_one_trace_runs_from_the_agents_span_to_the_model_and_back(own, mo
     chat = attributes(receiver.named("chat claude-opus-5-5", trace_id)[0])
     assert (chat["gen_ai.provider.name"], chat["gen_ai.conversation.id"]) == ("anthropic", "run-7")
     assert chat["gen_ai.usage.input_tokens"] > chat["gen_ai.usage.cache_read.input_tokens"] > 0
+    old, new = (f"gen_ai.usage.cache_{word}.input_tokens" for word in ("creation", "write"))
+    assert chat[new] == chat[old] > 0
     assert "PRIVATE" not in str(receiver.spans)
     assert any(
         json.loads(line).get("trace_id") == trace_id.hex()

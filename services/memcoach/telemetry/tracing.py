@@ -165,6 +165,8 @@ def note_chat(span: Span, usage: Usage, reply: Reply | None, failure: str | None
             "gen_ai.usage.input_tokens": usage.input + usage.cache_read + usage.cache_write,
             "gen_ai.usage.output_tokens": usage.output,
             "gen_ai.usage.cache_read.input_tokens": usage.cache_read,
+            "gen_ai.usage.cache_write.input_tokens": usage.cache_write,
+            # The conventions' earlier name for the same figure.
             "gen_ai.usage.cache_creation.input_tokens": usage.cache_write,
         }
     )
