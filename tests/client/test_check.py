@@ -45,6 +45,8 @@ async def test_a_warning_holds_a_call_once_and_a_new_failure_arms_it_again(agent
     ("between", "warns"),
     [
         ({"agent": "Shall I book it?", "user": "Yes, go ahead."}, True),
+        ({"agent": "Please top up your card.", "user": "Go on."}, False),
+        ({"user": "Please try again."}, False),
         ({"calls": [Call("note", {}, "noted")]}, True),
         ({"calls": [Call("pay", {}, "Error: declined")]}, True),
         ({"calls": [Call("pay", {}, held=True)]}, True),

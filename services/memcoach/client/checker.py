@@ -11,7 +11,8 @@ from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.bans import in_force
 from memcoach.core.calls.effects import Effect
 from memcoach.core.family import handed_down
-from memcoach.wire.messages import Ban, Cue, FailedCall, Step, Verdict
+from memcoach.core.policies import BUILT_IN
+from memcoach.wire.messages import Ban, Cue, FailedCall, Start, Step, Verdict
 
 
 class _Family:
@@ -59,14 +60,25 @@ class Checker:
             self._announce_change()
         return None
 
-    def note_step(self, number: int, made: Sequence[Attempt]) -> None:
+    def note_start(self, start: Start) -> None:
+        """Reads a new session's bans itself, as the first call may come before a verdict."""
+        # Only the coach knows whether a policy of the user's own gives warnings.
+        policy = BUILT_IN.get(start.policy or "rules")
+        if policy and policy.warns:
+            self._bans = in_force.after_start(self._bans, start)
+
+    def note_step(self, number: int, step: Step, made: Sequence[Attempt]) -> None:
         self._apply_family_change()
-        cues.track_failures(self.failures, number, Step(), made)
+        cues.track_failures(self.failures, number, step, made)
+        self._bans = in_force.after_step(self._bans, number, step, made)
         if any(attempt.changed for attempt in made):
             self._announce_change()
 
-    def receive(self, verdict: Verdict, *, up_to_date: bool) -> None:
-        """While steps are in flight, the handle knows more of failed calls than a verdict does."""
+    def receive(self, verdict: Verdict, *, up_to_date: bool, covers_all: bool) -> None:
+        """While messages are in flight, the handle knows more than a verdict does.
+
+        `up_to_date`: the verdict covers every agent step. `covers_all`: the user's words too.
+        """
         # Until the coach has a child's start it does not know its policy, and the parent does.
         if self._inherited and verdict.ingested == -1:
             return
@@ -74,7 +86,7 @@ class Checker:
         armed = {cue.id for cue in verdict.cues}
         self._fired = [shown for shown in self._fired if shown.partition(":")[0] in armed]
         self._cues = reduce(cues.after_shown, self._fired, list(verdict.cues))
-        if verdict.bans is not None:
+        if covers_all and verdict.bans is not None:
             self._bans = reduce(in_force.after_shown, self._unreported, list(verdict.bans))
         if up_to_date:
             self.failures = {f.id: f for f in verdict.failures if f.id not in self._unreported}

@@ -104,6 +104,8 @@ class Handle:
         with self._lock:
             self.checker.writes = declared_writes(start.tools) | self.checker.writes
             self.vets.note_start(start.tools)
+            if self.verdict is None or self.verdict.ingested == -1:
+                self.checker.note_start(start)
             self.has_task |= bool(start.task)
             self._awaited = self._post(start, size)
 
@@ -240,7 +242,13 @@ class Handle:
 
         latest = self._agent_steps[-1] if self._agent_steps else 0
         caught_up = (verdict.ingested or verdict.through) >= self._backlog
-        self.checker.receive(verdict, up_to_date=self._covered >= latest and caught_up)
+        # The answer to a query has the bans of messages that still await review.
+        has_bans = caught_up or verdict.ingested is not None
+        self.checker.receive(
+            verdict,
+            up_to_date=self._covered >= latest and caught_up,
+            covers_all=self._covered >= self._awaited and has_bans,
+        )
         if self._covered >= self._awaited:
             self._number = max(verdict.ingested or 0, verdict.through, self._backlog, 0)
 
@@ -255,7 +263,7 @@ class Handle:
             copied, number, context = self._unsent.popleft()
             step, size = scrub(copied, self._masker)
             made = attempts(step, self.checker.writes)
-            self.checker.note_step(number, made)
+            self.checker.note_step(number, step, made)
             self.vets.note_step(step, made)
             self._call_count += len(made)
             self._errors.extend(f'`{a.action.label}`: "{a.error}"' for a in made if a.error)
