@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from memcoach.core import delivery, objections, shadow
+from memcoach.core import delivery, late_review, objections, shadow
+from memcoach.core.changes import Baseline
 from memcoach.core.chat import Conversation, Exchange
 from memcoach.core.draft import Draft
 from memcoach.core.intake import Context, Intake
@@ -76,6 +77,7 @@ class Review:
 
         self._intake = intake = Intake(self._draft, self._rules, context)
         intake.take(batch)
+        self._baseline = Baseline(self._draft)
         if intake.has_news and policy.uses_model and self.record.recovered:
             # A lost store must not cost a model call for every session that it held.
             self._draft.degrade("recovered")
@@ -87,11 +89,15 @@ class Review:
         """Why the model should review now. Empty if it should not."""
         return self.record.triggers
 
+    def start_or(self, stored: Start | None) -> Start:
+        """The session's start: as this batch left it, or else as the store has it."""
+        return self._intake.start or stored or Start()
+
     def consult(self, start: Start | None, tail: Sequence[Numbered]) -> Conversation:
         """The model's part. `start` and `tail` are what the store kept of earlier batches."""
         policy = self._policy
         assert isinstance(policy, ModelPolicy)
-        start = self._intake.start or start or Start()
+        start = self.start_or(start)
         steps = [*tail, *self._intake.steps]
         self._consulted, self._task = True, start.task
         material = Material(policy.clip_task(start), steps, self._rules.hints, self._intake.ending)
@@ -114,7 +120,7 @@ class Review:
             if not self._consulted and policy.uses_model and not record.degraded:
                 # Until a model review succeeds, the rules cover the steps in between as well.
                 record.degraded = state.degraded if state.degraded != "recovered" else None
-            by_rules = record.degraded is not None or (policy.coaches and not policy.uses_model)
+            by_rules = policy.coaches and (record.degraded is not None or not policy.uses_model)
             if by_rules:
                 self._rules.stand_in()
             if policy.warns:
@@ -143,6 +149,18 @@ class Review:
             self._task,
             intake.vets,
         )
+
+    def conclude_late(self, state: State) -> Outcome:
+        """In place of `conclude`, if the rules answered this batch meanwhile and left `state`."""
+        policy, draft = self._policy, Draft(state, self._policy)
+        record = draft.record
+        late_review.apply(draft, self._draft, self._baseline.changes())
+        record.decision, state.degraded = "remind" if record.reminder else "silent", record.degraded
+        if record.reminder:
+            state.decision, state.reminders = "remind", state.reminders + 1
+        verdict, keep_from = delivery.verdict(state, policy), policy.keep_from(state)
+        # The exchanges are left out, as no replay of them would give this record.
+        return Outcome(state, record, verdict, True, None, [], keep_from, [], self._task, [])
 
 
 def _is_owed_a_verdict(arrival: Arrival) -> bool:

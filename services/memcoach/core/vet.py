@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from memcoach.core.calls.actions import action
 from memcoach.core.calls.vetting import DONE, subject_id
+from memcoach.core.changes import Baseline
 from memcoach.core.chat import Conversation, Exchange
 from memcoach.core.draft import Draft
 from memcoach.core.intake import Context, Intake
@@ -20,7 +21,7 @@ from memcoach.core.policies.with_model import Material
 from memcoach.core.policies.with_vets import Judgement, Proposal, VettingPolicy
 from memcoach.core.prompting import transcript
 from memcoach.core.state import Arrival, Numbered, State, steps_of
-from memcoach.core.vet_result import Changes, VetResult
+from memcoach.core.vet_result import VetResult
 from memcoach.wire.messages import Start, Vet
 
 
@@ -45,7 +46,7 @@ class VetReview:
             state.answered = max(min(state.answered, after), state.seen)
 
         self._policy, self._vet, self._draft = policy, vet, Draft(state, policy)
-        self._bank, self._cues = state.bank, {cue.id for cue in state.cues}
+        self._baseline = Baseline(self._draft)
         self._actions = {
             index: action(vet.calls[index].tool, vet.calls[index].arguments, state.writes)
             for index in vet.asked
@@ -98,30 +99,12 @@ class VetReview:
             state.agent_steps,
             self._judgement.new_chars,
             tuple(record.omitted),
-            self._changes(),
+            self._baseline.changes(),
             tuple(record.refused),
             tuple(record.withheld),
             tuple(record.usage),
             self._exchange if keep_exchange else None,
             self._task if keep_exchange else "",
-        )
-
-    def _changes(self) -> Changes:
-        state, before = self._draft.state, self._bank
-        after = state.bank
-        return Changes(
-            after.status if after.status != before.status else None,
-            tuple(
-                ("knowledge" if entry in after.knowledge else "procedural", entry)
-                for entry in sorted(after.entries, key=lambda entry: int(entry.id[1:]))
-                if entry not in before.entries
-            ),
-            tuple(entry.content for entry in before.entries if entry not in after.entries),
-            tuple(cue for cue in state.cues if cue.id not in self._cues),
-            tuple(id for id in self._draft.record.withdrawn if id in self._cues),
-            state.vetting.flagged,
-            state.schedule.look_at,
-            state.schedule.look_after,
         )
 
 

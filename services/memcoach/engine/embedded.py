@@ -47,6 +47,7 @@ class _Session:
     changed_at: int | None = None
     listeners: list[Listener] = field(default_factory=list)
     task: asyncio.Task[None] | None = None
+    arrived: asyncio.Event = field(default_factory=asyncio.Event)
     # The latest steps that the tail has clipped, as they were sent. A worker has the stream.
     whole: deque[Numbered] = field(default_factory=lambda: deque(maxlen=WHOLE_STEPS))
 
@@ -94,6 +95,24 @@ class _VetCase:
     async def answer(self, vetted: Vetted) -> None:
         for listener in list(self.session.listeners):
             listener(vetted)
+
+
+@dataclass
+class _Inbox:
+    session: _Session
+    # The part of the review's batch that is not yet committed.
+    batch: Sequence[Arrival]
+    store: Callable[[Sequence[Arrival], Outcome], None]
+
+    async def wait_for_more(self, known: int) -> list[Arrival]:
+        while len(self.session.inbox) <= known:
+            self.session.arrived.clear()
+            await self.session.arrived.wait()
+        return list(islice(self.session.inbox, known, known + _BATCH))
+
+    async def commit(self, batch: Sequence[Arrival], outcome: Outcome) -> None:
+        self.store(batch, outcome)
+        self.batch = ()
 
 
 class Embedded:
@@ -171,31 +190,36 @@ class Embedded:
 
     def _enqueue(self, address: Address, session: _Session, arrival: Arrival) -> None:
         session.inbox.append(arrival)
+        session.arrived.set()
         if session.task is None:
             session.task = asyncio.create_task(self._review_all(address, session))
 
     async def _review_all(self, address: Address, session: _Session) -> None:
         try:
             while batch := list(islice(session.inbox, _BATCH)):
+                inbox = _Inbox(session, batch, partial(self._commit, address, session))
                 with tracing.review(address, batch) as span:
                     outcome = await self._reviewer.review(
                         address,
                         session.state,
                         batch,
                         session.history,
+                        inbox,
                         has_children=session.changed_at is not None,
                         keep_input=self._observer is not None,
                     )
                     tracing.note_review(span, outcome.record)
-                if self._observer:
-                    self._observer(address, batch, outcome)
-                for _ in batch:
-                    session.inbox.popleft()
-                self._commit(session, batch, outcome)
+                await inbox.commit(inbox.batch, outcome)
         finally:
             session.task = None
 
-    def _commit(self, session: _Session, batch: Sequence[Arrival], outcome: Outcome) -> None:
+    def _commit(
+        self, address: Address, session: _Session, batch: Sequence[Arrival], outcome: Outcome
+    ) -> None:
+        if self._observer:
+            self._observer(address, batch, outcome)
+        for _ in batch:
+            session.inbox.popleft()
         session.state = pack(outcome.state)
         session.start = outcome.start or session.start
         if outcome.state.vetting.active:

@@ -3,23 +3,28 @@
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from memcoach.core import delivery, family
+from memcoach.core.chat import Conversation, Reply
 from memcoach.core.intake import Context, missing_parts
 from memcoach.core.review import Outcome, Review, ReviewInput
+from memcoach.core.rules_only import review_around_crashes, review_by_rules
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, pack, unpack
 from memcoach.engine.admission import Admission, Relatives, budget_of, root_of
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.caller import Caller
 from memcoach.engine.models.ledger import Ledger
+from memcoach.engine.stand_in import Inbox, StandIn
 from memcoach.engine.vetter import Vetter
 from memcoach.errors import StoreError
 from memcoach.settings import Settings
-from memcoach.wire.messages import Start, Step, Verdict
+from memcoach.wire.messages import Start, Verdict
 from memcoach.wire.subjects import Address
 
 log = logging.getLogger(__name__)
@@ -29,6 +34,12 @@ History = Callable[[], Awaitable[tuple[Start | None, Sequence[Numbered]]]]
 
 # Reviews that may wait for a slot. Past this, only a tenant with less than its share may join.
 _MOST_WAITING = 500
+
+
+class _Session(NamedTuple):
+    address: Address
+    history: History
+    has_children: bool
 
 
 class Reviewer:
@@ -49,44 +60,23 @@ class Reviewer:
         stored: Packed,
         batch: Sequence[Arrival],
         history: History,
+        inbox: Inbox | None = None,
         *,
         has_children: bool = False,
         keep_input: bool = False,
     ) -> Outcome:
-        orphaned = not await self._admission.adopt(address, stored, batch)
-        state, parent = await self._admission.load(address, stored, batch)
-        policy, root, history = self.policy(state), root_of(address, state), _once(history)
-        context = Context(
-            (await history())[0] if any(missing_parts(state, a.message) for a in batch) else None,
-            parent,
-            await self._relatives.changed_at(root) if has_children or state.family else None,
-        )
-        before = pack(state) if keep_input and policy.uses_model else None
+        """The outcome answers `batch`, unless the rules have committed that through `inbox`."""
+        session = _Session(address, history, has_children)
+        stand_in = StandIn(stored, batch, inbox, partial(self._by_rules, session, "model_slow"))
         try:
-            review = Review(state, batch, policy, context)
-            if context.changed_at is not None and state.changed_at > context.changed_at:
-                await self._relatives.note_change(root, state.changed_at)
-            if state.policy not in self._settings.policies:
-                review.degrade("unknown_policy", f"There is no policy {state.policy!r}.")
-            elif review.triggers and not orphaned:
-                await self._consult(address, state, review, history)
-            outcome = review.conclude()
-            if before and outcome.exchanges:
-                start, tail = await history()
-                review_input = ReviewInput(
-                    policy, unpack(before), start, list(tail), list(batch), context
-                )
-                return outcome._replace(review_input=review_input)
-            return outcome
+            return await self._review(
+                session._replace(history=_once(history)), stand_in, keep_input
+            )
         except StoreError:
             raise
         except Exception:
-            # Trying again would fail again, and the session would never move on.
-            log.exception("A review failed, and its steps are passed over.")
-            state, _ = await self._admission.load(address, stored, batch)
-            review = Review(state, [_emptied(arrival) for arrival in batch], self.policy(state))
-            review.degrade("internal_error")
-            return review.conclude()
+            log.exception("A review failed, so the rules stand in.")
+            return await self._by_rules(session, "internal_error", stand_in.stored, stand_in.batch)
 
     async def answer(
         self, address: Address, stored: Packed, pending: Sequence[Arrival], asked: str | None = None
@@ -100,9 +90,63 @@ class Reviewer:
             return replace(verdict, failures=())
         return verdict
 
+    async def _review(self, session: _Session, stand_in: StandIn, keep_input: bool) -> Outcome:
+        batch = stand_in.batch
+        state, context, orphaned = await self._load(session, stand_in.stored, batch)
+        policy = self.policy(state)
+        before = pack(state) if keep_input and policy.uses_model else None
+        review = Review(state, batch, policy, context)
+        await self._share_change(session.address, state, context)
+        if state.policy not in self._settings.policies:
+            review.degrade("unknown_policy", f"There is no policy {state.policy!r}.")
+        elif review.triggers and not orphaned:
+            await self._consult(session, state, review, stand_in)
+        if stand_in.took_over:
+            return review.conclude_late(unpack(stand_in.stored))
+        outcome = review.conclude()
+        if before and outcome.exchanges:
+            start, tail = await session.history()
+            review_input = ReviewInput(
+                policy, unpack(before), start, list(tail), list(batch), context
+            )
+            return outcome._replace(review_input=review_input)
+        return outcome
+
+    async def _by_rules(
+        self, session: _Session, cause: str, stored: Packed, batch: Sequence[Arrival]
+    ) -> Outcome:
+        state, context, _ = await self._load(session, stored, batch)
+        try:
+            outcome = review_by_rules(state, batch, self.policy(state), context, cause)
+        except Exception:
+            log.exception("A message crashed the rules, and is passed over.")
+            outcome = review_around_crashes(state, batch, self.policy(state), context)
+        await self._share_change(session.address, outcome.state, context)
+        return outcome
+
+    async def _load(
+        self, session: _Session, stored: Packed, batch: Sequence[Arrival]
+    ) -> tuple[State, Context, bool]:
+        """The last value says whether the session is a child whose parent was erased."""
+        address, history, has_children = session
+        orphaned = not await self._admission.adopt(address, stored, batch)
+        state, parent = await self._admission.load(address, stored, batch)
+        root = root_of(address, state)
+        context = Context(
+            (await history())[0] if any(missing_parts(state, a.message) for a in batch) else None,
+            parent,
+            await self._relatives.changed_at(root) if has_children or state.family else None,
+        )
+        return state, context, orphaned
+
+    async def _share_change(self, address: Address, state: State, context: Context) -> None:
+        if context.changed_at is not None and state.changed_at > context.changed_at:
+            await self._relatives.note_change(root_of(address, state), state.changed_at)
+
     async def _consult(
-        self, address: Address, state: State, review: Review, history: History
+        self, session: _Session, state: State, review: Review, stand_in: StandIn
     ) -> None:
+        address = session.address
         if self._caller is None:
             return review.degrade("no_model", "The policy needs a model, and none is named.")
         room = self._settings.model_slots + _MOST_WAITING
@@ -111,28 +155,43 @@ class Reviewer:
             self._consulting[address.tenant] >= share or self.consulting >= 2 * room
         ):
             return review.degrade("busy", "Too many reviews are waiting for a model slot.")
-        budget, payer = budget_of(self._settings, address, state), root_of(address, state)
 
         self.consulting += 1
         self._consulting[address.tenant] += 1
         try:
-            conversation = review.consult(*await history())
-            with suppress(StopIteration):
-                request = next(conversation)
-                while True:
-                    reply = await self._caller.call(address, request, budget, payer)
-                    # Log when the failures begin, and not at each step while they last.
-                    if reply.failure and reply.failure != state.degraded:
-                        log.warning(
-                            "The rules stand in for session %s (%s): %r",
-                            address,
-                            reply.failure,
-                            reply.detail,
-                        )
-                    request = conversation.send(reply)
+            start, tail = await session.history()
+            # A replay has no agent to be in time for, and is run to hear the model.
+            replayed = review.start_or(start).replayed
+            async with nullcontext() if replayed else stand_in.ready(self._caller.patience):
+                await self._converse(self._caller, address, state, review.consult(start, tail))
         finally:
             self.consulting -= 1
             self._consulting -= Counter([address.tenant])
+
+    async def _converse(
+        self, caller: Caller, address: Address, state: State, conversation: Conversation
+    ) -> None:
+        budget, payer = budget_of(self._settings, address, state), root_of(address, state)
+        reply = None
+        with suppress(StopIteration):
+            request = next(conversation)
+            while True:
+                try:
+                    reply = await caller.call(address, request, budget, payer)
+                except StoreError as error:
+                    if reply is None:
+                        raise
+                    # Putting the review off now would lose the replies that it has paid for.
+                    reply = Reply(failure="unavailable", detail=str(error))
+                # Log when the failures begin, and not at each step while they last.
+                if reply.failure and reply.failure != state.degraded:
+                    log.warning(
+                        "The rules stand in for session %s (%s): %r",
+                        address,
+                        reply.failure,
+                        reply.detail,
+                    )
+                request = conversation.send(reply)
 
 
 def _once(history: History) -> History:
@@ -145,10 +204,3 @@ def _once(history: History) -> History:
         return read[0]
 
     return remembered
-
-
-def _emptied(arrival: Arrival) -> Arrival:
-    message = arrival.message
-    if isinstance(message, Start | Step):
-        message = type(message)(writer=message.writer, seq=message.seq)
-    return replace(arrival, message=message)

@@ -1,26 +1,50 @@
 """One model call as the core sees it: a slot, a reservation and retries, inside one deadline."""
 
+import logging
 import random
 import secrets
+from collections import deque
+from collections.abc import Awaitable
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 
 import anyio
 from msgspec.structs import replace
 
 from memcoach.core.chat import Reply, Request, Usage
 from memcoach.engine.models.base import Model, ModelError
+from memcoach.engine.models.breaker import Breaker
 from memcoach.engine.models.ledger import Ledger, Reservation, micros, today
 from memcoach.engine.models.prices import Prices
 from memcoach.engine.models.slots import Slots
+from memcoach.errors import StoreError
 from memcoach.settings import Budget, Settings
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire.subjects import Address
 from memcoach.wire.text import as_text
 
+log = logging.getLogger(__name__)
+
 ATTEMPTS = 3
 _FIRST_BACKOFF = 0.5
 _LONGEST_PAUSE = 300.0
 _TENANT_POLL = 0.2
+# A review is overdue after this many seconds, or this many times the slowest recent answer.
+_LEAST_PATIENCE, _TIMES_SLOWEST = 8.0, 3
+
+
+@dataclass
+class _Call:
+    address: Address
+    request: Request
+    budget: Budget
+    payer: Address
+    # The outages that this call tries the model for, if the breaker is open.
+    trials: dict[str, ModelError]
+    # What each attempt used, how the last one failed, and whether a vet took the slot of any.
+    usage: list[Usage] = field(default_factory=list)
+    error: ModelError | None = None
+    interrupted: bool = False
 
 
 class Caller:
@@ -28,9 +52,15 @@ class Caller:
         self._model, self._ledger, self._settings = model, ledger, settings
         self._prices = Prices(model.name, settings)
         self._slots = Slots(settings.model_slots)
+        self._breaker = Breaker(model.name, ledger)
+        self._answer_seconds: deque[float] = deque(maxlen=20)
         for budget in (settings, *settings.tenants.values()):
             if budget.session_budget is not None or budget.tenant_budget is not None:
                 self._prices.require("A budget")
+
+    def patience(self) -> float:
+        """The seconds after which a review is taking much longer than this model usually does."""
+        return max(_LEAST_PATIENCE, _TIMES_SLOWEST * max(self._answer_seconds, default=0))
 
     async def call(
         self, address: Address, request: Request, budget: Budget, payer: Address | None = None
@@ -41,29 +71,49 @@ class Caller:
         """
         if budget.session_budget is not None and not self._prices.known:
             return Reply((), (), "over_budget", "The session has a budget, and the model no price.")
-        usage: list[Usage] = []
-        deadline = None
-        urgent = request.purpose == "vet"
-        limited = budget != Budget()
-        reserved = micros(self._prices.worst_case(request)) + 1 if limited else 0
-        for attempt in range(1, ATTEMPTS + 1):
+        try:
+            trials = await self._breaker.check(address)
+        except ModelError as error:
+            return Reply((), (), error.cause, error.detail)
+        call = _Call(address, request, budget, payer or address, trials)
+        reply = await self._with_retries(call)
+        # A call that a vet interrupted had less than the whole deadline to answer in.
+        if call.usage and not (call.interrupted and reply.failure):
+            await _record(self._breaker.note(address, call.error))
+        return replace(reply, usage=tuple(call.usage))
+
+    async def _with_retries(self, call: _Call) -> Reply:
+        deadline, attempts = None, 1 if call.trials else ATTEMPTS
+        urgent = call.request.purpose == "vet"
+        limited = call.budget != Budget()
+        reserved = micros(self._prices.worst_case(call.request)) + 1 if limited else 0
+        for attempt in range(1, attempts + 1):
             try:
                 reservation = await self._acquire(
-                    payer or address, budget, reserved, deadline, urgent
+                    call.payer, call.budget, reserved, deadline, urgent
                 )
+                await self._take_trial(call, reservation)
                 deadline = deadline or anyio.current_time() + self._settings.model_deadline
-                reply = await self._attempt(address, request, reservation, deadline, usage)
-                if reply.failure != "model_paused" or attempt == ATTEMPTS:
-                    return replace(reply, usage=tuple(usage))
+                reply = await self._attempt(call, reservation, deadline)
+                if reply.failure != "model_paused" or attempt == attempts:
+                    return reply
             except ModelError as error:
                 wait = error.retry_after or _FIRST_BACKOFF * 2 ** (attempt - 1) * _jitter()
                 if error.retry and error.cause == "model_overloaded":
-                    await self._ledger.pause(self._model.name, min(wait, _LONGEST_PAUSE))
+                    await _record(self._ledger.pause(self._model.name, min(wait, _LONGEST_PAUSE)))
                 in_time = deadline is not None and anyio.current_time() + wait < deadline
-                if not (error.retry and in_time and attempt < ATTEMPTS):
-                    return Reply((), tuple(usage), error.cause, as_text(error.detail))
+                if not (error.retry and in_time and attempt < attempts):
+                    return Reply((), (), error.cause, as_text(error.detail))
                 await anyio.sleep(wait)
         raise AssertionError("the last attempt always returns")
+
+    async def _take_trial(self, call: _Call, reservation: Reservation | None) -> None:
+        """Comes after the reservation, or a tenant with no money left could use up every trial."""
+        try:
+            await self._breaker.take_trial(call.trials)
+        except BaseException:
+            await self._release(reservation, 0.0)
+            raise
 
     async def _acquire(
         self, address: Address, budget: Budget, amount: int, deadline: float | None, urgent: bool
@@ -102,35 +152,35 @@ class Caller:
             await anyio.sleep(wait)
 
     async def _attempt(
-        self,
-        address: Address,
-        request: Request,
-        reservation: Reservation | None,
-        deadline: float,
-        usage: list[Usage],
+        self, call: _Call, reservation: Reservation | None, deadline: float
     ) -> Reply:
         # Unless the provider says what it used, the reservation stays spent.
         used = Usage(cost=reservation.amount / 1e6 if reservation else 0.0)
         began, reply = anyio.current_time(), None
         failure: str | None = "cancelled"
-        with tracing.chat(self._model.name, address, request) as span:
+        with tracing.chat(self._model.name, call.address, call.request) as span:
             try:
-                reply = await self._complete(request, deadline)
-                failure = reply.failure
+                reply = await self._complete(call.request, deadline)
+                failure, call.error = reply.failure, None
+                self._answer_seconds.append(anyio.current_time() - began)
                 if reply.usage:
                     used = replace(reply.usage[0], cost=self._prices.cost(reply.usage[0]))
                 return reply
             except ModelError as error:
                 failure, used = error.cause, used if error.maybe_billed else Usage()
+                call.error = error
+                call.interrupted |= error.cause == "busy"
                 raise
             finally:
-                self._slots.release()
-                usage.append(used)
+                call.usage.append(used)
                 tracing.note_chat(span, used, reply, failure)
                 metrics.note_attempt(self._model.name, anyio.current_time() - began, used, failure)
-                if reservation:
-                    with anyio.move_on_after(5, shield=True):
-                        await self._ledger.settle(reservation, micros(used.cost))
+                await self._release(reservation, used.cost)
+
+    async def _release(self, reservation: Reservation | None, dollars: float) -> None:
+        self._slots.release()
+        if reservation:
+            await _record(self._ledger.settle(reservation, micros(dollars)))
 
     async def _complete(self, request: Request, deadline: float) -> Reply:
         try:
@@ -147,6 +197,15 @@ class Caller:
             raise ModelError("model_invalid", repr(error), maybe_billed=True) from error
         detail = f"No answer in {self._settings.model_deadline:g} s."
         raise ModelError("model_timeout", detail, maybe_billed=True)
+
+
+async def _record(write: Awaitable[None]) -> None:
+    """Writes to the ledger after an attempt. A failure here must not lose a paid reply."""
+    with anyio.move_on_after(5, shield=True):
+        try:
+            await write
+        except StoreError as error:
+            log.warning("The ledger missed a model call, whose reservation stays spent: %r", error)
 
 
 def _jitter() -> float:

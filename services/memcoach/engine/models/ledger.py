@@ -25,6 +25,15 @@ class Reservation(NamedTuple):
     seconds: float
 
 
+class Outage(NamedTuple):
+    """Model calls that failed in a row. `wait` is what is left of the `pause`, in seconds."""
+
+    failures: int
+    reason: str
+    pause: float
+    wait: float
+
+
 class Ledger(Protocol):
     async def reserve(self, reservation: Reservation, budget: Budget) -> Denial | None: ...
 
@@ -34,6 +43,16 @@ class Ledger(Protocol):
         """Stops all who share this ledger from calling the model for `seconds`."""
 
     async def paused_for(self, model: str) -> float: ...
+
+    async def outage(self, name: str) -> Outage | None: ...
+
+    async def note_failure(self, name: str, reason: str, first_pause: float) -> None:
+        """Counts a failed call, and starts the outage's pause again."""
+
+    async def take_trial(self, name: str, longest_pause: float) -> bool:
+        """True for the first to ask after a pause. That starts one twice as long."""
+
+    async def end_outage(self, name: str) -> None: ...
 
 
 def micros(dollars: float) -> int:
@@ -50,6 +69,8 @@ class LocalLedger:
         self._tenants: Counter[tuple[str, int]] = Counter()
         self._calls: Counter[str] = Counter()
         self._paused_until = 0.0
+        # Each outage, with the time at which its pause began.
+        self._outages: dict[str, tuple[Outage, float]] = {}
 
     async def reserve(self, reservation: Reservation, budget: Budget) -> Denial | None:
         address, amount = reservation.address, reservation.amount
@@ -74,7 +95,30 @@ class LocalLedger:
     async def paused_for(self, model: str) -> float:
         return max(self._paused_until - time.monotonic(), 0.0)
 
+    async def outage(self, name: str) -> Outage | None:
+        if name not in self._outages:
+            return None
+        outage, since = self._outages[name]
+        return outage._replace(wait=max(since + outage.pause - time.monotonic(), 0.0))
+
+    async def note_failure(self, name: str, reason: str, first_pause: float) -> None:
+        old = await self.outage(name) or Outage(0, reason, first_pause, 0.0)
+        self._outages[name] = (
+            old._replace(failures=old.failures + 1, reason=reason),
+            time.monotonic(),
+        )
+
+    async def take_trial(self, name: str, longest_pause: float) -> bool:
+        if (old := await self.outage(name)) and not old.wait:
+            longer = min(2 * old.pause, longest_pause)
+            self._outages[name] = old._replace(pause=longer), time.monotonic()
+        return not (old and old.wait)
+
+    async def end_outage(self, name: str) -> None:
+        self._outages.pop(name, None)
+
     def forget(self, address: Address) -> None:
+        self._outages.pop(str(address), None)
         self._sessions.pop(address, None)
 
     def _book(self, reservation: Reservation, amount: int, calls: int) -> None:

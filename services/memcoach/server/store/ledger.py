@@ -1,6 +1,8 @@
 """Budgets and back-off that hold across all workers."""
 
-from memcoach.engine.models.ledger import Denial, Reservation, micros
+import hashlib
+
+from memcoach.engine.models.ledger import Denial, Outage, Reservation, micros
 from memcoach.server.store.scripts import Scripts
 from memcoach.settings import Budget, Settings
 from memcoach.wire.subjects import Address, token
@@ -39,6 +41,23 @@ class RedisLedger:
     async def paused_for(self, model: str) -> float:
         return float(await self._scripts.run("pause", [_pause_key(model)], 0)) / 1000
 
+    async def outage(self, name: str) -> Outage | None:
+        if not (found := await self._scripts.run("outage", [_outage_key(name)], "read")):
+            return None
+        failures, reason, pause, wait = found
+        return Outage(failures, reason.decode(), pause / 1000, wait / 1000)
+
+    async def note_failure(self, name: str, reason: str, first_pause: float) -> None:
+        pause = round(first_pause * 1000)
+        await self._scripts.run("outage", [_outage_key(name)], "fail", reason, pause)
+
+    async def take_trial(self, name: str, longest_pause: float) -> bool:
+        longest = round(longest_pause * 1000)
+        return bool(await self._scripts.run("outage", [_outage_key(name)], "try", longest))
+
+    async def end_outage(self, name: str) -> None:
+        await self._scripts.run("outage", [_outage_key(name)], "end")
+
 
 def _prefix(address: Address) -> str:
     # One hash tag for a tenant, so that one script can check all of its budgets.
@@ -52,6 +71,11 @@ def _keys(reservation: Reservation) -> list[str]:
         f"{prefix}day:{reservation.day}",
         session_spend_key(reservation.address),
     ]
+
+
+def _outage_key(name: str) -> str:
+    # The name may be a session's, and must not be left behind when that is erased.
+    return f"memcoach:outage:{hashlib.blake2s(name.encode(), digest_size=10).hexdigest()}"
 
 
 def _pause_key(model: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import secrets
 from collections.abc import Iterable, Sequence
+from time import time
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -149,7 +150,7 @@ class Store:
         return msgspec.json.decode(start, type=Start) if start else None, steps
 
     async def commit(
-        self, claim: Claim, outcome: Outcome, policy: Policy
+        self, claim: Claim, outcome: Outcome, policy: Policy, *, keep_lease: bool = False
     ) -> tuple[Verdict, bool] | None:
         """Returns the verdict and whether more is due, or None if the claim was lost."""
         record, (marks, bulk) = outcome.record, pack(outcome.state)
@@ -164,7 +165,7 @@ class Store:
             int(bool(record and record.reminder)),
             *folding,
             outcome.keep_from, min(RULES.tail_bytes, policy.tail_bytes), policy.tail_bytes,
-            *_result_row(claim, outcome.state), self._results_expiry,
+            *_result_row(claim, outcome.state), self._results_expiry, int(keep_lease),
             *_counts(outcome),
             *map(keys.write_step, outcome.steps),
         )  # fmt: skip
@@ -246,7 +247,9 @@ def _result_row(claim: Claim, state: State) -> tuple[str, str, bytes]:
     when an id is used again, and does not give the id away once the session is erased."""
     if state.enrolment is None or not state.started:
         return "", "", b""
-    result = result_of(state, state.enrolment, keys.arrival_time(claim.entries[-1]) / 1e6)
+    # A model's late review answers no message.
+    at = keys.arrival_time(claim.entries[-1]) / 1e6 if claim.entries else time()
+    result = result_of(state, state.enrolment, at)
     row = hashlib.blake2s(f"{claim.address} {state.enrolment.since}".encode(), digest_size=10)
     return name_token(result.experiment), row.hexdigest(), encode(result)
 

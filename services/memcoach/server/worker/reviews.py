@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 
 import anyio
 import anyio.abc
@@ -16,8 +17,9 @@ from memcoach.core.state import Arrival, Numbered
 from memcoach.engine.reviewer import Reviewer
 from memcoach.errors import StoreError
 from memcoach.server.bus.recordings import Recording, Recordings, recording_of
-from memcoach.server.store.keys import SHARDS, shard_of
+from memcoach.server.store.keys import SHARDS, arrival_time, shard_of
 from memcoach.server.store.sessions import Claim, Store
+from memcoach.server.worker.inbox import LeasedInbox
 from memcoach.settings import Settings
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire.codec import encode
@@ -110,32 +112,43 @@ class Reviews:
             return await self._store.history(address)
 
         recording = bool(self._settings.of(address.tenant_name).record_reviews)
+        inbox = LeasedInbox(
+            claim, self._store, self._reviewer, partial(self._answer, keep_lease=True)
+        )
         outcome = await self._reviewer.review(
             address,
             claim.state,
             batch,
             history,
+            inbox,
             has_children=claim.has_children,
             keep_input=recording,
         )
+        return outcome.record if await self._answer(inbox.claim, outcome) else None
+
+    async def _answer(self, claim: Claim, outcome: Outcome, *, keep_lease: bool = False) -> bool:
+        """Commits and replies. False if the claim was lost."""
+        address = claim.address
         with tracing.commit():
-            committed = await self._commit(claim, outcome)
+            committed = await self._commit(claim, outcome, keep_lease)
         if committed is None:
             log.info("claim lost; review discarded", address=str(address))
-            return None
+            return False
         verdict, more = committed
         if outcome.answers:
             await self._bus.publish(
                 address.subject(REPLIES), encode(verdict), trace=tracing.sent(address, REPLIES)
             )
             metrics.replied.add(1)
-            metrics.latency.record(max(time.time() - batch[0].time / 1e6, 0))
+            if claim.entries:
+                metrics.latency.record(max(time.time() - arrival_time(claim.entries[0]) / 1e6, 0))
         if more:
             self.wake(shard_of(address))
         _report(address, outcome)
+        recording = self._settings.of(address.tenant_name).record_reviews
         if recording and (kept := recording_of(address, outcome)):
             await self._record(address, kept)
-        return outcome.record
+        return True
 
     async def _record(self, address: Address, recording: Recording) -> None:
         # The commit has ended the lease, so the next renewal would cancel this halfway.
@@ -145,13 +158,15 @@ class Reviews:
             if not await self._store.marks(address):
                 await self._recordings.purge(address)
 
-    async def _commit(self, claim: Claim, outcome: Outcome) -> tuple[Verdict, bool] | None:
+    async def _commit(
+        self, claim: Claim, outcome: Outcome, keep_lease: bool
+    ) -> tuple[Verdict, bool] | None:
         """Retries through a short outage, so as not to waste a review that was paid for."""
         policy = self._reviewer.policy(outcome.state)
         give_up = time.monotonic() + self._settings.lease
         while True:
             try:
-                return await self._store.commit(claim, outcome, policy)
+                return await self._store.commit(claim, outcome, policy, keep_lease=keep_lease)
             except StoreError:
                 if time.monotonic() > give_up:
                     raise

@@ -1,11 +1,10 @@
 """A `fleet` vet: one call, on a review's prompt, with the proposed reply at its end."""
 
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 
-from memcoach.core.bank import Entry
+from memcoach.core.changes import apply_changes
 from memcoach.core.chat import Reply, Request
-from memcoach.core.draft import Draft, Refusal
+from memcoach.core.draft import Draft
 from memcoach.core.policies.fleet import prompt
 from memcoach.core.policies.fleet.evidence import Sources
 from memcoach.core.policies.fleet.notes import Marks, notes
@@ -16,7 +15,7 @@ from memcoach.core.policies.with_vets import Judgement, Proposal
 from memcoach.core.prompting import backlog, transcript
 from memcoach.core.prompting.transcript import tag, wrap
 from memcoach.core.state import Turn
-from memcoach.core.vet_result import Changes, VetResult
+from memcoach.core.vet_result import VetResult
 from memcoach.wire.messages import Objection, Vet
 
 
@@ -48,7 +47,7 @@ def apply(draft: Draft, result: VetResult) -> None:
             record.omitted.append((max(first, state.seen + 1), last))
             state.seen, state.window = last, None
     window, marks = prompt.window_for(draft, result.new_chars), Marks.of(record)
-    _apply_changes(draft, result.changes)
+    apply_changes(draft, result.changes)
     record.refused += result.refused
     record.withheld += result.withheld
     state.seen = max(state.seen, result.record.after)
@@ -77,34 +76,3 @@ def _objections(vet: Vet, toolbox: Toolbox) -> Iterator[Objection]:
         for index in (index for index in indexes if index not in held):
             held.add(index)
             yield Objection(f"v{vet.id}.{index or 0}", text, evidence, index)
-
-
-def _apply_changes(draft: Draft, changes: Changes) -> None:
-    """A review may have changed the bank meanwhile. An edit that no longer fits is left out."""
-    state = draft.state
-    if changes.status is not None:
-        draft.update_status(changes.status)
-    for kind, entry in changes.saved:
-        rivals = state.bank.about(entry.topic)
-        old = [e for e in rivals if e.content in changes.removed or _is_same_fact(e, entry)]
-        if all(e.step <= entry.step or e.content in changes.removed for e in old):
-            with suppress(Refusal):
-                draft.save(kind, entry, old)
-    saved = {entry.content for _, entry in changes.saved}
-    for entry in state.bank.entries:
-        if entry.content in changes.removed and entry.content not in saved:
-            with suppress(Refusal):
-                draft.delete(entry.id)
-    for cue_id in changes.withdrawn:
-        with suppress(Refusal):
-            draft.withdraw(cue_id)
-    for cue in changes.armed:
-        draft.arm(cue)
-    for tool in changes.flagged:
-        draft.flag(tool)
-    state.schedule.look_at, state.schedule.look_after = changes.look_at, changes.look_after
-
-
-def _is_same_fact(old: Entry, new: Entry) -> bool:
-    """Two requirements on one topic can both hold, so they are the same only by their quote."""
-    return old.source == new.source and (not old.requirement or old.quote == new.quote)

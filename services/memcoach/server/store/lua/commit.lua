@@ -6,12 +6,15 @@ local state, bulk, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9],
 local snapshot, folded, folded_bytes = ARGV[11], tonumber(ARGV[12]), tonumber(ARGV[13])
 local keep_from, tail_wanted, tail_most = tonumber(ARGV[14]), tonumber(ARGV[15]), tonumber(ARGV[16])
 local experiment, row, result, results_expiry = ARGV[17], ARGV[18], ARGV[19], ARGV[20]
-local FIRST_COUNT = 21
+local keeps_lease = ARGV[21] == '1'
+local FIRST_COUNT = 22
 local FIRST_STEP = FIRST_COUNT + #COUNTS
 
 local session = shard .. 's:' .. address
 local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes')
-if held[3] == token then
+-- One lease may commit several times, each at another mark.
+local commit = token .. ' ' .. mark
+if held[3] == commit then
   return { tonumber(held[4]), held[5] or '', 1 }
 end
 if held[1] ~= token or (tonumber(held[2]) or 0) ~= mark then
@@ -71,12 +74,15 @@ end
 
 -- A new reminder goes to the handle that last stepped or opened, and to no other.
 local revision, holder = next_revision(held[4]), (reminded and held[6] or held[5]) or ''
-call('HSET', session, 'state', state, 'mark', mark + consumed, 'committed', token,
+call('HSET', session, 'state', state, 'mark', mark + consumed, 'committed', commit,
   'revision', revision, 'holder', holder, 'tail_bytes', tail_bytes)
-call('HDEL', session, 'token')
-call('ZREM', shard .. 'leases', address)
 
-local more = call('EXISTS', session .. ':inbox')
+local more = 0
+if not keeps_lease then
+  call('HDEL', session, 'token')
+  call('ZREM', shard .. 'leases', address)
+  more = call('EXISTS', session .. ':inbox')
+end
 if more == 1 then
   make_due(address, now)
 end
