@@ -4,7 +4,7 @@ WORKDIR /source
 COPY README.md constraints.txt pyproject.toml ./
 COPY services services
 RUN python -m venv /opt/memcoach \
- && /opt/memcoach/bin/pip install --no-cache-dir --constraint constraints.txt '.[server]'
+ && /opt/memcoach/bin/pip install --no-cache-dir --constraint constraints.txt '.[server,bedrock,vertex]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/memcoach /opt/memcoach

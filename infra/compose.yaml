@@ -33,6 +33,9 @@ services:
       ANTHROPIC_BASE_URL:
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
+      MEMCOACH_OPENAI_API:
+      AWS_REGION:
+      AWS_BEARER_TOKEN_BEDROCK:
     deploy: {replicas: 2}
     stop_grace_period: 105s
 

@@ -84,7 +84,9 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     model: str | None = None
     policy: str | None = None
-    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    openai_api: Literal["responses", "chat"] | None = None
+    cloud_identity: bool = False
+    effort: Literal["none", "low", "medium", "high", "xhigh", "max"] | None = None
     max_tokens: Count = 8_192
     model_deadline: Seconds = 60.0
     model_slots: Count = 200

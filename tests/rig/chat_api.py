@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
+from tests.rig.openai_rules import chat_violations
 from tests.rig.prompt_cache import Billed
 from tests.rig.scripts import Answer, Asked, Json, Rejected, as_json, halves, text_of
 
@@ -13,6 +14,8 @@ class ChatApi:
     def read(self, body: Json, headers: Mapping[str, str]) -> Asked:
         if not (body.get("model") and (messages := body.get("messages"))):
             raise Rejected("model and messages are required")
+        if reason := next(chat_violations(body), None):
+            raise Rejected(reason)
         _check_order(messages)
         tools = [tool["function"]["name"] for tool in body.get("tools") or []]
         shown = messages[1:] if messages[0]["role"] in _INSTRUCTING else messages

@@ -2,8 +2,10 @@
 scripted."""
 
 import json
+import re
 from collections.abc import Awaitable, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -12,14 +14,37 @@ from anyio.from_thread import start_blocking_portal
 
 from memcoach.cli.processes import HOST
 from tests.rig.chat_api import ChatApi
+from tests.rig.cloud_api import CloudApi
 from tests.rig.environment import DUMMY_KEY, model_variables
 from tests.rig.messages_api import MessagesApi
 from tests.rig.prompt_cache import PromptCache
 from tests.rig.responses_api import ResponsesApi
-from tests.rig.scripts import Answer, Api, Asked, Calls, Rejected, Script, by_turn, hang, in_order
+from tests.rig.scripts import (
+    Answer,
+    Api,
+    Asked,
+    Calls,
+    Json,
+    Rejected,
+    Script,
+    by_turn,
+    hang,
+    in_order,
+)
 from tests.rig.servers import free_port
 
 __all__ = ["Answer", "Asked", "Calls", "ModelServer", "Script", "by_turn", "hang", "in_order"]
+
+_VERTEX = "/v1/projects/{project}/locations/{region}/publishers/anthropic/models/{model}:rawPredict"
+# The key as Anthropic and OpenAI take it, or as the key id of an AWS signature.
+_AUTHORIZED = re.compile(rf"(Bearer )?{DUMMY_KEY}|AWS4-HMAC-SHA256 Credential={DUMMY_KEY}/.*")
+
+
+@dataclass
+class Altered(Answer):
+    """A proper answer, with some fields of its body replaced, such as `usage`."""
+
+    fields: Json = field(default_factory=dict)
 
 
 class ModelServer(ExitStack):
@@ -45,7 +70,11 @@ class ModelServer(ExitStack):
 
     async def _start(self) -> web.AppRunner:
         app = web.Application(client_max_size=32 * 2**20)
-        app.router.add_post("/v1/messages", partial(self._serve, MessagesApi(self.cache)))
+        for path in ("/v1/messages", "/anthropic/v1/messages"):
+            app.router.add_post(path, partial(self._serve, MessagesApi(self.cache)))
+        for path in ("/model/{model}/invoke", _VERTEX):
+            app.router.add_post(path, self._serve_cloud)
+        app.router.add_post("/token", _grant_token)
         app.router.add_post("/v1/chat/completions", partial(self._serve, ChatApi()))
         app.router.add_post("/v1/responses", partial(self._serve, ResponsesApi()))
         runner = web.AppRunner(
@@ -55,9 +84,12 @@ class ModelServer(ExitStack):
         await web.TCPSite(runner, HOST, self.port, backlog=2048).start()
         return runner
 
+    async def _serve_cloud(self, request: web.Request) -> web.Response:
+        return await self._serve(CloudApi(self.cache, request.match_info["model"]), request)
+
     async def _serve(self, api: Api, request: web.Request) -> web.Response:
         key = request.headers.get("x-api-key") or request.headers.get("authorization", "")
-        if key.removeprefix("Bearer ") != DUMMY_KEY:
+        if not _AUTHORIZED.fullmatch(key):
             return _error(401, "invalid API key")
         try:
             asked = api.read(await request.json(), request.headers)
@@ -67,11 +99,12 @@ class ModelServer(ExitStack):
         number = self.count = self.count + 1
         answer = await self._ask(asked)
         if answer.raw is not None:
-            kind = "application/json"
-            return web.Response(text=answer.raw, status=answer.status, content_type=kind)
+            return web.json_response(text=answer.raw, status=answer.status, headers=answer.headers)
         if answer.status != 200:
             return _error(answer.status, "scripted failure", answer.headers)
         reply = api.reply(asked, answer, number)
+        if isinstance(answer, Altered):
+            reply |= answer.fields
         if asked.body.get("stream"):
             return web.Response(text=api.stream(asked, reply), content_type="text/event-stream")
         return web.json_response(reply)
@@ -92,6 +125,11 @@ class ModelServer(ExitStack):
             answer = Answer(asked.silence if answer is None else answer)
         asked.output_chars = len(json.dumps(answer.calls) + answer.text + answer.thinking)
         return answer
+
+
+async def _grant_token(_: web.Request) -> web.Response:
+    """Where a dummy Google service account gets its access token."""
+    return web.json_response({"access_token": DUMMY_KEY, "expires_in": 3600})
 
 
 def _error(status: int, message: str, headers: Mapping[str, str] | None = None) -> web.Response:

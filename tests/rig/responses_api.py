@@ -1,15 +1,16 @@
 """OpenAI's Responses API, which stores a conversation for `previous_response_id` to continue."""
 
-import json
 from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 
-from tests.rig.prompt_cache import Billed
+from tests.rig.openai_rules import BreakpointCache, responses_violations
+from tests.rig.prompt_cache import CHARS_A_TOKEN
 from tests.rig.scripts import Answer, Asked, Json, Rejected, as_json, halves, named_events, text_of
 
 
 class ResponsesApi:
     def __init__(self) -> None:
+        self._cache = BreakpointCache()
         self._stored: dict[str, list[Json]] = {}
 
     def read(self, body: Json, headers: Mapping[str, str]) -> Asked:
@@ -21,11 +22,12 @@ class ResponsesApi:
         new = [{"role": "user", "content": given}] if isinstance(given, str) else given
         items = [*self._stored.get(previous or "", []), *new]
         _check(items)
+        if reason := next(responses_violations(body, items), None):
+            raise Rejected(reason)
         tools = [tool.get("name", tool["type"]) for tool in body.get("tools") or []]
         prompt = "\n\n".join(text_of(item.get("content") or item.get("output")) for item in items)
         turn = sum(models for models, _ in groupby(items, _from_model))
-        billed = Billed(len(json.dumps(items)), 0, 0)
-        return Asked(body, headers, tools, items, prompt, turn, billed)
+        return Asked(body, headers, tools, items, prompt, turn, self._cache.bill(body, items))
 
     def reply(self, asked: Asked, answer: Answer, number: int) -> Json:
         output = list(_output(answer, number))
@@ -36,7 +38,8 @@ class ResponsesApi:
             "id": f"resp_{number}",
             "object": "response",
             "created_at": 1,
-            "status": "completed",
+            "status": "incomplete" if answer.stop_reason else "completed",
+            "incomplete_details": {"reason": answer.stop_reason} if answer.stop_reason else None,
             "model": asked.body["model"],
             "previous_response_id": asked.body.get("previous_response_id"),
             "output": output,
@@ -45,7 +48,10 @@ class ResponsesApi:
             "tools": asked.body.get("tools") or [],
             "usage": {
                 "input_tokens": read,
-                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "input_tokens_details": {
+                    "cached_tokens": asked.billed.read // CHARS_A_TOKEN,
+                    "cache_write_tokens": asked.billed.written // CHARS_A_TOKEN,
+                },
                 "output_tokens": written,
                 "output_tokens_details": {"reasoning_tokens": 0},
                 "total_tokens": read + written,

@@ -25,7 +25,7 @@ def dollars(more: str = "") -> Any:
 Config = Annotated[Path | None, Option(help="A TOML settings file. Default: MEMCOACH_CONFIG.")]
 Model = Annotated[
     str | None,
-    Option(help="anthropic:NAME or openai:NAME. Default: MEMCOACH_MODEL, or else no model."),
+    Option(help="Such as anthropic:NAME or openai:NAME. Default: MEMCOACH_MODEL, or else none."),
 ]
 Policy = Annotated[
     str | None,

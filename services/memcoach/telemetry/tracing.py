@@ -27,6 +27,8 @@ CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 Attributes = dict[str, AttributeValue]
 
+_PROVIDER_NAMES = {"bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai"}
+
 _tracer = trace.get_tracer("memcoach")
 _propagator = TraceContextTextMapPropagator()
 _TRACEPARENT = re.compile(r"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -186,7 +188,7 @@ def gen_ai(model: str, failure: str | None = None) -> Attributes:
     provider, _, name = model.partition(":")
     return {
         "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": provider,
+        "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
         "gen_ai.request.model": name or provider,
         **({"error.type": failure} if failure else {}),
     }

@@ -1,45 +1,22 @@
 """Both back ends through their real SDKs, against the loopback server."""
 
-from contextlib import asynccontextmanager
-
 import anyio
 import pytest
 
 from memcoach import ConfigError
-from memcoach.core.chat import Block, Request, ToolCall
-from memcoach.core.policies.paper.review import DECISIONS
-from memcoach.core.prompting.tools import specs
+from memcoach.core.chat import ToolCall
 from memcoach.engine.models import caller, open_model
-from memcoach.engine.models.caller import Caller
-from memcoach.engine.models.ledger import LocalLedger
 from memcoach.settings import Price, Settings
-from memcoach.wire.subjects import Address
+from tests.rig.calls import REMIND, calling
 from tests.rig.model_server import Answer, hang
 from tests.rig.waiting import MODEL, until
 
-REQUEST = Request(
-    "decide", "Coach.", (Block("steps " * 1000, cache=True), Block("Now.")), specs(DECISIONS)
-)
-REMIND = [("remind", {"text": "Hello."})]
 either = pytest.mark.parametrize("name", [MODEL, "openai:local"])
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr(caller, "_FIRST_BACKOFF", 0.01)
-
-
-@asynccontextmanager
-async def calling(name=MODEL, **options):
-    settings = Settings(model=name, **options)
-    model = open_model(settings)
-    try:
-        asker = Caller(model, LocalLedger(), settings)
-        yield lambda session="s", tenant="t": asker.call(
-            Address(tenant, session), REQUEST, settings.budget(tenant)
-        )
-    finally:
-        await model.aclose()
 
 
 def in_turn(*answers):
@@ -105,7 +82,7 @@ async def test_a_passing_failure_is_retried(model, name, trouble):
     [
         (Answer(status=529), "model_overloaded", 3),
         (Answer(status=429, headers={"retry-after": "3600"}), "model_overloaded", 1),
-        (Answer(status=429), "model_error", 1),
+        (Answer(status=429), "model_overloaded", 3),
         (Answer(status=401), "model_error", 1),
         (Answer(status=413), "model_context", 1),
     ],

@@ -4,7 +4,9 @@ import anthropic
 from anthropic.types import Message, TextBlockParam
 
 from memcoach.core.chat import Reply, Request, ToolCall, Usage
-from memcoach.engine.models.base import ModelError, connection_error, status_error
+from memcoach.engine.models.anthropic_clients import open_platform
+from memcoach.engine.models.base import ModelError, connection_error, reading, status_error
+from memcoach.engine.models.usage import read_usage
 from memcoach.errors import ConfigError
 from memcoach.settings import Settings
 
@@ -21,24 +23,19 @@ _COMPLETE = ("end_turn", "tool_use", "stop_sequence")
 
 
 class Claude:
-    def __init__(self, model: str, settings: Settings) -> None:
-        self.name = f"anthropic:{model}"
-        self._model, self._settings = model, settings
-        self._client = anthropic.AsyncAnthropic(
-            max_retries=0,
-            timeout=settings.model_deadline + 1,
-            http_client=anthropic.DefaultAioHttpClient(),
-        )
-        if not (self._client.api_key or self._client.auth_token or self._client.credentials):
-            raise ConfigError(f"The model {self.name} needs a key. Set ANTHROPIC_API_KEY.")
+    def __init__(self, provider: str, model: str, settings: Settings, url: str | None) -> None:
+        self.name = f"{provider}:{model}"
+        if settings.effort == "none":
+            raise ConfigError(f"The model {self.name} has no effort `none`. Its lowest is `low`.")
+        self._model, self._effort, self._max_tokens = model, settings.effort, settings.max_tokens
+        self._client, self._credential_errors = open_platform(provider, model, settings, url)
 
     async def complete(self, request: Request) -> Reply:
         cached = any(block.cache for block in request.blocks)
-        effort = self._settings.effort
         try:
             message = await self._client.messages.create(
                 model=self._model,
-                max_tokens=self._settings.max_tokens,
+                max_tokens=self._max_tokens,
                 system=[_text(request.system, cached)],
                 tools=[
                     {
@@ -51,21 +48,19 @@ class Claude:
                 messages=[
                     {"role": "user", "content": [_text(b.text, b.cache) for b in request.blocks]}
                 ],
-                output_config={"effort": effort} if effort else anthropic.omit,
+                output_config={"effort": self._effort} if self._effort else anthropic.omit,
             )
         except anthropic.APIStatusError as error:
-            headers = error.response.headers
-            out_of_quota = error.status_code == 429 and "retry-after" not in headers
+            capped = (error.error_code or "").endswith("spend_limit_reached")
             raise status_error(
-                error.status_code, headers, error.message, out_of_quota=out_of_quota
+                error.status_code, error.response.headers, error.message, out_of_quota=capped
             ) from error
         except anthropic.APIConnectionError as error:
             raise connection_error(error) from error
-        try:
-            return _reply(message)
-        except (AttributeError, TypeError, ValueError) as error:
-            detail = "The answer is not a Messages API response."
-            raise ModelError("model_invalid", detail, maybe_billed=True) from error
+        except self._credential_errors as error:
+            raise ModelError("model_error", f"No usable credentials: {error}") from error
+        with reading("a Messages API response"):
+            return _reply(message, _usage(message.usage, request, self._max_tokens))
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -78,16 +73,21 @@ def _text(text: str, cache: bool) -> TextBlockParam:
     return block
 
 
-def _reply(message: Message) -> Reply:
-    used = message.usage
-    usage = Usage(
-        int(used.input_tokens),
-        int(used.output_tokens),
-        int(used.cache_read_input_tokens or 0),
-        int(used.cache_creation_input_tokens or 0),
+def _usage(used: object, request: Request, max_tokens: int) -> tuple[Usage, ...]:
+    return read_usage(
+        request,
+        max_tokens,
+        input=getattr(used, "input_tokens", None),
+        output=getattr(used, "output_tokens", None),
+        cache_read=getattr(used, "cache_read_input_tokens", None),
+        cache_write=getattr(used, "cache_creation_input_tokens", None),
+        input_has_cached=False,
     )
+
+
+def _reply(message: Message, usage: tuple[Usage, ...]) -> Reply:
     if message.stop_reason not in _COMPLETE:
         cause = _FAILURES.get(str(message.stop_reason), "model_invalid")
-        return Reply((), (usage,), cause, f"The model stopped with {message.stop_reason}.")
+        return Reply((), usage, cause, f"The model stopped with {message.stop_reason}.")
     calls = (ToolCall(str(b.name), b.input) for b in message.content if b.type == "tool_use")
-    return Reply(tuple(calls), (usage,))
+    return Reply(tuple(calls), usage)

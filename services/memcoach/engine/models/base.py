@@ -1,10 +1,12 @@
 """What a model back end must do."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from memcoach.core.chat import Reply, Request
+from memcoach.core.chat import Reply, Request, ToolCall
 
 
 class Model(Protocol):
@@ -36,6 +38,7 @@ def status_error(
         given = headers.get("retry-after", "")
         wait = float(given) if given.replace(".", "", 1).isdecimal() else None
         return ModelError("model_overloaded", detail, retry=True, retry_after=wait)
+    # Anthropic's API and vLLM have no code for an overflow.
     too_long = any(
         words in detail.lower() for words in ("too long", "context length", "context size")
     )
@@ -48,3 +51,21 @@ def connection_error(error: Exception) -> ModelError:
     never_sent = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
     detail = f"{error} {error.__cause__ or ''}"
     return ModelError("model_error", detail, retry=True, maybe_billed=not never_sent)
+
+
+@contextmanager
+def reading(expected: str) -> Iterator[None]:
+    """Goes around code that reads an answer, as the SDKs do not check its shape."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        detail = f"The answer is not {expected}."
+        raise ModelError("model_invalid", detail, maybe_billed=True) from error
+
+
+def json_call(name: str, arguments: str) -> ToolCall:
+    """Arguments that are not JSON stay as they are, for the core to record and refuse."""
+    try:
+        return ToolCall(str(name), json.loads(arguments or "{}"))
+    except (ValueError, TypeError, RecursionError):
+        return ToolCall(str(name), arguments)

@@ -54,9 +54,7 @@ class Caller:
         self._slots = Slots(settings.model_slots)
         self._breaker = Breaker(model.name, ledger)
         self._answer_seconds: deque[float] = deque(maxlen=20)
-        for budget in (settings, *settings.tenants.values()):
-            if budget.session_budget is not None or budget.tenant_budget is not None:
-                self._prices.require("A budget")
+        self._prices.check_budgets(settings)
 
     def patience(self) -> float:
         """The seconds after which a review is taking much longer than this model usually does."""

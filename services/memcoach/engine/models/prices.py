@@ -1,17 +1,23 @@
 """What a call costs, from `genai-prices` or the user's own table. No price is fetched."""
 
-import msgspec
+import logging
 
 from memcoach.core.chat import Request, Usage
+from memcoach.engine.models.usage import most_input
 from memcoach.errors import ConfigError, missing_extra
 from memcoach.settings import Price, Settings
 
-# What a provider adds to a request: the text that introduces the tools, and each block's framing.
-_FRAMING_TOKENS = 1_000
+log = logging.getLogger(__name__)
+
+# The providers that `genai-prices` knows by another name.
+_LISTED_AS = {"bedrock": "aws", "vertex": "google"}
+# `most_input` of a session's first request, and of one with a full window.
+_SHORT_REQUEST, _LONG_REQUEST = 10_000, 57_000
 
 
 class Prices:
     def __init__(self, model: str, settings: Settings) -> None:
+        self._name = model
         self._provider, _, self._model = model.partition(":")
         self._max_tokens = settings.max_tokens
         self._user_price = settings.prices.get(model) or (None if self._model else Price(0, 0))
@@ -25,11 +31,31 @@ class Prices:
 
     def require(self, purpose: str) -> None:
         if not self.known:
-            name = f"{self._provider}:{self._model}"
             raise ConfigError(
-                f"{purpose} needs a price for {name}. In the settings file, add"
-                f' [prices."{name}"] with `input` and `output`, in dollars for a million tokens.'
+                f"{purpose} needs a price for {self._name}. In the settings file, add"
+                f' [prices."{self._name}"] with `input` and `output`, in dollars for a million'
+                " tokens."
             )
+
+    def check_budgets(self, settings: Settings) -> None:
+        """Budgets need a price. Warns of one that is too small for a call's reservation."""
+        scopes = (settings, *settings.tenants.values())
+        amounts = [a for s in scopes for a in (s.session_budget, s.tenant_budget) if a is not None]
+        if amounts:
+            self.require("A budget")
+        # A budget of nothing is meant to admit no call.
+        if any(amounts) and (warning := self.too_small(min(filter(None, amounts)))):
+            log.warning(warning)
+
+    def too_small(self, budget: float) -> str | None:
+        low, high = self._most_cost(_SHORT_REQUEST), self._most_cost(_LONG_REQUEST)
+        if budget >= high:
+            return None
+        return (
+            f"A budget of {_dollars(budget)} may admit no call to {self._name}, as each reserves"
+            f" {_dollars(low)} to {_dollars(high)} while it runs. Raise the budget, or lower"
+            f" `max_tokens` from {self._max_tokens}."
+        )
 
     def cost(self, usage: Usage) -> float:
         if own := self._user_price:
@@ -45,17 +71,19 @@ class Prices:
             cache_write_tokens=usage.cache_write,
             output_tokens=usage.output,
         )
-        return float(
-            genai_prices.calc_price(tokens, self._model, provider_id=self._provider).total_price
-        )
+        provider = _LISTED_AS.get(self._provider, self._provider)
+        return float(genai_prices.calc_price(tokens, self._model, provider_id=provider).total_price)
 
     def worst_case(self, request: Request) -> float:
         """An upper bound on the cost: each byte counts as a token, at the dearest input price."""
-        most = len(msgspec.json.encode(request)) + _FRAMING_TOKENS
-        if (
-            self._user_price
-            and self._user_price.cache_write is not None
-            and self._user_price.cache_write < self._user_price.input
-        ):
-            return self.cost(Usage(input=most, output=self._max_tokens))
-        return self.cost(Usage(cache_write=most, output=self._max_tokens))
+        return self._most_cost(most_input(request))
+
+    def _most_cost(self, tokens: int) -> float:
+        own = self._user_price
+        if own and own.cache_write is not None and own.cache_write < own.input:
+            return self.cost(Usage(input=tokens, output=self._max_tokens))
+        return self.cost(Usage(cache_write=tokens, output=self._max_tokens))
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.01 else f"${amount:.2g}"

@@ -1,8 +1,6 @@
 """Replays runs under one arm, several at a time, and saves each as it ends."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import anyio
 from msgspec.structs import replace
@@ -12,7 +10,7 @@ from memcoach.client.feed import Answered, feed, patience
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival
-from memcoach.engine.models import open_model, split_name
+from memcoach.engine.models import open_model
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.prices import Prices
 from memcoach.research.evaluation.cases import Case, Plan
@@ -99,20 +97,4 @@ class Runner:
 
 
 def model_of(plan: Plan) -> Model | None:
-    if not (plan.url and plan.arm.model):
-        return open_model(plan.settings)
-    provider, _ = split_name(plan.arm.model)
-    # Each SDK reads its address when its client is made.
-    with _variable(f"{provider.upper()}_BASE_URL", plan.url):
-        return open_model(plan.settings)
-
-
-@contextmanager
-def _variable(name: str, value: str) -> Iterator[None]:
-    before = os.environ.get(name)
-    os.environ[name] = value
-    try:
-        yield
-    finally:
-        del os.environ[name]
-        os.environ.update({} if before is None else {name: before})
+    return open_model(plan.settings, plan.url)
