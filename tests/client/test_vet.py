@@ -10,7 +10,7 @@ import memcoach
 from memcoach import Call, Tool
 from tests.rig import shop
 from tests.rig.shop import LOOKUP, OBJECTION, RIGHT, SILENT, WRONG, objection, proposed
-from tests.rig.waiting import LONG, until
+from tests.rig.waiting import LONG, MODEL, until
 
 
 @pytest.fixture
@@ -261,3 +261,75 @@ def test_the_sync_sdk_vets_too(model, shared, tenant):
         assert session.vet("refund", WRONG, wait=LONG).text == OBJECTION
         assert session.vet_reply("Refunding.", [Call("refund", RIGHT)], wait=LONG) == []
     assert len(vets(model)) == 2
+
+
+async def test_a_call_is_not_taken_for_passed_before_the_model_has_said_so(session, model, gate):
+    model.script = behind(gate, shop.judge, held=proposed)
+    assert await session.vet("refund", WRONG, wait=0.01) is None
+    twice = asyncio.gather(*(session.vet("refund", WRONG, wait=LONG) for _ in range(2)))
+    await until(lambda: len(vets(model)) == 3)
+    gate.set()
+    assert all(await twice)
+
+
+async def test_an_objection_that_came_in_time_is_no_reminder_too(session, model, gate):
+    model.script = behind(gate, shop.judge, held=proposed)
+    vetting = asyncio.create_task(session.vet("refund", WRONG, wait=LONG))
+    await until(lambda: vets(model))
+    await session.step(calls=[Call("get_order", {"id": 2}, "a parallel call")])
+    await session.reminder(wait=LONG)
+    gate.set()
+    assert await vetting
+    await session.step(calls=[Call("refund", WRONG, held=True)])
+    assert await session.reminder(wait=LONG) is None
+
+
+async def test_a_first_vet_reads_again_what_was_clipped_before_it(session, model):
+    rows = json.dumps([{"id": f"B-{n:04}", "note": "as usual " * 6} for n in range(150)])
+    await session.step(calls=[Call("get_order", {}, rows)])
+    await session.reminder(wait=LONG)
+    await session.vet("refund", {"order": "B-0075"}, wait=LONG)
+    assert rows in vets(model)[0].prompt
+
+
+async def test_a_reply_that_acts_and_hands_in_is_asked_about_both(session, model):
+    await session.vet_reply("", [Call("refund", RIGHT), Call("finish")], wait=LONG)
+    await session.vet("bash", "git push && echo TASK_DONE", wait=LONG)
+    asked = [request.prompt.partition("</proposed>")[2] for request in vets(model)]
+    assert [("work is done" in ask, "every argument" in ask) for ask in asked] == [(True, True)] * 2
+
+
+async def test_a_hold_ends_after_many_steps_and_a_claims_at_a_new_request(session, model):
+    model.script = lambda asked: [objection()] if proposed(asked) else None
+    assert await session.vet("refund", WRONG, wait=LONG)
+    assert await session.vet_reply("Done.", wait=LONG)
+    await session.step(agent="Done.", user=OBJECTION)
+    assert not await session.vet_reply("Done.", wait=LONG)
+    await session.step(agent="Done.", user="Now look up the other order.")
+    assert await session.vet_reply("Done.", wait=LONG)
+    for _ in range(20):
+        await session.step(agent="Thinking.")
+    assert await session.vet("refund", WRONG, wait=LONG)
+
+
+async def test_a_policys_table_holds_from_the_first_call(model, gate, tmp_path, monkeypatch):
+    table = '[policies.shop]\nbase = "fleet"\nconsequential = { ring = true, refund = false }'
+    (tmp_path / "memcoach.toml").write_text(table)
+    monkeypatch.setenv("MEMCOACH_CONFIG", str(tmp_path / "memcoach.toml"))
+    model.script = behind(gate, lambda _: None, held=lambda asked: not proposed(asked))
+    async with (
+        memcoach.connect(model=MODEL) as coach,
+        coach.session("s", shop.TASK, policy="shop") as session,
+    ):
+        for tool in ("refund", "ring", "weather"):
+            await session.vet(tool, {}, wait=LONG)
+    assert ['tool="ring"' in proposed(asked) for asked in vets(model)] == [True]
+
+
+async def test_calls_in_the_wrong_place_or_form_are_refused_clearly(session):
+    with pytest.raises(memcoach.ConfigError, match="text first"):
+        await session.vet_reply([Call("refund", WRONG)])
+    with pytest.raises(memcoach.ConfigError, match=r"memcoach\.Call"):
+        await session.vet_reply("", [("refund", WRONG)])
+    assert await session.vet_reply("Hello?", None) == []
+    assert await session.vet_reply("", Call("refund", WRONG), wait=LONG)

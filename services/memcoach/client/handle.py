@@ -103,7 +103,7 @@ class Handle:
         start, size = scrub(start, self._masker)
         with self._lock:
             self.checker.writes = declared_writes(start.tools) | self.checker.writes
-            self.vets.note_start(start.tools)
+            self.vets.note_start(start)
             if self.verdict is None or self.verdict.ingested == -1:
                 self.checker.note_start(start)
             self.has_task |= bool(start.task)
@@ -175,7 +175,7 @@ class Handle:
             vet = replace(proposal.vet, writer=self.writer, seq=self._seq, after=after)
             return proposal._replace(vet=vet)
 
-    def settle(self, proposal: Proposal, answer: Vetted | str) -> list[CallWarning]:
+    def settle(self, proposal: Proposal, answer: Vetted) -> list[CallWarning]:
         with self._lock:
             return self.vets.settle(proposal, answer)
 

@@ -12,12 +12,29 @@ from msgspec.structs import replace
 
 from memcoach.client.handle import Handle
 from memcoach.client.link import FLUSH_SECONDS, Link
-from memcoach.client.values import Call, CallWarning, ToolLike, wire_call, wire_tools
+from memcoach.client.values import (
+    Call,
+    CallWarning,
+    ToolLike,
+    proposed_calls,
+    wire_call,
+    wire_tools,
+)
 from memcoach.client.vet_answers import VetAnswers
 from memcoach.client.vets import Proposal
 from memcoach.errors import ConfigError
 from memcoach.wire.limits import NAME_CHARS
-from memcoach.wire.messages import Answer, Problem, Query, Recap, Reminder, Start, Step, Verdict
+from memcoach.wire.messages import (
+    Answer,
+    Problem,
+    Query,
+    Recap,
+    Reminder,
+    Start,
+    Step,
+    Verdict,
+    Vetted,
+)
 from memcoach.wire.scrub import name
 from memcoach.wire.text import as_text
 
@@ -139,7 +156,7 @@ class Session:
 
         A reply with no calls is vetted if it says that the task is done.
         """
-        return await self._vet(self._handle.propose(text, map(wire_call, calls)), wait)
+        return await self._vet(self._handle.propose(text, proposed_calls(text, calls)), wait)
 
     @asynccontextmanager
     async def child(
@@ -183,10 +200,10 @@ class Session:
         if vet is None:
             return proposal.warnings
         if not self._link.up:
-            return handle.settle(proposal, "unreachable")
+            return handle.settle(proposal, Vetted(vet.id, skipped="unreachable"))
         self._link.vet(handle.address, vet)
         if handle.verdict and handle.verdict.muted == "shadow":
-            return proposal.warnings
+            return handle.settle(proposal, Vetted(vet.id, skipped="shadow"))
         self._vet_answers.expect(vet.id)
         return handle.settle(proposal, await self._vet_answers.wait(vet.id, wait or 0))
 

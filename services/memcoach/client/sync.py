@@ -10,7 +10,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from memcoach.client.coach import Coach, connect
 from memcoach.client.session import VET_SECONDS, Session, make_start, make_step
-from memcoach.client.values import Call, CallWarning, ToolLike, wire_call
+from memcoach.client.values import Call, CallWarning, ToolLike, proposed_calls
 from memcoach.engine.models.base import Model
 from memcoach.wire.messages import Recap, Reminder, Verdict
 from memcoach.wire.subjects import DEFAULT_TENANT
@@ -71,7 +71,7 @@ class SyncSession:
     def vet_reply(
         self, text: object = None, calls: Iterable[Call] = (), *, wait: float | None = VET_SECONDS
     ) -> list[CallWarning]:
-        proposal = self._handle.propose(text, map(wire_call, calls))
+        proposal = self._handle.propose(text, proposed_calls(text, calls))
         if proposal.vet is None:
             return proposal.warnings
         return self._portal.call(self._session._vet, proposal, wait)

@@ -47,8 +47,19 @@ def wire_call(call: Call | messages.Call) -> messages.Call:
     )
 
 
+def proposed_calls(text: object, calls: Iterable[Call] | Call | None) -> list[messages.Call]:
+    """Refuses what would otherwise let a reply's calls go unvetted without a word."""
+    given = [calls] if isinstance(calls, Call) else list(calls or ())
+    texts = text if isinstance(text, list | tuple) else [text]
+    if any(isinstance(item, Call) for item in texts):
+        raise ConfigError("vet_reply takes the reply's text first: vet_reply(text, calls).")
+    if not all(isinstance(call, Call) for call in given):
+        raise ConfigError("Each of vet_reply's calls must be a memcoach.Call(tool, arguments).")
+    return list(map(wire_call, given))
+
+
 def wire_tools(tools: Iterable[ToolLike]) -> tuple[Tool, ...]:
-    """Takes names, `Tool`s, and tool definitions as the Anthropic and OpenAI APIs write them."""
+    """Takes names, `Tool`s, and tool definitions as Anthropic, OpenAI and MCP write them."""
     return tuple(map(_wire_tool, tools))
 
 
@@ -61,4 +72,6 @@ def _wire_tool(tool: ToolLike) -> Tool:
     if not (name := fields.get("name") or fields.get("type")):
         raise ConfigError("A tool must be a name, a memcoach.Tool, or a mapping with a name.")
     description = fields.get("description") or ""
-    return Tool(name, description, fields.get("writes"), fields.get("consequential"))
+    only_reads = (fields.get("annotations") or {}).get("readOnlyHint")
+    writes = fields.get("writes", None if only_reads is None else not only_reads)
+    return Tool(name, description, writes, fields.get("consequential"))

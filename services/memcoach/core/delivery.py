@@ -26,7 +26,11 @@ def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
     for shown in ids:
         state.failures.pop(shown, None)
         state.vetting = vetting.after_shown(state.vetting, shown)
-        state.objections = [item for item in state.objections if item.objection.id != shown]
+        state.objections = [
+            item
+            for item in state.objections
+            if shown not in (item.objection.id, vetting.HELD + item.call_id)
+        ]
         state.bans = in_force.after_shown(state.bans, shown)
         if state.waiting and state.waiting.id == shown:
             state.waiting = None
@@ -58,8 +62,8 @@ def note_receipt(state: State, arrival: Arrival, receipt: Receipt) -> None:
         keep_placed(state.placed, receipt.placed)
     if receipt.vetting:
         state.vetting = replace(state.vetting, active=True)
-    if arrival.vet and arrival.vet.record.after == arrival.number:
-        state.vetting = vetting.after_vet(state.vetting, arrival.vet.subjects.values())
+    if (vet := arrival.vet) and not vet.record.skipped and vet.record.after == arrival.number:
+        state.vetting = vetting.after_vet(state.vetting, vet.passed)
 
 
 def keep_placed(kept: dict[str, str], placed: Mapping[str, str]) -> None:

@@ -148,11 +148,13 @@ class Intake:
         track_failures(state.failures, number, step, made)
         if isinstance(self._policy, VettingPolicy):
             state.vetting = vetting.after_step(state.vetting, step, made)
+            if state.vetting.active:
+                objections.note_calls(state, made)
         if changed_at is not None and any(attempt.changed for attempt in made):
             state.changed_at = max(state.changed_at, arrival.time)
         signals = self._rules.read_step(number, step, made, live=not arrival.recovered)
         state.bans = in_force.after_step(state.bans, number, step, made)
         self._policy.note_step(state, step, signals)
         short = transcript.shorten(step, self._policy)
-        read_again = state.vetting.active and transcript.is_clipped(short)
+        read_again = self._policy.vetting(state) and transcript.is_clipped(short)
         self.steps.append(Numbered(number, short, arrival.position if read_again else 0))

@@ -50,7 +50,7 @@ class Numbered(Struct, frozen=True, omit_defaults=True):
 
     number: int
     step: Step
-    # Where the stream has the whole step, if it was clipped in a session that vets.
+    # Where the stream has the whole step, if it was clipped under a policy that vets.
     position: int = 0
 
 
@@ -175,6 +175,8 @@ class State(Struct, omit_defaults=True):
     placed: dict[str, str] = {}
     vetting: Vetting = Vetting()
     objections: list[OpenObjection] = []
+    # The latest calls that went through, each with the count of agent steps by then.
+    went_through: dict[str, int] = {}
 
     # The latest verdict.
     decision: Decision = "skipped"

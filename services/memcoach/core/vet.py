@@ -9,8 +9,11 @@ A vet takes over the state that it is given, and that state is never stored.
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from memcoach.core.calls.actions import action
-from memcoach.core.calls.vetting import DONE, subject_id
+from memcoach.core.calls.claims import finishes
+from memcoach.core.calls.vetting import DONE, TEXT, subject_of
 from memcoach.core.changes import Baseline
 from memcoach.core.chat import Conversation, Exchange
 from memcoach.core.draft import Draft
@@ -18,11 +21,11 @@ from memcoach.core.intake import Context, Intake
 from memcoach.core.log import VetRecord
 from memcoach.core.policies.rules.coach import RuleCoach
 from memcoach.core.policies.with_model import Material
-from memcoach.core.policies.with_vets import Judgement, Proposal, VettingPolicy
+from memcoach.core.policies.with_vets import Judgement, ProposedReply, VettingPolicy
 from memcoach.core.prompting import transcript
 from memcoach.core.state import Arrival, Numbered, State, steps_of
 from memcoach.core.vet_result import VetResult
-from memcoach.wire.messages import Start, Vet
+from memcoach.wire.messages import Start, Vet, Vetting
 
 
 class VetReview:
@@ -42,6 +45,8 @@ class VetReview:
         self._intake = Intake(reading, self._rules, context)
         self._intake.take(before)
         self._pending = steps_of(before)
+        # Whether the model has read those later steps, and so would judge with hindsight.
+        self.overtaken = after is not None and state.seen > after
         if after is not None:
             state.answered = max(min(state.answered, after), state.seen)
 
@@ -51,9 +56,21 @@ class VetReview:
             index: action(vet.calls[index].tool, vet.calls[index].arguments, state.writes)
             for index in vet.asked
         }
-        self._subjects = {i: subject_id(act) for i, act in self._actions.items()} or {-1: DONE}
+        table = policy.vetting(state) or Vetting()
+        found = {i: subject_of(act, table, state.writes) for i, act in self._actions.items()}
+        if vet.unsure:
+            self._actions = {index: act for index, act in self._actions.items() if found[index]}
+            self._vet = replace(vet, asked=tuple(self._actions))
+        self._subjects = {i: found[i] or act.id for i, act in self._actions.items()}
+        if not vet.asked:
+            self._subjects[TEXT] = DONE
         self._judgement, self._task = Judgement(), ""
         self._exchange: Exchange | None = None
+
+    @property
+    def needed(self) -> bool:
+        """False if the policy counts none of the calls as consequential."""
+        return bool(self._subjects)
 
     def consult(
         self, start: Start | None, tail: Sequence[Numbered], whole_steps: Sequence[Numbered]
@@ -67,10 +84,12 @@ class VetReview:
             for step in (*whole_steps, *self._pending)
             if step.number <= state.answered
         ]
+        acts = any(subject != DONE for subject in self._subjects.values())
+        claims_done = TEXT in self._subjects or any(map(finishes, self._actions.values()))
         conversation = self._policy.vet(
             self._draft,
             Material(self._policy.clip_task(start), steps, self._rules.hints, ending=False),
-            Proposal(self._vet, max(state.answered, 0), whole, DONE in self._subjects.values()),
+            ProposedReply(self._vet, whole, acts=acts, claims_done=claims_done),
         )
         request = next(conversation)
         self._exchange = Exchange(request, (yield request))

@@ -7,6 +7,7 @@ result joins the session's inbox, and the next review applies it to the state as
 from msgspec import Struct
 
 from memcoach.core.bank import Entry, Kind
+from memcoach.core.calls.vetting import TEXT
 from memcoach.core.chat import Exchange, Usage
 from memcoach.core.log import Refused, VetRecord, Withheld
 from memcoach.wire.messages import Cue
@@ -27,7 +28,7 @@ class Changes(Struct, frozen=True, omit_defaults=True):
 
 class VetResult(Struct, frozen=True, omit_defaults=True):
     record: VetRecord
-    # The id of each call that was asked about, by its index. A claim's text has the index -1.
+    # The id of each call that was asked about, by its index.
     subjects: dict[int, str] = {}
     # How many agent steps the session had taken.
     agent_steps: int = 0
@@ -41,3 +42,9 @@ class VetResult(Struct, frozen=True, omit_defaults=True):
     # Only where reviews are recorded: the model call, and the task that it was about.
     exchange: Exchange | None = None
     task: str = ""
+
+    @property
+    def passed(self) -> list[str]:
+        """The ids of the calls that the model read and did not object to."""
+        objected = {TEXT if item.call is None else item.call for item in self.record.objections}
+        return [id for index, id in self.subjects.items() if index not in objected]

@@ -222,7 +222,7 @@ class Embedded:
             session.inbox.popleft()
         session.state = pack(outcome.state)
         session.start = outcome.start or session.start
-        if outcome.state.vetting.active:
+        if outcome.verdict.vetting:
             clipped = {step.number for step in outcome.steps if is_clipped(step.step)}
             session.whole += [step for step in steps_of(batch) if step.number in clipped]
         tail = session.tail

@@ -92,7 +92,12 @@ class Vetter:
             await case.answer(Vetted(vet.id, skipped="shadow"))
 
         review = VetReview(state, copy.pending, policy, Context(copy.start, parent), vet)
-        if not policy.may_vet(state, self._under_way[address]):
+        if not review.needed:
+            await case.answer(vetted := Vetted(vet.id, skipped="not_consequential"))
+            return vetted
+        if review.overtaken:
+            review.skip("overtaken", "A review had already read the steps after this reply.")
+        elif not policy.may_vet(state, self._under_way[address]):
             review.skip("vet_cap", "The session has had as many vets as its policy allows.")
         else:
             await self._consult(address, state, review, copy, case)

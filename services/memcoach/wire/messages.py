@@ -128,6 +128,7 @@ class Vet(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="vet"):
     `asked` gives the indexes of the calls that are consequential. With none, the reply's `text` is
     vetted as a claim that the task is done. The model also reads the writer's messages up to `seq`,
     which the stream must have already. `after` is the number of the step before the reply.
+    With `unsure`, the sender does not know the policy yet, and the coach sifts `asked` by it.
     """
 
     id: Annotated[Writer, Meta(min_length=1)]
@@ -137,6 +138,7 @@ class Vet(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="vet"):
     text: str = ""
     calls: Annotated[tuple[Call, ...], Meta(max_length=limits.CALLS)] = ()
     asked: Annotated[tuple[Counter, ...], Meta(max_length=limits.CALLS)] = ()
+    unsure: bool = False
 
     def __post_init__(self) -> None:
         if any(index >= len(self.calls) for index in self.asked):
@@ -248,14 +250,15 @@ class Vetting(Struct, frozen=True, omit_defaults=True):
     """What a client needs in order to tell which replies to vet.
 
     `tools` says which are consequential, by the word of the host or the policy, and `flagged` by
-    that of the coach. The calls in `held` and `passed` are not vetted again until they have run;
-    report `held:CALL_ID` as shown to add one. `unvetted_work` is whether the agent has changed
-    something that no vet has read. `active` is whether a client has said that it vets.
+    that of the coach. The calls in `passed` are not vetted again before the next step, nor those in
+    `held` for as many agent steps as it gives, or until they have run. Report `held:CALL_ID` as
+    shown to add one. `unvetted_work` is whether the agent has changed something that no vet has
+    read. `active` is whether a client has said that it vets.
     """
 
     tools: dict[str, bool] = {}
     flagged: tuple[str, ...] = ()
-    held: tuple[str, ...] = ()
+    held: dict[str, int] = {}
     passed: tuple[str, ...] = ()
     unvetted_work: bool = False
     active: bool = False

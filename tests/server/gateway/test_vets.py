@@ -1,8 +1,10 @@
 import secrets
 
+import httpx2
+
 from tests.rig import shop
 from tests.rig.shop import LOOKUP, OBJECTION, RIGHT, WRONG, proposed
-from tests.rig.waiting import until
+from tests.rig.waiting import LONG, until
 
 
 async def test_a_call_is_vetted_and_held_once_across_replicas(call, model):
@@ -53,3 +55,13 @@ async def test_an_objection_that_came_too_late_holds_its_call_in_the_next_reques
         (1, OBJECTION)
     ]
     assert proposed(model.requests[-1]).count('vet="no"') == 1
+
+
+async def test_with_the_store_stalled_or_gone_the_call_goes_ahead(own):
+    own.add_workers()
+    async with httpx2.AsyncClient(base_url=own.add_gateway().url, timeout=LONG) as client:
+        await client.post("/v1/sessions?wait=40", json={"id": "s", "task": shop.TASK})
+        for fault in (own.redis.pause, own.redis.kill):
+            fault()
+            answer = await client.post("/v1/sessions/s/vet?wait=0.1", json={"tool": "refund"})
+            assert answer.json() == {"warning": None, "skipped": "unavailable"}

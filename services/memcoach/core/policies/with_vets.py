@@ -17,12 +17,12 @@ from memcoach.wire.messages import Objection, Step, Vet, Vetting
 _STEPS_PER_VET = 3
 
 
-class Proposal(NamedTuple):
+class ProposedReply(NamedTuple):
     vet: Vet
-    # The last step before the reply.
-    after: int
     # Those of the steps that were clipped and could be read again, as they were sent.
     whole_steps: Sequence[Numbered]
+    # Whether it has a call to vet for what that does, and whether it says that the task is done.
+    acts: bool
     claims_done: bool
 
 
@@ -37,7 +37,7 @@ class VettingPolicy(ModelPolicy, frozen=True, kw_only=True):
     consequential: dict[str, bool] = field(default_factory=dict)
 
     def vet(
-        self, draft: Draft, material: Material, proposal: Proposal
+        self, draft: Draft, material: Material, proposal: ProposedReply
     ) -> Generator[Request, Reply, Judgement]:
         """Yields the vet's request, and makes the edits of the reply on a copy of the state."""
         raise NotImplementedError

@@ -23,19 +23,22 @@ from memcoach.client.vets import Proposal
 from memcoach.engine.reviewer import Reviewer
 from memcoach.errors import ConnectError, StoreError
 from memcoach.server.bus.stream import Stream
-from memcoach.server.gateway import bodies, vets
+from memcoach.server.gateway import bodies
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.gateway.unknown_fields import refuse_if_nothing_else
+from memcoach.server.gateway.vets import VetRelay
 from memcoach.server.ingest.gaps import Gaps
 from memcoach.server.store.sessions import Store
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Call, End, Objection, Receipt, Sent, Start, Step, Verdict, Vetted
+from memcoach.wire.messages import Call, End, Receipt, Sent, Start, Step, Verdict
 from memcoach.wire.scrub import scrub
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import STEPS, Address
 
 _FIRST_POLL, _LAST_POLL = 0.005, 0.2
+# However short a vet's wait is, the store gets this long to answer for the local checks.
+_LEAST_STORE_SECONDS = 1.0
 
 ClientLeft = Callable[[], Awaitable[bool]]
 
@@ -59,7 +62,7 @@ class Agents:
         masker: Masker,
     ) -> None:
         self._bus, self._stream, self._store, self._gaps = bus, stream, store, gaps
-        self._reviewer, self._masker, self._vets = reviewer, masker, vets.VetRelay(bus)
+        self._reviewer, self._masker, self._vets = reviewer, masker, VetRelay(bus)
 
     async def start(self, address: Address, body: bodies.StartBody, wait: float) -> bodies.Progress:
         """Start a session. Starting one that exists only fills in what it lacks."""
@@ -125,7 +128,7 @@ class Agents:
         self, address: Address, body: bodies.CheckBody, client_left: ClientLeft
     ) -> bodies.Checked:
         """Look at a call before it runs. The same call is warned of once."""
-        async with self._handle(address, client_left) as (handle, _):
+        async with self._handle(address, client_left) as handle:
             warning = handle.check(body.tool, body.arguments)
         return bodies.Checked(
             bodies.WarningBody(warning.text, warning.evidence) if warning else None
@@ -150,10 +153,17 @@ class Agents:
         client_left: ClientLeft,
     ) -> bodies.ReplyVetted:
         """Vet a whole reply in one model call: its calls, or its claim that the task is done."""
-        async with self._handle(address, client_left) as (handle, undelivered):
-            refuse_if_nothing_else(body, unknown)
-            proposal = handle.propose(body.text, (Call(c.tool, c.arguments) for c in body.calls))
-            warnings, skipped = await self._vet(handle, proposal, undelivered, wait)
+        deadline = anyio.current_time() + wait
+        try:
+            async with self._handle(
+                address, client_left, max(wait, _LEAST_STORE_SECONDS)
+            ) as handle:
+                refuse_if_nothing_else(body, unknown)
+                calls = (Call(call.tool, call.arguments) for call in body.calls)
+                proposal = handle.propose(body.text, calls)
+                warnings, skipped = await self._vet(handle, proposal, deadline)
+        except (StoreError, TimeoutError):
+            return bodies.ReplyVetted([], "unavailable")
         return bodies.ReplyVetted(
             [bodies.ReplyWarning(found.text, found.evidence, found.call) for found in warnings],
             skipped,
@@ -169,7 +179,7 @@ class Agents:
         return bodies.Finished((await self._verdict(address)).recap if answered else None)
 
     async def _vet(
-        self, handle: Handle, proposal: Proposal, undelivered: dict[str, Objection], wait: float
+        self, handle: Handle, proposal: Proposal, deadline: float
     ) -> tuple[list[CallWarning], str | None]:
         """The warnings, and the cause if the model gave no word."""
         if not proposal.vet:
@@ -179,36 +189,25 @@ class Agents:
         if verdict.muted == "shadow":
             await self._vets.send(handle.address, vet)
             return proposal.warnings, "shadow"
-        # What an earlier request failed to deliver needs no second model call.
-        earlier = vets.objections_to(proposal, undelivered)
-        warnings = handle.settle(proposal, Vetted(vet.id, earlier))
-        if len(earlier) == len(proposal.subjects):
-            return warnings, None
-        held = {objection.call for objection in earlier}
-        vet = replace(vet, asked=tuple(index for index in vet.asked if index not in held))
-        answer = await self._vets.send_and_wait(handle.address, vet, wait)
-        warnings = handle.settle(proposal._replace(warnings=warnings), answer)
-        return warnings, answer if isinstance(answer, str) else answer.skipped
+        left = deadline - anyio.current_time()
+        answer = await self._vets.send_and_wait(handle.address, vet, left)
+        return handle.settle(proposal, answer), answer.skipped
 
     @asynccontextmanager
     async def _handle(
-        self, address: Address, client_left: ClientLeft
-    ) -> AsyncIterator[tuple[Handle, dict[str, Objection]]]:
-        """A handle as an SDK would have it now, and the objections that are still to be given.
-
-        The handle's receipts are sent when the block ends.
-        """
-        await self._require(address)
-        current = await self._store.current_state(address, "")
-        verdict = await self._reviewer.answer(address, current.state, current.pending)
-        undelivered = vets.undelivered(current, verdict)
-        (proposed_at,), _, _ = await self._store.read(address, "", "proposed")
+        self, address: Address, client_left: ClientLeft, store_seconds: float | None = None
+    ) -> AsyncIterator[Handle]:
+        """A handle as an SDK would have it now. Its receipts are sent when the block ends."""
+        with anyio.fail_after(store_seconds):
+            await self._require(address)
+            verdict = await self._verdict(address)
+            (proposed_at,), _, _ = await self._store.read(address, "", "proposed")
         sent: list[Sent] = []
         handle = Handle(address, self._masker, lambda message, _: sent.append(message))
-        handle.receive(vets.not_passing(undelivered, verdict))
+        handle.receive(verdict)
         # A write that passed a check counts as a change until the next step is reported.
         handle.checker.write_proposed = proposed_at == b"%d" % (verdict.ingested or 0)
-        yield handle, undelivered
+        yield handle
         handle.close()
         if sent:
             await self._report(address, _as_one(cast(list[Receipt], sent)), client_left)

@@ -12,7 +12,7 @@ from memcoach.core.chat import Conversation, Reply, Request, Usage
 from memcoach.core.draft import Draft
 from memcoach.core.policies.fleet import review, vet
 from memcoach.core.policies.with_model import Material
-from memcoach.core.policies.with_vets import Judgement, Proposal, VettingPolicy
+from memcoach.core.policies.with_vets import Judgement, ProposedReply, VettingPolicy
 from memcoach.core.state import State
 from memcoach.core.vet_result import VetResult
 from memcoach.wire.messages import Step
@@ -82,7 +82,7 @@ class Fleet(VettingPolicy, frozen=True, tag="fleet"):
         super().note_review(draft, usage)
 
     def vet(
-        self, draft: Draft, material: Material, proposal: Proposal
+        self, draft: Draft, material: Material, proposal: ProposedReply
     ) -> Generator[Request, Reply, Judgement]:
         return vet.consult(draft, material, proposal)
 

@@ -11,7 +11,7 @@ from memcoach.core.policies.fleet.notes import Marks, notes
 from memcoach.core.policies.fleet.references import referred_to
 from memcoach.core.policies.fleet.tools import Toolbox
 from memcoach.core.policies.with_model import Material
-from memcoach.core.policies.with_vets import Judgement, Proposal
+from memcoach.core.policies.with_vets import Judgement, ProposedReply
 from memcoach.core.prompting import backlog, transcript
 from memcoach.core.prompting.transcript import tag, wrap
 from memcoach.core.state import Turn
@@ -20,7 +20,7 @@ from memcoach.wire.messages import Objection, Vet
 
 
 def consult(
-    draft: Draft, material: Material, proposal: Proposal
+    draft: Draft, material: Material, proposal: ProposedReply
 ) -> Generator[Request, Reply, Judgement]:
     state, start, steps, vet = draft.state, material.start, material.steps, proposal.vet
     # The agent is waiting, so a backlog that a review would read in several calls takes one.
@@ -31,8 +31,12 @@ def consult(
     whole = referred_to((vet.calls[i] for i in vet.asked), steps, proposal.whole_steps, shown)
     toolbox = Toolbox(draft, start, Sources(start, [*shown, *whole]), "fleet_vet", state.seen + 1)
 
-    ask = "fleet_vet_done" if proposal.claims_done else "fleet_vet"
-    now = prompt.now(draft, ask, material.hints, (transcript.steps(whole, "whole"), _proposed(vet)))
+    parts = [transcript.steps(whole, "whole"), _proposed(vet)]
+    if proposal.acts and proposal.claims_done:
+        parts.append(draft.policy.prompt("fleet_vet_done"))
+    now = prompt.now(
+        draft, "fleet_vet" if proposal.acts else "fleet_vet_done", material.hints, parts
+    )
     reply = yield prompt.request(draft, "vet", start, window, shown, news, now)
     if draft.charge(reply) and not toolbox.run(reply.calls):
         draft.degrade("model_invalid", "The model made no valid tool call.")
