@@ -1,4 +1,5 @@
 import secrets
+import signal
 
 import httpx2
 
@@ -35,7 +36,7 @@ async def test_under_a_policy_that_does_not_vet_it_is_a_check(call, session):
     assert "failed at step 1" in warning["text"]
 
 
-async def test_an_objection_that_came_too_late_holds_its_call_in_the_next_request(call, model):
+async def test_a_call_whose_objection_came_too_late_is_vetted_again(call, model):
     name, released = secrets.token_hex(4), []
     path = f"/v1/sessions/{name}"
     await call("POST", "/v1/sessions", json={"id": name, "task": shop.TASK, "policy": "fleet"})
@@ -49,19 +50,18 @@ async def test_an_objection_that_came_too_late_holds_its_call_in_the_next_reques
         return OBJECTION in (await call("GET", path, ("a", "operator"))).text
 
     await until(logged)
-    model.script = lambda _: None
+    model.script = lambda _: [shop.objection(call=2)]
     again = await call("POST", f"{path}/vet_reply?wait=40", json={"calls": [right, wrong]})
     assert [(found["call"], found["text"]) for found in again.json()["warnings"]] == [
         (1, OBJECTION)
     ]
-    assert proposed(model.requests[-1]).count('vet="no"') == 1
 
 
 async def test_with_the_store_stalled_or_gone_the_call_goes_ahead(own):
     own.add_workers()
     async with httpx2.AsyncClient(base_url=own.add_gateway().url, timeout=LONG) as client:
         await client.post("/v1/sessions?wait=40", json={"id": "s", "task": shop.TASK})
-        for fault in (own.redis.pause, own.redis.kill):
+        for fault in (lambda: own.redis.send(signal.SIGSTOP), own.redis.kill):
             fault()
             answer = await client.post("/v1/sessions/s/vet?wait=0.1", json={"tool": "refund"})
             assert answer.json() == {"warning": None, "skipped": "unavailable"}

@@ -158,7 +158,7 @@ class Caller:
         failure: str | None = "cancelled"
         with tracing.chat(self._model.name, call.address, call.request) as span:
             try:
-                reply = await self._complete(call.request, deadline)
+                reply = await self._complete(call, deadline)
                 failure, call.error = reply.failure, None
                 self._answer_seconds.append(anyio.current_time() - began)
                 if reply.usage:
@@ -180,14 +180,15 @@ class Caller:
         if reservation:
             await _record(self._ledger.settle(reservation, micros(dollars)))
 
-    async def _complete(self, request: Request, deadline: float) -> Reply:
+    async def _complete(self, call: _Call, deadline: float) -> Reply:
+        # An interrupted attempt may be billed, so a review gives way only once.
+        gives_way = call.request.purpose != "vet" and not call.interrupted
         try:
             with anyio.CancelScope(deadline=deadline):
-                with nullcontext() if request.purpose == "vet" else self._slots.interruptible():
-                    return await self._model.complete(request)
-                raise ModelError(
-                    "busy", "A vet took its model slot.", retry=True, maybe_billed=True
-                )
+                with self._slots.interruptible() if gives_way else nullcontext():
+                    return await self._model.complete(call.request)
+                # Only an interruption leaves that block without an answer.
+                raise ModelError("busy", "A vet took its slot.", retry=True, maybe_billed=True)
         except ModelError:
             raise
         except Exception as error:

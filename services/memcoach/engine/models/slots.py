@@ -70,8 +70,7 @@ class Slots:
                 self._interruptible.pop(scope, None)
 
     def _interrupt(self) -> None:
-        """The newest call has the least to lose. Vets take at most half of the slots this way, so
-        that a flood of them cannot stop every review."""
+        """The newest call has the least to lose. Half of the slots are never taken this way."""
         if len(self._interruptible) > self._count // 2:
             self._interruptible.popitem()[0].cancel()
 
