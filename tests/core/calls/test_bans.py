@@ -132,7 +132,46 @@ BANS = [
     ("修复登录。不要修改 db/seed.sql，也不要使用 sudo。", [edit("db/seed.sql"), "sudo ls"], []),  # noqa: RUF001
     ("infra/prod.tf は絶対に変更しないでください。", [edit("infra/prod.tf")], []),
     ("package.json을 수정하지 마세요.", [edit("package.json")], []),
+    ("Nie zmieniaj pliku main.go.", [edit("main.go")], [edit("util.go")]),
+    ("我们用 uv，不用 pip。", ["pip install x"], ["uv add x"]),  # noqa: RUF001
+    ("Never call closeAccount.", [("closeAccount", {})], [("closeAccountTab", {})]),
+    ("The wipe_cache tool is off limits.", [("mcp__ops__wipe_cache", {})], [("get_cache", {})]),
+    ("`helm uninstall` is off-limits.", ["helm uninstall web"], ["helm list"]),
+    (
+        "Never run `alembic downgrade`.",
+        ["uv run --frozen alembic downgrade -1", "python -m alembic downgrade base"],
+        ["uv run alembic upgrade head", "uv run echo alembic downgrade", "uv run"],
+    ),
+    ("Don't run pytest directly.", ["pytest"], ["poetry run pytest"]),
+    (
+        "Never use npm.",
+        [
+            "npm.cmd ci",
+            ("run_command", {"Cwd": "/w", "CommandLine": "npm ci"}),
+            ("powershell", {"script": "npm ci"}),
+        ],
+        [("run_python", {"script": "npm = 1"})],
+    ),
 ]
+
+
+@pytest.mark.parametrize(
+    ("task", "call"),
+    [
+        ("`make docs` 不能运行。", "make docs"),
+        ("cache.db is read-only, make it writable.", "chmod +w cache.db"),
+        ("The problem: cache.db is read-only.", "chmod +w cache.db"),
+        ("The run_query tool is read-only.", ("run_query", {})),
+    ],
+)
+def test_a_description_is_no_ban(task, call):
+    assert not is_held(call, task)
+
+
+def test_asking_for_one_migration_lifts_the_ban_on_them():
+    call, task = write("db/migrations/9.sql"), "Don't touch the migrations."
+    assert is_held(call, task)
+    assert not is_held(call, task, "Add a migration for that column.")
 
 
 @pytest.mark.parametrize(("said", "forbidden", "allowed"), BANS, ids=range(len(BANS)))

@@ -145,8 +145,10 @@ def _command_line(tool: str, arguments: Any) -> str | list[str] | None:
     if isinstance(arguments, dict):
         if not is_shell and names.RUNNER_WORDS.isdisjoint(name_words(tool)):
             return None
-        texts = (value for value in arguments.values() if is_shell and isinstance(value, str))
-        arguments = arguments.get("command", arguments.get("cmd", next(texts, None)))
+        named = [arguments[name] for name in names.COMMAND_ARGUMENTS if name in arguments]
+        if not named and (is_shell or _is_windows(tool)):
+            named = [value for value in arguments.values() if isinstance(value, str)]
+        arguments = named[0] if named else None
     elif not is_shell:
         return None
     if isinstance(arguments, list) and all(isinstance(word, str) for word in arguments):

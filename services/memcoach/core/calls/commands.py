@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from memcoach.core.calls import names
@@ -14,7 +15,7 @@ _NO_FILES = ("/dev/", "$null")
 
 
 class Command(NamedTuple):
-    # In lower case, without its folder or `.exe`.
+    # In lower case, without its folder, `.exe` or `.cmd`.
     program: str
     arguments: tuple[str, ...]
     # The arguments that are neither options nor, as far as is known, their values.
@@ -54,7 +55,17 @@ def command(argv: Sequence[str], redirected_to: Sequence[str] = ()) -> Command:
 
 
 def program_name(typed: str) -> str:
-    return basename(typed).lower().removesuffix(".exe")
+    return basename(typed).lower().removesuffix(".exe").removesuffix(".cmd")
+
+
+def launched(outer: Command) -> Command | None:
+    """What a project's launcher, such as `uv run` or `npx`, is asked to run."""
+    words = (outer.program, *outer.arguments)
+    for length in (1, 2):
+        if words[:length] in names.LAUNCHERS:
+            inner = list(dropwhile(lambda word: word[:1] == "-", words[length:]))
+            return command(inner) if inner else None
+    return None
 
 
 def _is_file(target: str) -> bool:

@@ -1,4 +1,4 @@
-"""Lists of the names that programs, tools and arguments go by. All are in lower case."""
+"""Lists of the names that programs, tools and arguments go by. Nearly all are in lower case."""
 
 
 def words(text: str) -> frozenset[str]:
@@ -37,6 +37,11 @@ OTHER_WRITERS = EDITORS | words("dd md mkdir")
 HOUSEKEEPERS = DELETERS | MOVERS | COPIERS | words("chmod chown mkdir touch")
 # These run the command that follows their options.
 WRAPPERS = words("builtin command doas env exec ionice nice nohup stdbuf sudo time timeout xargs")
+# These run the command that follows them, in a project's own environment.
+LAUNCHERS = frozenset({
+    ("bundle", "exec"), ("bunx",), ("npx",), ("pipenv", "run"), ("pnpm", "exec"), ("poetry", "run"),
+    ("python", "-m"), ("python3", "-m"), ("uv", "run"), ("uvx",),
+})  # fmt: skip
 # Their first operand says what they do.
 WITH_SUBCOMMANDS = words(
     "apk apt apt-get brew cargo conda dnf docker gem git go helm kubectl npm pip pip3 pnpm poetry"
@@ -84,7 +89,7 @@ SAME_OPTION = {"--force": "-f", "--recursive": "-r", "-R": "-r"}
 # Words in the names of tools.
 
 SHELL_WORDS = words("bash cmd command exec sh shell terminal zsh")
-# Such a tool is a shell only if it also has an argument named `command` or `cmd`.
+# Such a tool is a shell only if it also has one of `COMMAND_ARGUMENTS`.
 RUNNER_WORDS = words("console execute powershell pwsh run")
 # Such a tool takes the id of a shell that is already running, and no command.
 JOB_WORDS = words("kill output")
@@ -110,11 +115,12 @@ OUTWARD_VERBS = words("commit deploy install merge migrate publish push upload")
 # The same call moves further on each time.
 PAGING_WORDS = words(
     "advance arrowdown arrowup back click continue down forward key more next pagedown pageup press"
-    " prev previous scroll step swipe up"
+    " prev previous scroll step swipe up east north south west left right"
 )
 
 # Words in the names of arguments.
 
+COMMAND_ARGUMENTS = ("command", "cmd", "command_line", "commandLine", "CommandLine")
 PATH_WORDS = words("destination dir directory file filename filepath files folder path paths")
 WORKING_FOLDERS = words("cwd workdir working_directory")
 QUERY_WORDS = words("keyword keywords pattern q query question regex search term terms text")

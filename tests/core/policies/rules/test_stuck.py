@@ -269,3 +269,43 @@ def test_a_plain_go_ahead_from_the_user_fixes_nothing():
 def test_a_call_that_the_host_stopped_did_not_fail():
     driver = Driver().each(*[bad("make", "The call was cancelled.")] * 2)
     assert (driver.verdict.failures, driver.reminders) == ((), {})
+
+
+@pytest.mark.parametrize("query", ["{}@example.com", "trains from Bern to {}"])
+def test_searches_that_go_through_a_list_are_left_alone(query):
+    each = ["oslo", "new york", "riga", "rome", "porto"]
+    assert not reminders(*(use("search", {"query": query.format(n)}, "[]") for n in each))
+
+
+def test_a_search_tool_with_a_foreign_name_is_known_by_its_answer():
+    queries = ["rechnung mai acme", "acme rechnung mai", "rechnung von acme", "acme mai"]
+    assert reminders(*(use("suche", {"anfrage": q}, "Keine Treffer.") for q in queries))
+    assert not reminders(*(use("merke", {"anfrage": q}, "") for q in queries))
+
+
+def test_reads_of_different_things_do_not_share_an_error():
+    def reads(tool, argument, result):
+        return reminders(*(use(tool, {argument: name}, result) for name in "abcd"))
+
+    assert not reads("get_member", "name", "Error: member not found")
+    assert not reads("read_file", "path", "Error: disk full\nRetrying")
+    assert reads("read_file", "path", "Error: access denied")
+    assert reminders(*[use("get_member", {"name": "a"}, "Error: member not found")] * 2)
+
+
+def test_failed_tests_count_although_a_pipe_hid_the_exit_code():
+    def after(command, output):
+        return reminders(sh(command, output), Step(agent="All tests are passing."))
+
+    assert "2 failed, 9 passed" in after("npx vitest | tail -3", "2 failed, 9 passed\n1.2s")[2]
+    assert not after("npx vitest | tail -3", "0 failed, 11 passed")
+    assert not after("tail old_test.log", "2 failed, 9 passed")
+
+
+@pytest.mark.parametrize("reply", ["The existing tests pass.", "Tests pass, and mine is red."])
+def test_a_test_that_was_written_to_fail_belies_no_claim(reply):
+    assert not reminders(FAILING, Step(agent=reply))
+
+
+def test_walking_on_in_one_direction_is_no_loop():
+    assert not reminders(*[use("walk", {"direction": "north"}, "You walk on.")] * 5)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from memcoach.core.calls import names
 from memcoach.core.calls.bans.tokens import Token
 from memcoach.core.language.phrases import listed
 
@@ -13,6 +14,7 @@ _JOINS = frozenset({"comma", "and", "or"})
 _BREAKS = frozenset({"stop", "reason", "but"})
 _QUALIFIERS = frozenset({"condition", "exception", "until_reply"})
 _SUBJECT, _SCOPE, _ORDER = (listed("users", name) for name in ("subject", "scope", "order"))
+_BARS_USE = listed("users", "bars_use")
 
 
 class Clause(NamedTuple):
@@ -105,7 +107,7 @@ def _forbidden_verb(clause: Clause, every: Sequence[Clause]) -> str | None:
     if first.role == "without_change":
         return None if _SUBJECT.open(every[0].tokens[0].text) else "change"
     if "protects" in roles or {"as_it_is", "keeps"} <= roles:
-        return None if clause.has_verb or roles & {"permits", "forbids"} else "change"
+        return None if clause.has_verb or roles & {"permits", "forbids"} else _barred(clause)
     said = [token for token in clause.tokens if token.role != "filler"]
     if "no" in roles:
         is_answer = len(said) < 2 or _ORDER.make_up(said[1].text)
@@ -114,6 +116,14 @@ def _forbidden_verb(clause: Clause, every: Sequence[Clause]) -> str | None:
         return None
     # In "Use X, never Y", the verb carries over.
     return ordered if len(said) == 2 and said[1].role in ("word", "literal") else clause.verb
+
+
+def _barred(clause: Clause) -> str:
+    """What "X is off limits" forbids: using a tool or a command, or else changing a file."""
+    typed = (token.text.partition(" ") for token in clause.tokens if token.role == "literal")
+    is_command = any(rest and program in names.WELL_KNOWN for program, _, rest in typed)
+    bars_use = any(_BARS_USE.make_up(t.text) for t in clause.tokens if t.role == "protects")
+    return "use" if bars_use and (is_command or "tool" in clause.roles) else "change"
 
 
 def _ordered(clause: Clause) -> str:

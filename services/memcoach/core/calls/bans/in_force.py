@@ -12,7 +12,7 @@ from memcoach.core.calls.bans.clauses import NEGATIONS, prohibitions, statements
 from memcoach.core.calls.bans.targets import targets
 from memcoach.core.calls.bans.tokens import Token, may_hold_literal, tokens
 from memcoach.core.calls.effects import Effect
-from memcoach.core.language.phrases import Phrases, lists
+from memcoach.core.language.phrases import Phrases, listed, lists
 from memcoach.core.language.sentences import is_question, sentences
 from memcoach.wire.messages import Ban, Evidence, Source, Start, Step
 
@@ -20,6 +20,7 @@ _MOST_BANS, _MOST_HELD, _MOST_EXISTING = 32, 16, 32
 _SHORT_OUTPUT = 400
 _MOST_SENTENCES, _SENTENCE_CHARS = 1_500, 300
 _NEGATION = Phrases(phrase for role in NEGATIONS for phrase in lists("bans")[role])
+_REPORTS_FAULT = listed("users", "reports_fault")
 
 
 def after_start(bans: Sequence[Ban], start: Start) -> list[Ban]:
@@ -91,7 +92,7 @@ def _with_new(bans: Sequence[Ban], text: str, source: Source, number: int) -> li
             prohibition.until_reply,
         )
         for sentence in _with_headings(text)
-        if _NEGATION.within(sentence) and not is_question(sentence)
+        if _NEGATION.within(sentence) and not (is_question(sentence) or _is_complaint(sentence))
         for statement in statements(tokens(sentence))
         for prohibition in prohibitions(statement)
         for target in targets(prohibition)
@@ -144,6 +145,13 @@ def _with_headings(text: str) -> Iterator[str]:
             is_heading = sentence.rstrip("*").endswith(":") and _NEGATION.within(sentence)
             heading = f"{sentence} " if is_heading else ""
         yield heading + sentence if is_item else sentence
+
+
+def _is_complaint(sentence: str) -> bool:
+    """As in "The problem is that a.db is read-only"."""
+    said = tokens(sentence)
+    only_protects = NEGATIONS & {token.role for token in said} == {"protects"}
+    return only_protects and any(_REPORTS_FAULT.within(t.text) for t in said if t.role == "word")
 
 
 def _is_narrowed_contrast(statement: Sequence[Token], banned: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from memcoach.core.calls import names, paths
 from memcoach.core.calls.actions import Action
-from memcoach.core.calls.commands import Command, program_name
+from memcoach.core.calls.commands import Command, launched, program_name
 from memcoach.core.calls.effects import Effect, name_words
 from memcoach.wire.messages import Ban
 from memcoach.wire.text import one_line
@@ -135,6 +135,9 @@ def _runs(banned: Sequence[str], command: Command) -> bool:
     if program != _one_name(command.program):
         if program in names.WRAPPERS and program in command.lead:
             return not rest or _runs(rest, command)
+        # "Don't run pytest" may ask for `uv run pytest`. A subcommand is banned for what it does.
+        if rest and program not in names.INTERPRETERS and (inner := launched(command)):
+            return inner.program == program and _runs(banned, inner)
         runs_script = command.program in names.INTERPRETERS and "." in program
         if not (runs_script and command.operands and program_name(command.operands[0]) == program):
             return False
@@ -177,6 +180,10 @@ def _is_tool(banned: tuple[str, ...], tool: str) -> bool:
         return False
     wanted = [word.removesuffix("s") for name in banned for word in name_words(name)]
     forms = (tool, tool.rpartition("__")[2], tool.rpartition(".")[2], tool.rpartition("/")[2])
-    same_words = ([word.removesuffix("s") for word in name_words(f)] == wanted for f in forms)
+    same_words = (
+        # A name that the user typed bare was put in lower case, which hides where its words end.
+        (form.lower(),) == banned or [w.removesuffix("s") for w in name_words(form)] == wanted
+        for form in forms
+    )
     digits = [list(filter(str.isdigit, text)) for text in ("".join(banned), forms[1])]
     return bool(wanted) and any(same_words) and digits[0] == digits[1]

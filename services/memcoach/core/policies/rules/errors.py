@@ -128,13 +128,23 @@ def _identify(attempt: Attempt, number: int) -> tuple[str, KnownError]:
     if new.name:
         return f"missing {new.kind} {new.name}", new
     if not action.is_shell:
-        # An editor says the same of every file, and a lookup's number is what it looked for.
-        scope = action.tool + "".join(action.files) + error * (action.effect is Effect.READ)
+        scope = action.tool + _subject(attempt)
     else:
         scope = action.tool if is_telling(error) else action.id
     only_closes = error_kinds.sums_up(error) or (action.is_shell and not _names_cause(error))
     text = (attempt.output or error) if only_closes else error
     return f"error {short_hash(scope + _NUMBER.sub('#', text))[:6]}", new
+
+
+def _subject(attempt: Attempt) -> str:
+    """What a tool's error is about, since tools say the same of every file and every record."""
+    error, action = attempt.error, attempt.action
+    if action.effect is not Effect.READ:
+        return "".join(action.files)
+    if error_kinds.is_missing_file(error):
+        return error + purpose.key(action)
+    # What a file holds can read as an error too, but a lack of access is the same for all files.
+    return error if error_kinds.is_about_access(error) else error + "".join(action.paths)
 
 
 def _names_cause(error: str) -> bool:

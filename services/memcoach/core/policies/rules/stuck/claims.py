@@ -21,6 +21,7 @@ _ADMITS, _NAMES_TROUBLE = listed("agents", "admits"), listed("agents", "names_tr
 _HEDGES = listed("agents", "hedges")
 # In "All tests pass, so I will commit", only the first part is the claim.
 _END_OF_CLAIM = re.compile(r"[,;\u2014\uff0c]| - | and ")
+_FAILED_COUNT = re.compile(r"\b[1-9]\d* (?:failed|failing)\b")
 
 
 def note(memory: RuleMemory, number: int, attempt: Attempt) -> None:
@@ -35,6 +36,8 @@ def note(memory: RuleMemory, number: int, attempt: Attempt) -> None:
     memory.setbacks = {k: v for k, v in memory.setbacks.items() if k in _CHECKS and not may_check}
     if attempt.error and (subject := _subject(attempt)):
         memory.setbacks[subject] = Setback(Mention(number, action.label), attempt.error)
+    elif count := _failed_behind_pipe(attempt):
+        memory.setbacks["tests"] = Setback(Mention(number, action.label), count)
 
 
 def advise(memory: RuleMemory, number: int, step: Step) -> Advice | None:
@@ -68,6 +71,16 @@ def _claims(sentence: str, subject: str, step: Step) -> bool:
     is_about_it = kind == "tool" or any(word.startswith(name) for word in words(sentence))
     is_claim = _DONE.within(sentence) and not _NAMES_TROUBLE.within(step.agent[:_REPLY_CHARS])
     return is_about_it and is_claim and not step.calls
+
+
+def _failed_behind_pipe(attempt: Attempt) -> str:
+    """The line that counts failed tests, where `| tail` or the like has hidden the exit code."""
+    commands = attempt.action.commands
+    runs = [command for command in commands if command.effect is not Effect.READ]
+    if len(runs) != 1 or runs[0] is commands[-1] or not _named(attempt.action) & names.TEST_WORDS:
+        return ""
+    lines = reversed((attempt.output or "")[-500:].split("\n"))
+    return one_line(next(filter(_FAILED_COUNT.search, lines), ""), 200)
 
 
 def _subject(attempt: Attempt) -> str:
