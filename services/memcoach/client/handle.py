@@ -142,6 +142,23 @@ class Handle:
             self._post_receipt()
             self.checker.leave()
 
+    def stop_listening(self) -> None:
+        """From here on, another handle may take the waiting reminder without this one knowing."""
+        with self._lock:
+            self._reminder, self.restored = None, False
+
+    def become_copy(self) -> None:
+        """Makes this a new writer, in a forked child. What is unsent or unshown is the parent's."""
+        # The thread that held the old lock does not exist here.
+        self._lock, self.writer = threading.Lock(), secrets.token_hex(8)
+        self._seq = self._awaited = self._covered = 0
+        for parents in (self._unsent, self._unreported, self._agent_steps):
+            parents.clear()
+        if self._reminder:
+            self._shown_through = self._reminder.step
+        self.leaving = None
+        self.stop_listening()
+
     def take_reminder(self) -> Reminder | None:
         with self._lock:
             reminder, self._reminder = self._reminder, None
@@ -193,7 +210,7 @@ class Handle:
             child.checker.join(self.checker, is_new=is_new)
             child.vets.inherit(self.vets)
 
-    def recap(self) -> Recap:
+    def recap(self, degraded: str = "unreachable") -> Recap:
         """The coach's recap, or else what this handle saw for itself."""
         with self._lock:
             if self.answered and self.verdict and self.verdict.recap and not self._erased:
@@ -202,7 +219,7 @@ class Handle:
             unfinished = [
                 f'Still failing: "{failure.error}"' for failure in self.checker.failures.values()
             ]
-            return write_recap([done], list(self._errors), unfinished, degraded="unreachable")
+            return write_recap([done], list(self._errors), unfinished, degraded)
 
     def receive(self, answer: Verdict | Problem) -> None:
         with self._lock:
@@ -262,13 +279,19 @@ class Handle:
         while self._unsent:
             copied, number, context = self._unsent.popleft()
             step, size = scrub(copied, self._masker)
-            made = attempts(step, self.checker.writes)
-            self.checker.note_step(number, step, made)
-            self.vets.note_step(step, made)
-            self._call_count += len(made)
-            self._errors.extend(f'`{a.action.label}`: "{a.error}"' for a in made if a.error)
             # In the agent's context as it was, so that the step joins the agent's trace.
             context.run(self._send, step, size)
+            try:
+                self._note(number, step)
+            except Exception:
+                log.exception("A step crashed the local checks, which pass over it.")
+
+    def _note(self, number: int, step: Step) -> None:
+        made = attempts(step, self.checker.writes)
+        self.checker.note_step(number, step, made)
+        self.vets.note_step(step, made)
+        self._call_count += len(made)
+        self._errors.extend(f'`{a.action.label}`: "{a.error}"' for a in made if a.error)
 
     def _post(self, message: Sent, size: int) -> int:
         self._pump()

@@ -1,9 +1,15 @@
 """How handles reach a coach: over the bus, or in this process."""
 
+import logging
 from typing import Protocol
 
+from memcoach.telemetry import metrics
 from memcoach.wire.messages import Listener, Query, Sent, Vet
 from memcoach.wire.subjects import Address
+
+log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 2.0
 
 
 class Link(Protocol):
@@ -36,5 +42,38 @@ class Link(Protocol):
 
     async def aclose(self) -> None: ...
 
+    def for_child(self) -> "Link":
+        """Called in a forked child, on its own loop. The new link sends nothing of the parent's."""
 
-FLUSH_SECONDS = 2.0
+
+class ClosedLink:
+    """Takes the place of a link that can no longer be used. It needs no loop, and never waits."""
+
+    up = local = False
+
+    def __init__(self, why: str = "the coach is closed", dropped: int = 0) -> None:
+        self._why, self.dropped, self._warned = why, dropped, False
+
+    def send(self, address: Address, message: Sent, size: int) -> None:
+        self.dropped += 1
+        metrics.dropped.add(1)
+        if not self._warned:
+            self._warned = True
+            log.warning("Dropped a message of session %s, as %s.", address, self._why)
+
+    def check_policy(self, name: str | None) -> None: ...
+
+    async def attach(self, address: Address, listener: Listener) -> None: ...
+
+    async def detach(self, address: Address, listener: Listener) -> None: ...
+
+    def vet(self, address: Address, vet: Vet) -> None: ...
+
+    async def query(self, address: Address, query: Query) -> None: ...
+
+    async def flush(self, address: Address) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+    def for_child(self) -> Link:
+        return self

@@ -12,7 +12,8 @@ from nats.js.errors import APIError
 
 from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.client.link import FLUSH_SECONDS
-from memcoach.client.outbox import Outbox
+from memcoach.client.outbox import Outbox, Queued
+from memcoach.errors import ConnectError
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_answer, encode
@@ -40,6 +41,9 @@ class Remote:
     local = False
 
     def __init__(self, settings: Settings, tenant: str) -> None:
+        self._settings, self._tenant = settings, tenant
+        # A forked child's first connection, while it is being made.
+        self._opening: asyncio.Task[None] | None = None
         self._bus = Connection(settings, inbox=f"tenant.{tenant}")
         self._bus.on_connect = self._on_connect
         self._outbox = Outbox()
@@ -52,7 +56,7 @@ class Remote:
 
     @property
     def up(self) -> bool:
-        return self._bus.up and not self._refused
+        return self._opening is not None or (self._bus.up and not self._refused)
 
     @property
     def dropped(self) -> int:
@@ -60,6 +64,11 @@ class Remote:
 
     async def open(self, *, required: bool) -> None:
         await self._bus.open(required=required)
+
+    def for_child(self) -> "Remote":
+        child = Remote(self._settings, self._tenant)
+        child._opening = asyncio.create_task(child._open_in_background())
+        return child
 
     def check_policy(self, name: str | None) -> None:
         """Only the workers know their policies; a verdict says if this one is unknown."""
@@ -89,6 +98,10 @@ class Remote:
         await ask(self._bus, address, query)
 
     async def flush(self, address: Address) -> None:
+        if self._opening:
+            await asyncio.wait([self._opening])
+            if not self.up:
+                return
         if sender := self._senders.get(address):
             await asyncio.wait([sender])
 
@@ -96,10 +109,18 @@ class Remote:
         with anyio.move_on_after(FLUSH_SECONDS, shield=True):
             while self._senders or self._vets:
                 await asyncio.wait([*self._senders.values(), *self._vets])
-        for task in (*self._senders.values(), *self._vets):
+        for task in filter(None, (*self._senders.values(), *self._vets, self._opening)):
             task.cancel()
         self._outbox.abandon()
         await self._bus.close()
+
+    async def _open_in_background(self) -> None:
+        try:
+            await self.open(required=False)
+        except ConnectError as error:
+            log.warning("%s", error)
+        finally:
+            self._opening = None
 
     async def _send_vet(self, address: Address, vet: Vet) -> None:
         with anyio.move_on_after(FLUSH_SECONDS):
@@ -113,7 +134,7 @@ class Remote:
             while queued := self._outbox.first(address):
                 await self._bus.wait_until_up()
                 await self._after_parent(address, queued.message)
-                if await self._publish(address, queued.message, queued.trace):
+                if await self._publish(address, queued):
                     delay = 0.05
                 else:
                     await anyio.sleep(delay * (1 + random.random()))
@@ -130,7 +151,8 @@ class Remote:
             with anyio.move_on_after(FLUSH_SECONDS):
                 await self.flush(address.beside(message.parent))
 
-    async def _publish(self, address: Address, message: Sent, trace: str) -> bool:
+    async def _publish(self, address: Address, queued: Queued) -> bool:
+        message, trace, _ = queued
         headers = {"Nats-Msg-Id": f"{message.writer}.{message.seq}", **tracing.headers(trace)}
         try:
             stream = self._bus.client.jetstream()
@@ -140,14 +162,14 @@ class Remote:
         except (*BUS_ERRORS, ValueError) as error:
             too_large = isinstance(error, APIError) and error.err_code == _TOO_LARGE
             if too_large or isinstance(error, nats.errors.MaxPayloadError):
-                self._outbox.give_up(address, "the server takes no message that large")
+                self._outbox.give_up(address, queued, "the server takes no message that large")
                 return True
             if not self._refused:
                 log.warning("Steps are waiting, as the stream did not take one: %r", error)
             self._refused = True
             return False
         self._refused = False
-        self._outbox.acknowledge(address)
+        self._outbox.acknowledge(address, queued)
         return True
 
     async def _receive(self, msg: Msg) -> None:

@@ -2,21 +2,23 @@
 
 import asyncio
 import hashlib
+import logging
 import math
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
 from typing import cast
 
 import anyio
 from msgspec.structs import replace
 
 from memcoach.client.handle import Handle
-from memcoach.client.link import FLUSH_SECONDS, Link
+from memcoach.client.link import FLUSH_SECONDS, ClosedLink, Link
 from memcoach.client.values import (
     Call,
     CallWarning,
     ToolLike,
     proposed_calls,
+    seconds,
     wire_call,
     wire_tools,
 )
@@ -38,13 +40,15 @@ from memcoach.wire.messages import (
 from memcoach.wire.scrub import name
 from memcoach.wire.text import as_text
 
+log = logging.getLogger(__name__)
+
 # How long opening waits for a session's state, and `finish` by default for its recap.
 OPEN_SECONDS, FINISH_SECONDS = 1.0, 60.0
 VET_SECONDS = 10.0
 _ASK_AGAIN_AFTER = 1.0
 _LOOP_TURNS = 6
 
-Opener = Callable[[str, Start | None], AbstractAsyncContextManager["Session"]]
+Opener = Callable[[str, Start | None], Awaitable["Session"]]
 
 
 def make_start(
@@ -91,12 +95,21 @@ def key_name(key: str) -> str:
 class Session:
     """Made by `Coach.session`. No method raises because the coach is down."""
 
-    def __init__(self, handle: Handle, link: Link, open_other: Opener) -> None:
-        self._handle, self._link, self._open_other = handle, link, open_other
+    def __init__(self, handle: Handle, link: Callable[[], Link], open_other: Opener) -> None:
+        """`link` gives the coach's link, which changes when it closes and after a fork."""
+        self._handle, self._current_link, self._open_other = handle, link, open_other
+        self._in_block = False
+        # Whether this is a forked child's copy of a session that its parent opened.
+        self._inherited = False
+        self._start_on_loop()
+
+    def _start_on_loop(self) -> None:
+        """Sets all that belongs to one event loop."""
         self._news = asyncio.Event()
         self._asking: asyncio.Task[None] | None = None
         self._asked_at = -math.inf
-        self._pump_due = False
+        self._pump_due = self._attached = False
+        self._waiters = 0
         self._vet_answers = VetAnswers()
 
     @property
@@ -132,9 +145,12 @@ class Session:
     async def reminder(self, wait: float | None = 0) -> Reminder | None:
         """Hands over the waiting reminder, once. With `wait`, first waits up to that many seconds
         for the verdict on the last step sent."""
-        if wait:
-            await self._wait_for(lambda: self._handle.answered, wait)
-        return self._handle.take_reminder()
+        handle = self._handle
+        if not (most := seconds(wait)):
+            return handle.take_reminder()
+        async with self._listening():
+            await self._wait_for(lambda: handle.answered and self._is_restored(), most)
+            return handle.take_reminder()
 
     def check(self, tool: str, arguments: object = None) -> CallWarning | None:
         """Looks at a call before it runs, locally. The same call is warned of only once."""
@@ -172,28 +188,44 @@ class Session:
         It inherits the policy, the requirements and the cues, shares the budget and the news of
         writes, and is erased with this one.
         """
-        if self._handle.address.beside(id) == self._handle.address:
-            raise ConfigError(f"A child needs an id of its own, and {id!r} is its parent's.")
-        start = replace(make_start(task, instructions, tools, None) or Start(), parent=self.id)
-        # The coach should have the parent's latest steps before it hears of the child.
-        self._handle.pump()
-        async with self._open_other(id, start) as child:
-            self._handle.prepare_child(child._handle)
+        child = await self._open_child(id, make_start(task, instructions, tools, None))
+        try:
             yield child
+        finally:
+            await child._close()
 
     async def finish(self, score: float | None = None, *, wait: float | None = None) -> Recap:
         """Ends the session and returns its recap, or a local one marked `degraded` in an outage.
 
-        By default it waits up to a minute, but not for a coach that is known to be down.
+        By default it waits up to a minute, but not for a coach that is known to be down. It can be
+        called after the session's block, for as long as the coach is open.
         """
         handle = self._handle
+        last_known = handle.recap("closed") if self._closed else None
         handle.end(float(score) if score is not None and math.isfinite(score) else None)
         if wait is None:
             handle.unavailable = False
             await self._wait_for(lambda: handle.answered or self._down(), FINISH_SECONDS)
         else:
             await self._wait_for(lambda: handle.answered, wait)
-        return handle.recap()
+        return last_known or handle.recap("closed" if self._closed else "unreachable")
+
+    @property
+    def _link(self) -> Link:
+        return self._current_link()
+
+    @property
+    def _closed(self) -> bool:
+        return isinstance(self._link, ClosedLink)
+
+    async def _open_child(self, id: str, start: Start | None) -> "Session":
+        if self._handle.address.beside(id) == self._handle.address:
+            raise ConfigError(f"A child needs an id of its own, and {id!r} is its parent's.")
+        # The coach should have the parent's latest steps before it hears of the child.
+        self._handle.pump()
+        child = await self._open_other(id, replace(start or Start(), parent=self.id))
+        self._handle.prepare_child(child._handle)
+        return child
 
     async def _vet(self, proposal: Proposal, wait: float | None) -> list[CallWarning]:
         handle, vet = self._handle, proposal.vet
@@ -201,14 +233,18 @@ class Session:
             return proposal.warnings
         if not self._link.up:
             return handle.settle(proposal, Vetted(vet.id, skipped="unreachable"))
-        self._link.vet(handle.address, vet)
-        if handle.verdict and handle.verdict.muted == "shadow":
-            return handle.settle(proposal, Vetted(vet.id, skipped="shadow"))
-        self._vet_answers.expect(vet.id)
-        return handle.settle(proposal, await self._vet_answers.wait(vet.id, wait or 0))
+        async with self._listening():
+            self._link.vet(handle.address, vet)
+            if handle.verdict and handle.verdict.muted == "shadow":
+                return handle.settle(proposal, Vetted(vet.id, skipped="shadow"))
+            self._vet_answers.expect(vet.id)
+            return handle.settle(proposal, await self._vet_answers.wait(vet.id, seconds(wait)))
 
     async def _report(self, step: Step) -> None:
         self._handle.step(step)
+        if self._closed:
+            self._handle.pump()
+            return
         starved, self._pump_due = self._pump_due, True
         if not starved:
             asyncio.get_running_loop().call_soon(self._pump)
@@ -222,24 +258,78 @@ class Session:
         self._handle.pump()
 
     async def _open(self, start: Start | None) -> None:
-        await self._link.attach(self._handle.address, self._receive)
-        await self._ask()
-        await self._wait_for(lambda: self._handle.restored or self._down(), OPEN_SECONDS)
+        handle, self._in_block = self._handle, True
+        await self._wait_for(self._is_restored, OPEN_SECONDS)
         if start:
-            self._handle.start(start)
+            handle.start(start)
+        if start and start.task and handle.verdict and handle.verdict.recap:
+            log.warning(
+                "Session %s has finished, and keeps its first task and its memory. Give a new task"
+                " a new id.",
+                handle.address,
+            )
 
     async def _close(self) -> None:
         """What cannot be flushed now stays in the coach's outbox, and is sent when it can be."""
-        self._handle.close()
+        self._leave_block()
+        if not self._closed:
+            with anyio.CancelScope(shield=True):
+                await self._flush()
+                await self._detach()
+
+    def _leave_block(self) -> None:
+        if self._in_block:
+            self._in_block = False
+            self._handle.close()
+
+    async def _flush(self) -> None:
+        self._handle.pump()
+        if self._closed:
+            return
+        with anyio.move_on_after(FLUSH_SECONDS):
+            # What the sync SDK sends reaches the link a turn later.
+            await asyncio.sleep(0)
+            if self._link.up:
+                await self._link.flush(self._handle.address)
+
+    async def _send_now(self) -> None:
+        async with self._listening():
+            await self._flush()
+
+    @asynccontextmanager
+    async def _listening(self) -> AsyncIterator[None]:
+        """A session hears from the coach inside its block, and after that only while it waits."""
+        self._waiters += 1
+        try:
+            if not (self._attached or self._closed):
+                self._attached = True
+                await self._link.attach(self._handle.address, self._receive)
+                await self._ask()
+            yield
+        finally:
+            self._waiters -= 1
+            await self._detach()
+
+    async def _detach(self) -> None:
+        if self._in_block or self._waiters or self._closed or not self._attached:
+            return
+        self._attached = False
+        self._handle.stop_listening()
         if self._asking:
             self._asking.cancel()
-        with anyio.CancelScope(shield=True):
-            with anyio.move_on_after(FLUSH_SECONDS):
-                await asyncio.sleep(0)
-                if self._link.up:
-                    await self._link.flush(self._handle.address)
-            with anyio.move_on_after(FLUSH_SECONDS):
-                await self._link.detach(self._handle.address, self._receive)
+        with anyio.move_on_after(FLUSH_SECONDS, shield=True):
+            await self._link.detach(self._handle.address, self._receive)
+
+    def _end_waits(self) -> None:
+        self._receive(Problem("unavailable", "The coach is closed."))
+
+    def _become_copy(self) -> None:
+        self._inherited = True
+        self._handle.become_copy()
+        self._start_on_loop()
+
+    def _is_restored(self) -> bool:
+        return self._handle.restored or self._down()
 
     def _down(self) -> bool:
         return self._handle.unavailable or not self._link.up
@@ -265,11 +355,14 @@ class Session:
         handle = self._handle
         await self._link.query(handle.address, Query(handle.writer, take=not handle.restored))
 
-    async def _wait_for(self, done: Callable[[], bool], seconds: float) -> None:
+    async def _wait_for(self, done: Callable[[], bool], wait: float) -> None:
         self._handle.pump()
-        with anyio.move_on_after(seconds):
-            while not done():
-                with anyio.move_on_after(_ASK_AGAIN_AFTER) as silence:
-                    await self._news.wait()
-                if silence.cancelled_caught:
-                    await self._ask()
+        if self._closed:
+            return
+        async with self._listening():
+            with anyio.move_on_after(seconds(wait)):
+                while not (done() or self._closed):
+                    with anyio.move_on_after(_ASK_AGAIN_AFTER) as silence:
+                        await self._news.wait()
+                    if silence.cancelled_caught:
+                        await self._ask()

@@ -2,20 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from anyio.from_thread import BlockingPortal
 
-from memcoach.client.coach import Coach, connect
+from memcoach.client.background import Background, LoopThread
+from memcoach.client.coach import Coach, start_coach
 from memcoach.client.session import VET_SECONDS, Session, make_start, make_step
-from memcoach.client.values import Call, CallWarning, ToolLike, proposed_calls
+from memcoach.client.values import Call, CallWarning, ToolLike, proposed_calls, seconds
 from memcoach.engine.models.base import Model
 from memcoach.wire.messages import Recap, Reminder, Verdict
 from memcoach.wire.subjects import DEFAULT_TENANT
-
-T = TypeVar("T")
 
 # Long enough for the agent's thread to go on to its model call, and so let go of the interpreter.
 _PUMP_AFTER = 0.002
@@ -24,11 +22,8 @@ _PUMP_AFTER = 0.002
 class SyncSession:
     """As `Session`, and safe to use from several threads."""
 
-    def __init__(
-        self, session: Session, portal: BlockingPortal, soon: Callable[[Callable[[], None]], None]
-    ) -> None:
-        self._session, self._handle, self._portal = session, session._handle, portal
-        self._soon = soon
+    def __init__(self, session: Session, background: Background) -> None:
+        self._session, self._handle, self._portal = session, session._handle, background
 
     @property
     def id(self) -> str:
@@ -56,8 +51,8 @@ class SyncSession:
         self._soon(self._handle.pump)
 
     def reminder(self, wait: float | None = 0) -> Reminder | None:
-        if wait:
-            return self._portal.call(self._session.reminder, wait)
+        if most := seconds(wait):
+            return self._portal.call(self._session.reminder, most)
         return self._handle.take_reminder()
 
     def check(self, tool: str, arguments: object = None) -> CallWarning | None:
@@ -85,20 +80,29 @@ class SyncSession:
         instructions: object = None,
         tools: Iterable[ToolLike] = (),
     ) -> Iterator["SyncSession"]:
-        opening = self._session.child(id, task, instructions=instructions, tools=tools)
-        with _entered(self._portal, opening) as child:
-            yield SyncSession(child, self._portal, self._soon)
+        start = make_start(task, instructions, tools, None)
+        yield from _block(self._portal.call(self._session._open_child, id, start), self._portal)
 
     def finish(self, score: float | None = None, *, wait: float | None = None) -> Recap:
         return self._portal.call(partial(self._session.finish, score, wait=wait))
+
+    def _soon(self, pump: Callable[[], None]) -> None:
+        if self._session._inherited:
+            # No block ends in the child to flush this session, and a pool kills its children.
+            self._portal.settle(self._session._send_now, starts_loop=True)
+        else:
+            self._portal.soon(pump, delay=_PUMP_AFTER)
 
 
 class SyncCoach:
     """As `Coach`, and safe to use from several threads."""
 
-    def __init__(self, coach: Coach, portal: BlockingPortal) -> None:
-        self._coach, self._portal = coach, portal
-        self._loop = portal.call(asyncio.get_running_loop)
+    def __init__(self, coach: Coach, runner: LoopThread | BlockingPortal) -> None:
+        self._coach = coach
+        if isinstance(runner, LoopThread):
+            self._background = Background(coach, runner.loop, runner)
+        else:
+            self._background = Background(coach, runner.call(asyncio.get_running_loop))
 
     @property
     def dropped(self) -> int:
@@ -114,18 +118,9 @@ class SyncCoach:
         tools: Iterable[ToolLike] = (),
         policy: str | None = None,
     ) -> Iterator[SyncSession]:
-        opening = self._coach._open(
-            id, make_start(task, instructions, tools, policy), self._schedule
-        )
-        with _entered(self._portal, opening) as session:
-            yield SyncSession(
-                session, self._portal, partial(self._schedule, self._loop.call_later, _PUMP_AFTER)
-            )
-
-    def _schedule(self, function: Callable[..., object], *arguments: object) -> None:
-        # A thread of the agent may still be stepping as the coach is closed.
-        with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(function, *arguments)
+        start, background = make_start(task, instructions, tools, policy), self._background
+        session = background.call(self._coach._open_session, id, start, background.soon)
+        yield from _block(session, background)
 
 
 @contextmanager
@@ -138,19 +133,22 @@ def connect_sync(
     secret_patterns: Iterable[str] = (),
 ) -> Iterator[SyncCoach]:
     """As `connect`, without `await`."""
-    connecting = connect(
-        url, tenant=tenant, required=required, model=model, secret_patterns=secret_patterns
-    )
-    with start_blocking_portal() as portal, _entered(portal, connecting) as coach:
-        yield SyncCoach(coach, portal)
-
-
-@contextmanager
-def _entered(portal: BlockingPortal, manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
-    """The agent's own exception, Ctrl-C above all, must not be thrown into the loop's thread."""
-    wrapped = portal.wrap_async_context_manager(manager)
-    value = wrapped.__enter__()
+    thread = LoopThread()
     try:
-        yield value
+        coach = SyncCoach(
+            thread.run(start_coach(url, tenant, required, model, secret_patterns)), thread
+        )
+    except BaseException:
+        thread.stop()
+        raise
+    try:
+        yield coach
     finally:
-        wrapped.__exit__(None, None, None)
+        coach._background.close()
+
+
+def _block(session: Session, background: Background) -> Iterator[SyncSession]:
+    try:
+        yield SyncSession(session, background)
+    finally:
+        background.settle(session._close)

@@ -1,12 +1,17 @@
 """What an agent gives the SDK, and the warning that it may get back."""
 
+import logging
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
 from typing import Any, cast
 
 from memcoach.errors import ConfigError
 from memcoach.wire import messages
 from memcoach.wire.messages import Evidence, Tool
+
+log = logging.getLogger(__name__)
 
 ToolLike = Tool | Mapping[str, Any] | str
 
@@ -38,6 +43,18 @@ class CallWarning:
     text: str
     evidence: tuple[Evidence, ...] = ()
     call: int | None = None
+
+
+def seconds(wait: Any) -> float:
+    """A `wait` as a number from 0 to infinity. A bad one must not raise into the agent."""
+    try:
+        number = wait.total_seconds() if isinstance(wait, timedelta) else float(wait or 0)
+    except OverflowError:
+        number = math.inf if wait > 0 else 0.0
+    except (TypeError, ValueError):
+        log.warning("`wait` must be a number of seconds, not %r. Not waiting.", wait)
+        number = 0.0
+    return number if number > 0 else 0.0
 
 
 def wire_call(call: Call | messages.Call) -> messages.Call:

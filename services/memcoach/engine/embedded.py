@@ -1,6 +1,7 @@
 """The coach in the caller's own process: the same reviewer, with a dict in place of the servers."""
 
 import asyncio
+import copy
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, steps_of
 from memcoach.core.stored import Packed, pack
 from memcoach.core.vet_result import VetResult
+from memcoach.engine.models import open_model
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.reviewer import Reviewer
@@ -119,10 +121,18 @@ class Embedded:
     up = local = True
     dropped = 0
 
-    def __init__(self, settings: Settings, model: Model | None, observer: Observer | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        model: Model | None,
+        observer: Observer | None,
+        ledger: LocalLedger | None = None,
+    ) -> None:
+        """Without `model`, it opens the one that the settings name, if any."""
+        self._given_model, model = model, model or open_model(settings)
         settings.check_policy(None, has_model=model is not None)
         self._settings, self._model, self._observer = settings, model, observer
-        self._ledger = LocalLedger()
+        self._ledger = ledger or LocalLedger()
         self._sessions: dict[Address, _Session] = {}
         self._reviewer = Reviewer(settings, model, self._ledger, _Relatives(self._sessions))
         self._detached_at: dict[Address, float] = {}
@@ -131,13 +141,27 @@ class Embedded:
         # Only the order of messages matters, so a count stands in for their time.
         self._clock = count(1)
 
+    def for_child(self) -> "Embedded":
+        """The child's sessions start as copies of the parent's, and go their own way."""
+        self._ledger.forget_calls_in_flight()
+        child = Embedded(self._settings, self._given_model, self._observer, self._ledger)
+        child._revision, child._clock = self._revision, self._clock
+        child._detached_at = self._detached_at
+        for address, session in self._sessions.items():
+            own = child._sessions[address] = copy.copy(session)
+            own.listeners, own.task, own.arrived = [], None, asyncio.Event()
+        return child
+
     def check_policy(self, name: str | None) -> None:
         self._settings.check_policy(name, has_model=self._model is not None)
 
     async def attach(self, address: Address, listener: Listener) -> None:
         self._expire()
         self._detached_at.pop(address, None)
-        self._sessions.setdefault(address, _Session()).listeners.append(listener)
+        session = self._sessions.setdefault(address, _Session())
+        session.listeners.append(listener)
+        # After a fork, nothing is reviewing the messages that the session came with.
+        self._review_soon(address, session)
 
     async def detach(self, address: Address, listener: Listener) -> None:
         listeners = self._sessions[address].listeners
@@ -191,7 +215,10 @@ class Embedded:
     def _enqueue(self, address: Address, session: _Session, arrival: Arrival) -> None:
         session.inbox.append(arrival)
         session.arrived.set()
-        if session.task is None:
+        self._review_soon(address, session)
+
+    def _review_soon(self, address: Address, session: _Session) -> None:
+        if session.inbox and session.task is None:
             session.task = asyncio.create_task(self._review_all(address, session))
 
     async def _review_all(self, address: Address, session: _Session) -> None:

@@ -1,14 +1,13 @@
 """tau2-bench's own agent with a coach. After `register()`, tau2-bench knows it as `memcoach`."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
-from anyio.from_thread import start_blocking_portal
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from memcoach.client.sync import _entered
 from memcoach.client.values import Call
 from memcoach.integrations._benchmark import WAIT, Coaching, Options, coach_trial, require
 from memcoach.wire.labels import HELD_TOO, is_warning, wrap_objection, wrap_warning
@@ -32,6 +31,8 @@ __all__ = ["register"]
 
 # tau2-bench's limit on steps does not count held replies, so a turn has a limit of its own.
 _MOST_HOLDS, _MOST_HOLDS_WITH_VETS = 1, 3
+
+T = TypeVar("T")
 
 
 def register(
@@ -145,3 +146,14 @@ def _held_results(reply: AssistantMessage, warnings: dict[int | None, str]) -> l
         ToolMessage(id=call.id, role="tool", content=wrap_warning(warnings.get(index, HELD_TOO)))
         for index, call in enumerate(reply.tool_calls or ())
     ]
+
+
+@contextmanager
+def _entered(portal: BlockingPortal, manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
+    """The agent's own exception, Ctrl-C above all, must not be thrown into the loop's thread."""
+    wrapped = portal.wrap_async_context_manager(manager)
+    value = wrapped.__enter__()
+    try:
+        yield value
+    finally:
+        wrapped.__exit__(None, None, None)

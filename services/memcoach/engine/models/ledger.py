@@ -121,6 +121,9 @@ class LocalLedger:
         self._outages.pop(str(address), None)
         self._sessions.pop(address, None)
 
+    def forget_calls_in_flight(self) -> None:
+        self._calls.clear()
+
     def _book(self, reservation: Reservation, amount: int, calls: int) -> None:
         self._sessions[reservation.address] += amount
         self._tenants[reservation.address.tenant, reservation.day] += amount
