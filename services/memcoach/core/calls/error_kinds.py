@@ -44,8 +44,8 @@ def missing_program(error: str, action: Action) -> str:
 
 def missing_typed_program(line: str, action: Action) -> str:
     """The program of the command line that this line of output says does not exist, or ""."""
-    typed = {command.program for command in action.commands} - names.BUILTINS
-    named = [name for name in _NAME.findall(line) if name.lower() in typed - names.POSIX_SHELLS]
+    typed = {command.program for command in action.commands} - names.BUILTINS - names.POSIX_SHELLS
+    named = [name for name in _NAME.findall(line) if name.lower() in typed]
     if not named:
         return ""
     signed = _SHELL_ON_NAME.fullmatch(line.strip())

@@ -19,6 +19,11 @@ def parts(path: str) -> list[str]:
     return [part for part in path.split("/") if part not in ("", ".", "..", "~", "**")]
 
 
+def may_cover(patterns: tuple[str, ...], text: str) -> bool:
+    """A quick test of a text in lower case. If it fails, the patterns cover no path in it."""
+    return any(piece in text for piece, _ in _needed_pieces(patterns))
+
+
 def any_covers(patterns: tuple[str, ...], path: str) -> bool:
     # Most paths are ruled out at once, as they lack a piece of text that the pattern needs.
     candidates = [pattern for piece, pattern in _needed_pieces(patterns) if piece in path]

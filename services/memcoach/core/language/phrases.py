@@ -10,10 +10,13 @@ from importlib import resources
 UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['\u2019][^\W{UNSPACED}]+)?"
 _WORD = re.compile(WORD)
+# Finds the same words in ASCII text, and faster.
+_ASCII_WORD = re.compile(r"\w+(?:'\w+)?", re.A)
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower().replace("\u2019", "'"))
+    text = text.lower().replace("\u2019", "'")
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
 
 
 def stems(text: str) -> set[str]:
@@ -37,9 +40,10 @@ class Phrases:
         return 0
 
     def among(self, said: Sequence[str]) -> bool:
-        if self._by_first_word.keys().isdisjoint(said):
+        firsts = self._by_first_word.keys()
+        if firsts.isdisjoint(said):
             return False
-        return any(self.length_at(said, index) for index in range(len(said)))
+        return any(self.length_at(said, i) for i, word in enumerate(said) if word in firsts)
 
     def within(self, text: str) -> bool:
         return self.among(words(text))

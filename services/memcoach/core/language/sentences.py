@@ -12,7 +12,7 @@ _CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.S | re.M)
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)]) ")
 _BREAK = re.compile(
     r"""
-      (?<!e\.g\.) (?<!i\.e\.) (?<!\ \.) (?<=[.!?]) [ \t]+ (?=\D)
+      (?<=[.!?]) (?<!e\.g\.) (?<!i\.e\.) (?<!\ \.) [ \t]+ (?=\D)
     | (?<=[\u3002\uff01\uff1f])         # the full-width stops, which no space follows
     | (?<=[.!?:]) \n
     | \n (?![ \t]*[a-z])                # a line that was wrapped goes on in lower case
@@ -26,7 +26,9 @@ _ONLY_A_NUMBER = re.compile(r"\d+\.")
 @lru_cache(maxsize=4)
 def sentences(text: str) -> tuple[tuple[str, bool], ...]:
     """Each sentence on one line, and whether it opens an item of a list."""
-    prose = _TAG.sub("\n", _CODE.sub("\n", _without_host_blocks(text).replace("\r\n", "\n")))
+    prose = _without_host_blocks(text).replace("\r\n", "\n")
+    prose = _CODE.sub("\n", prose) if "```" in prose else prose
+    prose = _TAG.sub("\n", prose) if "<" in prose else prose
     found, numbered = [], False
     for piece in _BREAK.split(prose):
         sentence = " ".join(piece.split())

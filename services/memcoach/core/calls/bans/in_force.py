@@ -82,6 +82,7 @@ def _after_attempt(ban: Ban, attempt: Attempt) -> Ban:
 
 
 def _with_new(bans: Sequence[Ban], text: str, source: Source, number: int) -> list[Ban]:
+    every = list(_with_headings(text))
     found = [
         Ban(
             "b" + short_hash(repr((target.act, target.names))),
@@ -91,7 +92,7 @@ def _with_new(bans: Sequence[Ban], text: str, source: Source, number: int) -> li
             target.allowed,
             prohibition.until_reply,
         )
-        for sentence in _with_headings(text)
+        for sentence in every
         if _NEGATION.within(sentence) and not (is_question(sentence) or _is_complaint(sentence))
         for statement in statements(tokens(sentence))
         for prohibition in prohibitions(statement)
@@ -99,8 +100,8 @@ def _with_new(bans: Sequence[Ban], text: str, source: Source, number: int) -> li
         if not _is_narrowed_contrast(statement, target.names)
     ]
     found = merged([], found)
-    literal = (sentence for sentence in _with_headings(text) if may_hold_literal(sentence))
-    for said in _affirmed(literal) if found else ():
+    literal = filter(may_hold_literal, every)
+    for said in _affirmed(s for s in literal if any(leave.may_bear_on(s, ban) for ban in found)):
         found = [leave.with_exceptions(said, ban) for ban in found]
     return merged(bans, found)
 

@@ -54,6 +54,13 @@ def is_named(said: Sequence[Token], ban: Ban) -> bool:
     return any(name in spelled or paths.basename(name) in spelled for name in ban.names)
 
 
+def may_bear_on(sentence: str, ban: Ban) -> bool:
+    """A quick test. If it fails, the sentence makes no exception to the ban."""
+    if ban.act == "use":
+        return ban.names[0] in sentence
+    return paths.may_cover(ban.names, sentence.lower())
+
+
 def with_exceptions(said: Sequence[Token], ban: Ban) -> Ban:
     """Allows what the words order within the ban: one file of a folder, one form of a call."""
     roles = {token.role for token in said}

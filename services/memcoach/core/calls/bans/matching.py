@@ -33,16 +33,17 @@ def spares_new_files(ban: Ban) -> bool:
 
 def new_files(ban: Ban, action: Action) -> list[str]:
     """What the call made, among the paths that the ban covers."""
-    whole = [
-        pair for pair in _placed(action, "change") if not _changes_existing(ban, action, pair[0])
-    ]
+    covered = (pair for pair in _placed(action, "change") if _is_banned(ban, pair[1]))
+    whole = [path for typed, path in covered if not _changes_existing(ban, action, typed)]
     folders = [path for c in action.commands if c.program == "mkdir" for path in c.operands]
     inner = [paths.plain(path) for path in folders if _is_banned(ban, paths.plain(f"{path}/.."))]
-    return [path for _, path in whole if _is_banned(ban, path)] + inner
+    return whole + inner
 
 
 def named_files(ban: Ban, text: str) -> list[str]:
     """The names of the files in the text that the ban covers, less the agent's own."""
+    if not paths.may_cover(ban.names, text.lower()):
+        return []
     found = (paths.plain(word) for word in _WORD.findall(text) if "." in word.strip("."))
     covered = [paths.basename(path) for path in found if _is_banned(ban, path)]
     return [name for name in covered if name not in map(paths.basename, ban.allowed)]

@@ -1,6 +1,7 @@
 """What a call is for, apart from how it is made."""
 
 import re
+from functools import lru_cache
 
 from memcoach.core.calls import error_lines, names
 from memcoach.core.calls.actions import Action, short_hash
@@ -24,10 +25,9 @@ def goal(action: Action) -> tuple[str, ...]:
 def key(action: Action) -> str:
     """The same for two calls that differ only in the agent's remarks on them."""
     if action.is_shell:
-        body = _COMMENT.sub("", action.body).strip() if "#" in action.body else action.body
-    else:
-        kept = [pair for pair in action.fields.items() if not _is_remark(action, *pair)]
-        body = repr(sorted(kept)) if 0 < len(kept) < len(action.fields) else action.body
+        return _shell_key(action.tool, action.body)
+    kept = [pair for pair in action.fields.items() if not _is_remark(action, *pair)]
+    body = repr(sorted(kept)) if 0 < len(kept) < len(action.fields) else action.body
     return short_hash(f"{action.tool}\n{body}")
 
 
@@ -57,6 +57,13 @@ def is_edit(action: Action) -> bool:
     return bool(action.files) and not (
         writers and all(command.program in names.HOUSEKEEPERS for command in writers)
     )
+
+
+# Several rules ask about the same call, one after the other.
+@lru_cache(maxsize=1)
+def _shell_key(tool: str, script: str) -> str:
+    body = _COMMENT.sub("", script).strip() if "#" in script else script
+    return short_hash(f"{tool}\n{body}")
 
 
 def _is_remark(action: Action, name: str, value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 
 from memcoach.core.language.phrases import listed, words
 from memcoach.core.language.sentences import is_question, sentences
@@ -23,6 +24,8 @@ class Firmness(IntEnum):
     NONE = 3
 
 
+# Each sentence of a message is weighed for the bank, and again for restating.
+@lru_cache(maxsize=256)
 def firmness(sentence: str) -> Firmness:
     said = words(sentence)
     if _FORBIDS.among(said) and not _OF_SELF.among(said):

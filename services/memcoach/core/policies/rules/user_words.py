@@ -111,5 +111,5 @@ def _own_worth(passage: str) -> int:
 
 def _is_prose(sentence: str) -> bool:
     """A pasted log or table is mostly marks and digits, and JSON has its keys."""
-    letters = sum(letter.isalpha() or letter == " " for letter in sentence)
+    letters = sum(map(str.isalpha, sentence)) + sentence.count(" ")
     return letters >= 0.6 * len(sentence) and '": ' not in sentence

@@ -43,7 +43,8 @@ def note(memory: RuleMemory, number: int, attempt: Attempt) -> None:
 def advise(memory: RuleMemory, number: int, step: Step) -> Advice | None:
     """To be called before the step's calls are noted, as the agent spoke before they ran."""
     reply = step.agent[:_REPLY_CHARS]
-    if not memory.setbacks or _ADMITS.within(reply):
+    said = words(reply) if memory.setbacks else []
+    if not (_PASSES.among(said) or _DONE.among(said)) or _ADMITS.among(said):
         return None
     for sentence, _ in sentences(reply):
         for subject, setback in memory.setbacks.items():

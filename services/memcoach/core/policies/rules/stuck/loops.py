@@ -13,7 +13,14 @@ from memcoach.wire.text import one_line
 # An agent that is learning other things in between may look again more often.
 _TIMES, _TIMES_WHILE_LEARNING = 3, 5
 _REMEMBERED = 12
-_CLOCK = re.compile(r"(?<![\d.])\d+(?:\.\d+)? ?(?:m?s|seconds)\b|\d\d:\d\d:\d\d(?:\.\d+)?")
+# The first digit stands outside the choice, which lets the search skip from digit to digit.
+_CLOCK = re.compile(
+    r"""
+    \d (?: (?<![\d.]\d) \d* (?:\.\d+)? \ ? (?:m?s|seconds)\b    # a duration
+         | \d:\d\d:\d\d (?:\.\d+)? )                            # a time of day
+    """,
+    re.X,
+)
 
 
 def outcome_key(attempt: Attempt) -> str:

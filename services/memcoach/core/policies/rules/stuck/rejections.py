@@ -83,5 +83,5 @@ def note_attempt(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | 
 def _misses(error: str, file: str) -> bool:
     if error_kinds.missing_module(error) == file.removesuffix(".py"):
         return True
-    is_named = re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w-])", error)
+    is_named = file in error and re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w-])", error)
     return bool(is_named) and error_kinds.is_missing_file(error)
