@@ -41,7 +41,7 @@ def test_the_rules_teach_calls_that_pass_every_check(tmp_path):
     found = exported(tmp_path, tau(1))
     by_step = {row["step"]: calls(row) for row in found["train"] if row["decision"]}
     assert by_step[6]["memory_save_procedural"]["quote"] == ERROR
-    assert by_step[7]["remind"]["quotes"] == [{"step": n, "quote": ERROR} for n in (6, 7)]
+    assert by_step[7]["remind"]["quotes"] == [{"step": n, "quote": ERROR} for n in (7, 6)]
     assert "write_recap" in calls(found["train"][-1])
     tally = found["summary"]["train"]
     assert (tally["reviews"], tally["remind"], tally["silent"]) == (12, 1, 10)
