@@ -57,6 +57,7 @@ def coached(
         Event,
         coach=coach,
         notes=_Notes(),
+        unsent=dict[str, str](),
         wait=wait,
         vet=vet,
         instructions=lambda: instructions,

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memcoach.integrations.claude_code import command, state, transcript
+from memcoach.integrations.claude_code import command, hooks, state, transcript, unsent
 from memcoach.integrations.claude_code import gateway as hooks_gateway
 from memcoach.wire.labels import is_warning
 from tests.rig.commands import MEMCOACH
@@ -218,6 +218,50 @@ def test_where_no_note_can_be_kept_a_call_is_not_taken_for_held(host, gateway, t
     host.fail()
     (call,) = steps(gateway.show(host.id))[0]["calls"]
     assert (call["result"], call.get("held")) == ("error: stale index", None)
+
+
+@pytest.mark.parametrize("outage", ["refuses", "hangs"])
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_steps_made_in_an_outage_arrive_after_it_once_and_in_order(
+    host, gateway, dead, monkeypatch, outage, from_the_start
+):
+    host.write("user", TASK)
+    if not from_the_start:
+        host.fire("UserPromptSubmit", prompt=TASK)
+    held, host.url = dead
+    with monkeypatch.context() as patch:
+        if outage == "hangs":
+            patch.setattr(hooks_gateway, "_GRACE_SECONDS", 0.05)
+            held.listen()
+        if from_the_start:
+            host.fire("UserPromptSubmit", prompt=TASK)
+        host.fail(words="Building.")
+        host.fire("Stop", last_assistant_message="Stuck.")
+        host.fire("UserPromptSubmit", prompt="Go on.")
+    assert len(list(state.folder().glob("*.unsent/*"))) == 3 + from_the_start
+    host.url = gateway.url
+    monkeypatch.setattr(hooks, "_BACKOFF_SECONDS", 1e-3)
+    monkeypatch.setattr(unsent, "_RESEND_SECONDS", 60)
+    host.fail(words="Again.")
+    view = gateway.show(host.id)
+    told = [step.get("agent") or step["user"] for step in steps(view)]
+    assert (view["task"], told) == (TASK, ["Building.", "Stuck.", "Go on.", "Again."])
+    assert not list(state.folder().glob("*.unsent/*"))
+
+
+@pytest.mark.parametrize("piece", ["word ", "</a>", "\N{GRINNING FACE}"])
+def test_what_the_hook_says_stays_under_claude_codes_cap(host, monkeypatch, piece):
+    text = f"First {piece * 6000} last"
+    for method in ("reminder", "check", "vet"):
+        monkeypatch.setattr(hooks_gateway.Gateway, method, lambda *_: text)
+    for said in (
+        host.fire("UserPromptSubmit", prompt=TASK)["additionalContext"],
+        host.fire("PreToolUse", **MAKE)["permissionDecisionReason"],
+        host.fire("Stop", vet=1, last_assistant_message="Done.")["additionalContext"],
+    ):
+        assert 5_000 < len(said.encode("utf-16-le")) / 2 <= 10_000
+        assert "\nFirst " in said
+        assert said.endswith(" last\n</memory-observation>")
 
 
 def test_a_gateway_that_hangs_is_then_left_alone(host, dead, monkeypatch):

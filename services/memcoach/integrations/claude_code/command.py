@@ -58,11 +58,12 @@ def _answer(options: Namespace) -> None:
         payload = json.loads(sys.stdin.buffer.read())
     except (ValueError, RecursionError):
         raise NotUnderstood("payload that is not JSON") from None
-    notes = state.NotesFile(field(payload, "session_id", str))
+    session = field(payload, "session_id", str)
     event = Event(
         payload,
         _gateway(options),
-        notes,
+        state.NotesFile(session),
+        state.UnsentFolder(session),
         wait=options.wait,
         vet=options.vet,
         instructions=_instructions,

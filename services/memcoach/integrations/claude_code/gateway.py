@@ -27,6 +27,10 @@ class _NoSuchRoute(ConnectionError):
     pass
 
 
+# Any other failure may pass, so its step is sent again later.
+_ERRORS = {400: ValueError, 404: _NoSuchRoute, 413: ValueError, 422: ValueError}
+
+
 class Gateway:
     def __init__(self, url: str, token: str = "") -> None:
         check_url(url)
@@ -85,9 +89,11 @@ class Gateway:
             # The response's body is left out: this error is logged, and the body may quote the
             # request or its token.
             cause = _CAUSES.get(status, "Its log may say why.")
-            error = _NoSuchRoute if status == 404 else ConnectionError
-            raise error(f"The gateway answered {status}. {cause}")
-        return dict(json.loads(data))
+            raise _ERRORS.get(status, ConnectionError)(f"The gateway answered {status}. {cause}")
+        try:
+            return dict(json.loads(data))
+        except ValueError:
+            raise ConnectionError("The answer is not the gateway's. Check its URL.") from None
 
     def _exchange(
         self, path: str, body: bytes, headers: dict[str, str], seconds: float

@@ -13,6 +13,7 @@ from zlib import crc32
 
 from memcoach.errors import ConfigError
 from memcoach.integrations.claude_code import transcript
+from memcoach.integrations.claude_code.unsent import Store, Unsent
 from memcoach.wire.labels import wrap_objection, wrap_reminder, wrap_warning
 
 T = TypeVar("T")
@@ -26,6 +27,8 @@ _LONGEST_WAIT = 60
 _COMPACTION_WAIT = 5.0
 # After a time-out, the hook skips the coach for the rest of this period and all of the next.
 _BACKOFF_SECONDS = 15
+# Claude Code replaces longer context with a preview. It counts in UTF-16 units, as JavaScript does.
+_CONTEXT_UNITS = 10_000
 _REFUSED, _REFUSED_END = "<tool_use_error>", "</tool_use_error>"
 
 
@@ -40,12 +43,19 @@ class NotStarted(Exception):
     """The coach has no session for this agent."""
 
 
+class _Postponed(ConnectionError):
+    """The coach is being left alone after a time-out, or has older steps to get first."""
+
+
 class NotUnderstood(Exception):
     """A payload that cannot be read. The message names its kind, never its content."""
 
 
 class Coach(Protocol):
-    """The gateway, or a session open in this process. A step has the fields of `Session.step`."""
+    """The gateway, or a session open in this process. A step has the fields of `Session.step`.
+
+    An `OSError` means that the request may work later, and a `ValueError` that it never will.
+    """
 
     def start(self, agent: Agent, task: str, instructions: str) -> None: ...
     def step(self, agent: Agent, step: Json) -> None: ...
@@ -94,6 +104,7 @@ class Event:
         payload: Json,
         coach: Coach,
         notes: Notes,
+        unsent: Store,
         *,
         wait: float,
         vet: float | None = None,
@@ -105,16 +116,15 @@ class Event:
         self._instructions, self._unread = instructions, unread
         self._name = self._text("hook_event_name")
         self._agent = Agent(self._text("session_id"), self._optional("agent_id"))
+        self._unsent = Unsent(unsent, self._agent.session)
 
     def answer(self) -> Json:
         if self._name not in _HANDLERS:
             raise NotUnderstood(f"event {self._name[:50]}")
-        period = int(time.time() / _BACKOFF_SECONDS)
-        backing_off = any(f"slow {p}" in self._notes for p in (period - 1, period))
-        if backing_off and self._name not in ("PostToolUse", "PostToolUseFailure"):
-            return {}
         try:
             output = _HANDLERS[self._name](self)
+        except _Postponed:
+            return {}
         except TimeoutError:
             self._notes.add(f"slow {int(time.time() / _BACKOFF_SECONDS)}")
             raise
@@ -124,14 +134,7 @@ class Event:
         prompt = self._text("prompt")
         # News of a background task comes as a prompt, but has none of the user's authority.
         speaker = "observation" if prompt.startswith("<task-notification>") else "user"
-        step = {speaker: prompt, "key": self._key(prompt)}
-        try:
-            self._coach.step(self._agent, step)
-        except NotStarted:
-            task = transcript.first_prompt(self._transcript(self._agent)) or prompt
-            self._coach.start(self._agent, task, self._instructions())
-            if task != prompt:
-                self._coach.step(self._agent, step)
+        self._report({speaker: prompt, "key": self._key(prompt)})
         return self._reminder(self._wait)
 
     def _before_call(self) -> Json | None:
@@ -140,9 +143,12 @@ class Event:
         if self._vet:
             warning = self._vetted("", [{"tool": tool, "arguments": arguments}], self._vet)
         else:
-            warning = self._with_session(lambda: self._coach.check(self._agent, tool, arguments))
+            warning = self._ask(lambda: self._coach.check(self._agent, tool, arguments))
         if warning:
-            return {"permissionDecision": "deny", "permissionDecisionReason": wrap_warning(warning)}
+            return {
+                "permissionDecision": "deny",
+                "permissionDecisionReason": _within_cap(wrap_warning, warning),
+            }
         return None
 
     def _after_call(self) -> None:
@@ -178,11 +184,13 @@ class Event:
         finally:
             self._report({"agent": words, "key": self._key(words)})
         return (
-            {"additionalContext": wrap_objection(objection)} if objection and may_object else None
+            {"additionalContext": _within_cap(wrap_objection, objection)}
+            if objection and may_object
+            else None
         )
 
     def _vetted(self, text: str, calls: list[Json], wait: float) -> str | None:
-        return self._with_session(lambda: self._coach.vet(self._agent, text, calls, wait))
+        return self._ask(lambda: self._coach.vet(self._agent, text, calls, wait))
 
     def _call(self, made: Json) -> Json:
         id, result = field(made, "tool_use_id", str), transcript.text_of(made.get("tool_response"))
@@ -206,22 +214,49 @@ class Event:
         return True
 
     def _report(self, step: Json) -> None:
-        self._with_session(lambda: self._coach.step(self._agent, step))
+        try:
+            self._catch_up()
+            self._send(self._agent.subagent, step)
+        except OSError:
+            self._unsent.add(self._agent.subagent, step)
+            raise
+
+    def _ask(self, ask: Callable[[], T]) -> T:
+        self._catch_up()
+        return self._with_session(self._agent, ask)
+
+    def _catch_up(self) -> None:
+        period = int(time.time() / _BACKOFF_SECONDS)
+        backing_off = any(f"slow {p}" in self._notes for p in (period - 1, period))
+        if backing_off or not self._unsent.resend(self._send):
+            raise _Postponed
+
+    def _send(self, subagent: str, step: Json) -> None:
+        agent = Agent(self._agent.session, subagent)
+        if not (prompt := step.get("user") or step.get("observation")):
+            return self._with_session(agent, lambda: self._coach.step(agent, step))
+        try:
+            self._coach.step(agent, step)
+        except NotStarted:
+            task = transcript.first_prompt(self._transcript(agent)) or prompt
+            self._coach.start(agent, task, self._instructions())
+            if task != prompt:
+                self._coach.step(agent, step)
 
     def _reminder(self, wait: float) -> Json | None:
         text = self._coach.reminder(self._agent, wait)
-        return {"additionalContext": wrap_reminder(text)} if text else None
+        return {"additionalContext": _within_cap(wrap_reminder, text)} if text else None
 
-    def _with_session(self, ask: Callable[[], T]) -> T:
+    def _with_session(self, agent: Agent, ask: Callable[[], T]) -> T:
         """Calls `ask`, and starts the session first if the coach has none: at a subagent's first
         event, or when the coach missed the start."""
         try:
             return ask()
         except NotStarted:
-            main = Agent(self._agent.session)
+            main = Agent(agent.session)
             self._coach.start(main, self._read(main, transcript.first_prompt), self._instructions())
-            if self._agent.subagent:
-                self._coach.start(self._agent, self._read(self._agent, transcript.first_prompt), "")
+            if agent.subagent:
+                self._coach.start(agent, self._read(agent, transcript.first_prompt), "")
             return ask()
 
     def _read(self, agent: Agent, find: Callable[[Path], str | None]) -> str:
@@ -251,6 +286,18 @@ class Event:
 
     def _optional(self, name: str) -> str:
         return "" if self._payload.get(name) is None else self._text(name)
+
+
+def _within_cap(wrap: Callable[[str], str], text: str) -> str:
+    """Cuts the middle out of a text that would not fit once wrapped."""
+    wrapped, limit = wrap(text), min(len(text), _CONTEXT_UNITS)
+    while len(wrapped.encode("utf-16-le", "surrogatepass")) > 2 * _CONTEXT_UNITS:
+        # Imported here, as it is slow to load and seldom needed.
+        from memcoach.wire.text import clip
+
+        limit = limit * 9 // 10
+        wrapped = wrap(clip(text, limit))
+    return wrapped
 
 
 _HANDLERS: dict[str, Callable[[Event], Json | None]] = {
