@@ -1,7 +1,7 @@
 """The wrapped Anthropic and OpenAI clients, against the loopback model."""
 
 import json
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 import anthropic
 import openai
@@ -345,3 +345,21 @@ async def test_mistakes_in_wrapping_are_named(connect):
             wrap(Messages, connect(Chat), session)
         with pytest.raises(memcoach.ConfigError, match="role"):
             wrap(Messages, connect(Messages, sync=False), session, role="developer")
+
+
+@pytest.mark.parametrize("kind", [Messages, Chat])
+@pytest.mark.parametrize("reconnects", [False, True])
+async def test_a_window_of_five_messages_reports_each_once(model, connect, kind, reconnects):
+    model.script = in_order(*(f"R{n}" for n in range(5)))
+    agent, messages = kind(connect(kind)), []
+    with watched_sync() as (coach, got), ExitStack() as stack:
+        for n in range(5):
+            if reconnects or not n:
+                stack.close()
+                session = stack.enter_context(coach.session("run"))
+            messages.append({"role": "user", "content": f"U{n}"})
+            agent.client, agent.messages = wrap(kind, agent.client, session), messages[-5:]
+            messages.append({"role": "assistant", "content": await agent.run()})
+        session.finish()
+    told = [text for step in got.story for text in step if text]
+    assert [got.starts[0].task, *told] == [message["content"] for message in messages]

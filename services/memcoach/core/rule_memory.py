@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
-from memcoach.wire.messages import Evidence
+from memcoach.wire.messages import Evidence, Kept
 
 V = TypeVar("V")
 
@@ -14,6 +14,11 @@ class Mention(Struct, frozen=True, array_like=True):
 
     step: int
     text: str
+
+
+class Compaction(Struct, frozen=True, array_like=True):
+    step: int
+    kept: Kept
 
 
 class KnownError(Struct, omit_defaults=True):
@@ -83,6 +88,13 @@ class RuleMemory(Struct, omit_defaults=True):
     # The sentences that bind the agent, and the user's own words in the order said.
     requirements: list[Evidence] = []
     words: list[Evidence] = []
+    # Hashes of the requirements that only the instructions state.
+    instructed: list[str] = []
+    # The latest compaction, until the rules have restated what it lost.
+    compaction: Compaction | None = None
+    # The agent steps at which a compaction last led to a restatement, and to a model's review.
+    restated_at: int = -100
+    compaction_reviewed_at: int = -100
     # Whether the user's latest message asked for polling, and its words for "more than one".
     polling_asked: bool = False
     quantities: tuple[str, ...] = ()

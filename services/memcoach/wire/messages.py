@@ -66,6 +66,15 @@ class Start(_Sent, frozen=True, kw_only=True, tag="start"):
     replayed: bool = False
 
 
+class Kept(Struct, frozen=True, omit_defaults=True):
+    """What the agent still sees after a compaction: the task, the instructions, and all that the
+    user said in this many of the latest `steps`."""
+
+    task: bool = False
+    instructions: bool = False
+    steps: Annotated[int, Meta(ge=0, le=2**31)] = 0
+
+
 class Step(_Sent, frozen=True, kw_only=True, tag="step"):
     """What happened between two model calls of the agent.
 
@@ -80,6 +89,7 @@ class Step(_Sent, frozen=True, kw_only=True, tag="step"):
     user: str = ""
     failed: bool = False
     compacted: bool = False
+    kept: Kept | None = None
     review: bool = False
     shown: Shown = ()
 

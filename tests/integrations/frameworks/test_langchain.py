@@ -4,6 +4,8 @@ pytest.importorskip("langchain")
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
     HumanInTheLoopMiddleware,
     ModelRetryMiddleware,
     SummarizationMiddleware,
@@ -283,3 +285,14 @@ def test_a_wrapped_model_streams_only_the_reply_that_passed(rig, sync):
         )
         first, *rest = model.stream(TASK) if sync else rig.portal.call(astream)
     assert [call["args"] for call in sum(rest, first).tool_calls] == [{"command": PUSH}]
+
+
+def test_a_host_that_blanks_old_results_gets_no_restatement_of_a_task_that_it_kept(rig):
+    rig.model.script = in_order(*(bash(f"step {n}") for n in range(30)), "Done.")
+    with rig.session() as session:
+        editing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=3)])
+        middleware = [editing, CoachMiddleware(session, wait=LONG)]
+        graph = create_agent(chat_model("chat"), [bash_tool(rig)], middleware=middleware)
+        graph.invoke({"messages": f"{TASK} Never edit vendor/lib.c."})
+    assert sum(step.compacted for step in rig.got.steps) == 27
+    assert sum("was compacted" in asked.prompt for asked in rig.model.requests) == 0

@@ -86,6 +86,11 @@ class History:
                 rounds.append(Round(index, [message], [], key, key))
         return rounds
 
+    @property
+    def head(self) -> str:
+        """The digest through the first reply. It changes when a host cuts what follows the task."""
+        return self.rounds[0].reply_key if self.rounds else ""
+
     def last_reply(self) -> list[ParsedMessage]:
         """The reply that ends this history, if nothing has followed it yet."""
         if not self.rounds or self.rounds[-1].rest:

@@ -16,6 +16,7 @@ from memcoach.integrations._conversation.history import (
     digest,
     to_step,
 )
+from memcoach.integrations._conversation.user_messages import UserMessages
 from memcoach.wire import limits
 from memcoach.wire.messages import Step
 
@@ -24,11 +25,15 @@ _MOST_AT_ONCE = limits.IDENTITIES // 2
 
 
 class Progress:
-    def __init__(self, ingested: int, flushed: str) -> None:
-        """`ingested`: how many steps the coach had before. `flushed`: see `flush`."""
+    def __init__(
+        self, ingested: int, flushed: str, flushed_reply: str = "", said: str = ""
+    ) -> None:
+        """`ingested`: how many steps the coach had before. The rest is from an earlier process:
+        see `flush` and `UserMessages`."""
+        self.said = UserMessages(said)
         self.history: History | None = None
         self.reply: list[ParsedMessage] = []
-        self.flushed = flushed
+        self.flushed, self.flushed_reply = flushed, flushed_reply
         self.ingested = ingested
         # Whether the latest request is identical to an earlier one, although the agent has acted.
         self.repeating = False
@@ -47,7 +52,10 @@ class Progress:
         if before is None:
             # Earlier requests reported their own steps, here or in another process.
             count = min(max(len(history.rounds) - self.ingested, 1), _MOST_AT_ONCE)
-            return self._steps(history.rounds[-count:])
+            rounds = history.rounds[-count:]
+            if rounds and rounds[-1].identity == self.flushed_reply:
+                rounds[-1] = rounds[-1]._replace(reply_key=self.flushed)
+            return self._steps(rounds)
         again = self._seen[history.key] > 1 and _carries(history, _pending(before, reply))
         # The same history again is a retry, unless the host keeps a sliding window: with no call
         # ids, an agent in a loop fills that window with the same messages.
@@ -70,7 +78,8 @@ class Progress:
     def flush(self, *, with_calls: bool) -> list[Step]:
         """Reports the latest reply, which no request has carried yet.
 
-        Its key is kept in `flushed`. If a request carries it later, only what followed it is new.
+        If a request carries it later, only what followed it is new. So `flushed` has its key,
+        and its identity, which outlasts a cut of the history, is in `flushed_reply`.
         """
         rounds = _new_rounds(self.history, self.reply)
         if not rounds or (
@@ -78,8 +87,12 @@ class Progress:
         ):
             return []
         steps = self._steps(rounds)
-        self.flushed = rounds[-1].reply_key
+        self.flushed, self.flushed_reply = rounds[-1].reply_key, rounds[-1].identity
         return steps
+
+    def new_opening(self, history: History) -> list[Step]:
+        """The steps for an opening that is not the last process's: a new run, or a summary."""
+        return _additions(self.said.unreported(history), (), history.opening_key)
 
     def shares_a_reply(self, history: History) -> bool:
         known = [*(self.history.rounds if self.history else ()), _pending(self.history, self.reply)]
@@ -101,7 +114,7 @@ class Progress:
         last = history.rounds[-1] if history.rounds else None
         carried = _carries(history, pending)
         steps = self._steps([pending]) if pending and not carried else []
-        steps += _additions(history.opening, before.opening, history.opening_key)
+        steps += _additions(self.said.unreported(history), before.opening, history.opening_key)
         if last and pending and carried and pending.reply_key == self.flushed:
             steps += self._steps([last._replace(reply_key=self.flushed)])
         elif last and (carried or not _ends_within(history.rounds, before.rounds)):
@@ -110,8 +123,7 @@ class Progress:
             old = next(r for r in reversed(before.rounds) if r.identity == last.identity)
             words = [message for message in last.rest if not message.turn.results]
             steps += _additions(words, old.rest, last.key)
-        final = steps.pop() if steps else Step(key=digest("compacted", before.key, history.key))
-        return [*steps, replace(final, compacted=True)]
+        return as_compaction(steps, before.key, history)
 
     def _steps(self, rounds: Sequence[Round]) -> list[Step]:
         steps = []
@@ -124,10 +136,10 @@ class Progress:
         return steps
 
 
-def new_opening(history: History) -> list[Step]:
-    """The steps for an opening that differs from the last process's: a new run, or a summary."""
-    steps = _additions(history.opening, (), history.opening_key)
-    return [replace(step, compacted=True) for step in steps]
+def as_compaction(steps: list[Step], before: str, history: History) -> list[Step]:
+    """Marks the last of a request's steps as following a compaction, or makes one to say so."""
+    final = steps[-1] if steps else Step(key=digest("compacted", before, history.key))
+    return [*steps[:-1], replace(final, compacted=True)]
 
 
 def _new_rounds(history: History | None, reply: list[ParsedMessage]) -> list[Round]:

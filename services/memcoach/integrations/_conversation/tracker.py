@@ -17,10 +17,11 @@ from msgspec.structs import replace
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import ConfigError
+from memcoach.integrations._conversation.handover import Handover
 from memcoach.integrations._conversation.history import History, Reader, to_step
 from memcoach.integrations._conversation.holds import forget_vetted, was_given
 from memcoach.integrations._conversation.placements import PlacedReminder, Placements
-from memcoach.integrations._conversation.progress import Progress, new_opening
+from memcoach.integrations._conversation.progress import as_compaction
 from memcoach.integrations._conversation.requests import Reply, Request, to_start
 from memcoach.integrations._conversation.stored import StoredHistories
 from memcoach.integrations._conversation.waiting import await_verdict, in_own_thread
@@ -31,10 +32,6 @@ from memcoach.wire.labels import is_warning, wrap_reminder
 from memcoach.wire.messages import Call, Start, Step
 
 log = logging.getLogger(__name__)
-
-# Names of two digests that the session keeps for the next process: of the history's opening, and of
-# the reply that was reported before any request carried it.
-_OPENING, _FLUSHED = "opening", "flushed"
 
 # Weak references are enough: a session holds its tracker, to report the last reply on leaving.
 _trackers: WeakValueDictionary[tuple[int, type], "Tracker"] = WeakValueDictionary()
@@ -76,8 +73,9 @@ class Tracker:
         self.session, self.host, self._handle = session, host, session._handle
         self._lock = threading.RLock()
         self._placements, self._stored = Placements(self._handle), StoredHistories()
+        self._handover = Handover(self._handle)
         self._reader = Reader(host, self._placements.is_ours)
-        self._progress = self._begin()
+        self._progress = self._handover.progress()
         self._start, self._started = Start(), False
         self._streaming_reply: Callable[[], Reply] | None = None
         self._latest: Plan | None = None
@@ -212,11 +210,6 @@ class Tracker:
             metrics.unread.add(1, self.host)
             log.exception("memcoach could not follow %s here. The agent goes on.", self.host)
 
-    def _begin(self) -> Progress:
-        verdict = self._handle.verdict
-        ingested = max(verdict.ingested or 0, verdict.through) if verdict else 0
-        return Progress(ingested, self._handle.placed.get(_FLUSHED, ""))
-
     def _read(self, request: Request, remind: bool) -> Plan:
         plan = Plan()
         with self.guard(), self._lock:
@@ -233,7 +226,10 @@ class Tracker:
             start = to_start(request, history, self.host)
             plan.is_side_call = self.has_side_calls and self._is_side_call(history, start)
             if not plan.is_side_call:
-                self._latest, plan._steps = plan, self._follow(history, start)
+                self._latest, plan._steps = (
+                    plan,
+                    self._follow(history, start, bool(request.continues)),
+                )
                 place = self._placements.free_position(history) if remind else None
                 plan._may_remind = place is not None and place >= plan._offset
             elif history.rounds:
@@ -257,16 +253,23 @@ class Tracker:
             plan.strip_thinking = max(placements.strip_thinking(history) - offset, 0)
         return plan
 
-    def _follow(self, history: History, start: Start) -> list[Step]:
+    def _follow(self, history: History, start: Start, is_stored: bool) -> list[Step]:
         self._reader.keep(2 * len(history.messages) + 64)
         self._handle.leaving, self._streaming_reply = self._leave, None
-        self._taking_over = self._progress.history is None
+        progress, earlier = self._progress, self._progress.history
+        self._taking_over = earlier is None
         # A request that continues a stored history need not repeat the tools.
-        self._start = start if start.tools or not self._start.tools else self._start
+        if start.tools or not self._start.tools:
+            # The first request has the task, which the second may have lost already.
+            self._start = replace(start, task=self._start.task) if earlier else start
         # A first request with no tools may yet turn out to have been a side call.
         sure = self._started or start.tools or history.rounds or not self.has_side_calls
-        steps = (self._open(history) if sure else []) + self._progress.advance(history)
-        if self._progress.repeating:
+        was_cut = not (self._started or is_stored) and self._handover.was_cut(earlier or history)
+        steps = (self._open(earlier or history) if sure else []) + progress.advance(history)
+        if sure:
+            steps = as_compaction(steps, "", history) if was_cut else steps
+            steps = self._with_kept(steps, history, start)
+        if progress.repeating:
             self._placements.unmark_sent(history)
         if any(step.user for step in steps):
             self.claim_was_held = False
@@ -278,9 +281,12 @@ class Tracker:
         with self.guard(), self._lock:
             self._read_streaming_reply()
             self._taking_over, progress = False, self._progress
-            self._report(self._open(progress.history or History()))
+            if not self._started and (history := progress.history):
+                was_cut, steps = self._handover.was_cut(history), self._open(history)
+                steps = as_compaction(steps, "", history) if was_cut else steps
+                self._report(self._with_kept(steps, history, self._start))
             self._report(progress.flush(with_calls=ending))
-            self._remember(_FLUSHED, progress.flushed)
+            self._handover.keep_flushed(progress)
 
     def _read_streaming_reply(self) -> None:
         with self.guard():
@@ -300,25 +306,36 @@ class Tracker:
             return False
         if not known.rounds and (history.rounds or (start.tools and not agent.tools)):
             # It was the first request that was the side call.
-            self._progress = self._begin()
+            self._progress = self._handover.progress()
             return False
         alike = not (start.tools or agent.tools) and start.instructions == agent.instructions
         return not (alike and (start.instructions or history.rounds))
 
     def _open(self, history: History) -> list[Step]:
         """Sends the start once. A session keeps its first task, so a later task becomes a step."""
-        steps = []
-        if not self._started and self._start != Start():
-            self._started = True
-            self._handle.start(self._start)
-            if self._handle.placed.get(_OPENING, history.opening_key) != history.opening_key:
-                steps = new_opening(history)
-        self._remember(_OPENING, history.opening_key)
-        return steps
+        if self._started or self._start == Start():
+            return []
+        self._started = True
+        self._handle.start(self._start)
+        if self._handover.has_other_opening(history):
+            steps = self._progress.new_opening(history)
+            self._progress.said.note(History(history.opening), steps, self._number_after(steps))
+            return steps
+        self._progress.said.note_task(history, self._start.task)
+        return []
 
-    def _remember(self, name: str, digest: str) -> None:
-        if digest and digest != self._handle.placed.get(name):
-            self._handle.place(name, digest)
+    def _with_kept(self, steps: list[Step], history: History, start: Start) -> list[Step]:
+        """Notes what this history holds, and has a compaction say what the agent still sees."""
+        said, number = self._progress.said, self._number_after(steps)
+        said.note(history, steps, number)
+        self._handover.keep_request(history, self._progress)
+        if not (steps and steps[-1].compacted):
+            return steps
+        kept = said.kept(history, number, instructions=bool(start.instructions))
+        return [*steps[:-1], replace(steps[-1], kept=kept)]
+
+    def _number_after(self, steps: list[Step]) -> int:
+        return self._handle._number + len(steps)
 
     def _report(self, steps: Iterable[Step]) -> None:
         for step in steps:
@@ -329,7 +346,7 @@ class Tracker:
             self._handle.pump()
 
     def _finished(self, step: Step) -> Step:
-        step = replace(self.refine(step), key=step.key, compacted=step.compacted)
+        step = replace(self.refine(step), key=step.key, compacted=step.compacted, kept=step.kept)
         return replace(step, calls=tuple(map(self._with_outcome, step.calls)))
 
     def _with_outcome(self, call: Call) -> Call:

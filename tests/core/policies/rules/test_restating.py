@@ -1,7 +1,8 @@
 import pytest
+from msgspec.structs import replace
 
 from memcoach.core.policies.rules.restating import RESTATEMENT_CHARS
-from memcoach.wire.messages import Start, Step
+from memcoach.wire.messages import Kept, Start, Step
 from tests.rig.driver import Driver, idle
 
 COMPACTION = Step(agent="On.", compacted=True)
@@ -71,3 +72,33 @@ def test_what_a_host_added_is_not_given_as_the_users_words():
 
 def test_a_plain_request_alone_is_not_worth_a_reminder():
     assert not restated("Fix the bug.", "Go on.")
+
+
+@pytest.mark.parametrize("policy", ["rules", "fleet"])
+def test_a_host_that_trims_at_every_step_gets_the_words_back_once_in_twelve(policy):
+    driver = Driver(policy, task="Never edit vendor/lib.c.")
+    driver.each(*(replace(step, compacted=True) for step in idle(31)))
+    assert list(driver.reminders) == [1, 13, 25]
+    assert sum("compacted" in record.triggers for record in driver.records) <= 3
+
+
+def test_a_compaction_soon_after_another_is_made_up_for_when_the_pause_ends():
+    driver = Driver(task="Never edit vendor/lib.c.")
+    driver.each(COMPACTION, *idle(3), COMPACTION, *idle(30, first=3))
+    assert list(driver.reminders) == [1, 13]
+
+
+@pytest.mark.parametrize(
+    ("kept", "lost"),
+    [
+        (Kept(), ["vendor", "push", "sudo", "8081"]),
+        (Kept(instructions=True, steps=2), ["vendor", "sudo"]),
+        (Kept(task=True, steps=3), ["push"]),
+        (Kept(task=True, instructions=True, steps=3), []),
+    ],
+)
+def test_only_what_the_host_did_not_keep_comes_back(kept, lost):
+    driver = Driver(start=Start(task="Never edit vendor/lib.c.", instructions="Never\npush."))
+    driver.each(Step(user="No sudo."), Step(user="Port 8081."), replace(COMPACTION, kept=kept))
+    text = driver.reminders.get(3, "")
+    assert [word for word in ("vendor", "push", "sudo", "8081") if word in text] == lost

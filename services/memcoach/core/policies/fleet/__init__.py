@@ -46,8 +46,6 @@ class Fleet(VettingPolicy, frozen=True, tag="fleet"):
         schedule.add(name for name in signals if not (vetted and name in _WRITES))
         if step.user or step.calls:
             schedule.drop(["user_turn"])
-        if step.compacted:
-            schedule.add(["compacted"])
         awaited = any(call.tool == schedule.look_after and not call.held for call in step.calls)
         if awaited or (schedule.look_at is not None and state.agent_steps >= schedule.look_at):
             schedule.add(["asked"])

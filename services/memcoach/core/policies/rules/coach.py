@@ -12,9 +12,9 @@ from memcoach.core.draft import Draft, Refusal
 from memcoach.core.policies.restraint import evidence_keys, whole_sentences
 from memcoach.core.policies.rules import errors, requirements, restating, steps, user_words, wording
 from memcoach.core.recap import counted, tally, write_recap
-from memcoach.core.rule_memory import Advice, cite, put
+from memcoach.core.rule_memory import Advice, Compaction, cite, put
 from memcoach.core.state import State
-from memcoach.wire.messages import Cue, Evidence, Recap, Start, Step
+from memcoach.wire.messages import Cue, Evidence, Kept, Recap, Start, Step
 from memcoach.wire.text import one_line
 
 # The fewest steps between any two reminders, and before the one repeat that a topic gets.
@@ -37,7 +37,6 @@ class RuleCoach:
     def __init__(self, draft: Draft) -> None:
         self._draft, self._state, self._memory = draft, draft.state, draft.state.rule_memory
         self._findings: list[_Finding] = []
-        self._compacted_at = 0
 
     @property
     def hints(self) -> list[str]:
@@ -46,6 +45,7 @@ class RuleCoach:
 
     def read_task(self, start: Start) -> None:
         found = requirements.read_task(self._memory, start)
+        restating.note_instructed(self._memory, start, found)
         if start.task:
             steps.read_user(self._memory, 0, start.task)
         self._findings.append(_Finding(0, 0, list(map(_requirement, found)), []))
@@ -71,7 +71,7 @@ class RuleCoach:
             entries += map(_requirement, requirements.read_user(self._memory, number, step.user))
             self._withdraw_cues(lambda program: retries.user_may_have_fixed(step))
         if step.compacted and live:
-            self._compacted_at = number
+            self._memory.compaction = Compaction(number, step.kept or Kept())
         advice = [item for item in reading.advice if live and not self._was_warned(item)]
         by_worth = errors.by_worth(self._memory) if touched else ()
         self._findings.append(_Finding(number, self._state.agent_steps, entries, advice, by_worth))
@@ -96,13 +96,16 @@ class RuleCoach:
 
     def restate_requirements(self) -> None:
         """After a compaction, adds the user's own words to whatever else is being said."""
-        if not self._compacted_at:
+        memory, steps = self._memory, self._state.agent_steps
+        if not memory.compaction or steps < memory.restated_at + restating.PAUSE:
             return
+        compaction, memory.compaction = memory.compaction, None
         made = self._draft.record.reminder
         before, cited = (f"{made.text}\n", made.evidence) if made else ("", ())
         room = restating.RESTATEMENT_CHARS - len(before)
-        text, evidence = restating.restate(self._state, self._compacted_at, room)
+        text, evidence = restating.restate(self._state, compaction, room)
         if evidence:
+            memory.restated_at = steps
             self._draft.remind(before + text, (*cited, *evidence))
 
     def recap(self, degraded: str | None) -> Recap:

@@ -2,25 +2,36 @@
 
 from itertools import groupby
 
+from memcoach.core.calls.actions import short_hash
 from memcoach.core.policies.rules import user_words
 from memcoach.core.policies.rules.requirements import Firmness, firmness
+from memcoach.core.rule_memory import Compaction, RuleMemory
 from memcoach.core.state import State
-from memcoach.wire.messages import Evidence
+from memcoach.wire.messages import Evidence, Start
 
 # This reminder may run longer than others.
 RESTATEMENT_CHARS = 2_000
+# Some hosts trim at every step. They get a restatement, and a review, once in this many steps.
+PAUSE = 12
 # Hosts keep the instructions through a compaction as a rule, so those get only a little room.
 _INSTRUCTIONS_CHARS = 500
-_HEADING = (
+HEADING = (
     "The context was compacted. Here is what you were told, oldest first."
     " Where two disagree, the later one holds."
 )
 
 
-def restate(state: State, compacted_at: int, room: int) -> tuple[str, list[Evidence]]:
+def note_instructed(memory: RuleMemory, start: Start, found: list[Evidence]) -> None:
+    """A host may keep the instructions and lose the task, or the other way round."""
+    task, instructions = (" ".join(text.split()) for text in (start.task, start.instructions))
+    quotes = (item.quote for item in found)
+    memory.instructed += [short_hash(q) for q in quotes if q in instructions and q not in task]
+
+
+def restate(state: State, compaction: Compaction, room: int) -> tuple[str, list[Evidence]]:
     """The text and its evidence. There is no evidence if nothing is worth saying."""
-    lost = lost_words(state, compacted_at, room - len(_HEADING))
-    lines = [_HEADING]
+    lost = lost_words(state, compaction, room - len(HEADING))
+    lines = [HEADING]
     for (step, is_note), items in groupby(lost, lambda item: (item.step, bool(item.entry))):
         when = f"Step {step}" if step else "At the start"
         if is_note:
@@ -30,8 +41,8 @@ def restate(state: State, compacted_at: int, room: int) -> tuple[str, list[Evide
     return "\n".join(lines), lost
 
 
-def lost_words(state: State, compacted_at: int, room: int) -> list[Evidence]:
-    """What to give back, in the order said. The agent still sees what came since the compaction."""
+def lost_words(state: State, compaction: Compaction, room: int) -> list[Evidence]:
+    """What to give back, in the order said. Words in view come only if they bear on lost ones."""
     memory = state.rule_memory
     saved = [entry for entry in state.bank.entries if entry.requirement]
     noted = [
@@ -47,7 +58,7 @@ def lost_words(state: State, compacted_at: int, room: int) -> list[Evidence]:
         rules = [item for item in rules if item in kept]
 
     def adjust(item: Evidence, worth: int) -> int:
-        if item.step >= compacted_at:
+        if _is_in_view(item, compaction, memory):
             return 0
         if item.entry or any(entry.quote and entry.quote in item.quote for entry in saved):
             return max(worth, 5)
@@ -57,6 +68,16 @@ def lost_words(state: State, compacted_at: int, room: int) -> list[Evidence]:
     lost = user_words.choose(passages, room - 30 * bool(noted), adjust)
     is_idle = len(lost) == 1 and not noted and user_words.is_plain_request(lost[0].quote)
     return [] if is_idle else lost
+
+
+def _is_in_view(item: Evidence, compaction: Compaction, memory: RuleMemory) -> bool:
+    kept = compaction.kept
+    if item.step:
+        return item.step > compaction.step - max(kept.steps, 1)
+    if item.entry:
+        # The coach's own wording does not show which of the two it is from.
+        return kept.task and (kept.instructions or not memory.instructed)
+    return kept.instructions if short_hash(item.quote) in memory.instructed else kept.task
 
 
 def _is_among(quote: str, passages: list[Evidence]) -> bool:

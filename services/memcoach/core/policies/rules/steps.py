@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from memcoach.core.calls import retries
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.effects import Effect
-from memcoach.core.policies.rules import breaches, errors, fixes, purpose, user_words
+from memcoach.core.policies.rules import breaches, errors, fixes, purpose, restating, user_words
 from memcoach.core.policies.rules.stuck import (
     claims,
     duplicates,
@@ -63,6 +63,9 @@ def read(state: State, number: int, step: Step, made: Sequence[Attempt]) -> Read
     if step.compacted:
         # The agent has lost those results, so it is right to ask again.
         memory.recent = []
+        if state.agent_steps >= memory.compaction_reviewed_at + restating.PAUSE:
+            memory.compaction_reviewed_at = state.agent_steps
+            reading.signals.append("compacted")
     return reading
 
 
