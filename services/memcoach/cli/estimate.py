@@ -28,14 +28,16 @@ class Estimate(NamedTuple):
     # The most that one call holds of a budget while it runs.
     reservation: float
     vets: int
+    warning: str | None
 
     def __str__(self) -> str:
-        money = "no known price" if self.cost is None else f"${self.cost:,.2f}"
+        money = "cost unknown" if self.cost is None else f"${self.cost:,.2f}"
         vets = f" ({self.vets:,} for vets)" if self.vets else ""
         return (
             f"{self.calls:,} model calls{vets}, {self.tokens:,} input tokens, {money}. It assumes"
             f" an empty bank and {self.output_a_call} output tokens a call."
-        )
+            f" {self.warning or ''}"
+        ).rstrip()
 
 
 class _CountingModel:
@@ -71,13 +73,13 @@ class _CountingModel:
 
 
 async def forecast(
-    settings: Settings, runs: Sequence[tuple[Start, Run]], *, capped: bool
+    settings: Settings, runs: Sequence[tuple[Start, Run]], *, max_cost: float | None
 ) -> Estimate:
-    """Estimates a replay on `settings.model`. If `capped` by --max-cost, it must have a price."""
+    """Estimates a replay on `settings.model`. With a `max_cost`, it must have a price."""
     model = settings.model or ""
     split_name(model)
     prices = Prices(model, settings)
-    if capped:
+    if max_cost is not None:
         prices.require("--max-cost")
     output = min(_OUTPUT_TOKENS, settings.max_tokens)
     counter = _CountingModel(prices, output)
@@ -92,4 +94,5 @@ async def forecast(
         sum(map(prices.cost, counter.usage)) if prices.known else None,
         counter.reservation,
         counter.vets,
+        prices.too_small(max_cost) if max_cost else None,
     )

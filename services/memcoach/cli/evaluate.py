@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 from memcoach.cli import options
 from memcoach.cli.estimate import Estimate, forecast
-from memcoach.cli.terminal import errors, plain, progress
+from memcoach.cli.terminal import errors, plain, progress, spending
 from memcoach.core.recap import counted
 from memcoach.errors import ConfigError, MemcoachError, missing_extra
 from memcoach.research.evaluation.cases import Arm, Case, Plan, is_current, plan_arms, read_cases
@@ -139,7 +139,7 @@ async def _replay_all(
         done = sum(folder.replay(arm, case) is not None for case in distinct)
         parts = [f"{done:,} of {counted(len(distinct), 'run')} done"]
         parts += [f"{kept:,} of them before"] if (kept := len(distinct) - len(undone)) else []
-        parts += [f"${runner.spent:.4f} spent"] if runner.spent else []
+        parts += spending(runner.spent, priced=runner.priced)
         _say(f"{arm.name}: {', '.join(parts)}.")
         problems += [f"{arm.name}: {runner.stopped}"] if runner.stopped else []
     return problems
@@ -153,7 +153,7 @@ async def _estimate(plan: Plan, cases: Sequence[Case], max_cost: float | None) -
     if not (plan.arm.model and cases):
         return None
     runs = [(replace(case.start, policy=plan.arm.policy), case.run) for case in cases]
-    estimate = await forecast(plan.settings, runs, capped=max_cost is not None)
+    estimate = await forecast(plan.settings, runs, max_cost=max_cost)
     _say(f"Estimate for {plan.arm.name}: {estimate}")
     return estimate
 

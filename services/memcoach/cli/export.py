@@ -128,7 +128,7 @@ async def _replayed(
 ) -> AsyncIterator[Episode]:
     if settings.model:
         runs = [(source.start, source.run) for source in sources]
-        estimate = await forecast(settings, runs, capped=max_cost is not None)
+        estimate = await forecast(settings, runs, max_cost=max_cost)
         errors.print(plain(f"Estimate for {settings.model}: {estimate}"), soft_wrap=True)
     async for episode in replayed.episodes(sources, settings, max_cost):
         yield episode

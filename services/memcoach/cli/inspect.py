@@ -11,7 +11,7 @@ from rich.table import Table
 from typer import Argument, Option
 
 from memcoach.cli import options
-from memcoach.cli.terminal import out, plain, print_json, row
+from memcoach.cli.terminal import money, out, plain, print_json, row
 from memcoach.cli.vets import vet_row
 from memcoach.core.log import Record, VetRecord
 from memcoach.core.recap import counted
@@ -49,7 +49,8 @@ def sessions(
             print_json(asdict(item))
         else:
             cells = (item.session, item.policy, item.state, item.steps, item.answered, item.entries)
-            more = (f"${item.cost:.2f}", timedelta(seconds=round(item.idle_seconds)))
+            cost = money(item.cost, 2, priced=item.priced)
+            more = (cost, timedelta(seconds=round(item.idle_seconds)))
             table.add_row(*(plain(str(cell)) for cell in (*cells, *more)))
     if not json:
         out.print(table if found else plain(f"The tenant {tenant!r} has no sessions."))
@@ -153,11 +154,9 @@ def _print_detail(address: Address, detail: Detail) -> None:
         counted(detail.ingested, "step"),
         "finished" if state.finished else "open",
     ]
-    facts += (
-        [f"{counted(state.model_calls, 'model call')}, ${state.cost:.4f}"]
-        if state.model_calls
-        else []
-    )
+    if state.model_calls:
+        cost = ("" if state.priced else "cost ") + money(state.cost, 4, priced=state.priced)
+        facts += [counted(state.model_calls, "model call"), cost]
     row("session", plain(", ".join(facts)))
     if state.enrolment:
         row("arm", plain(f"{state.policy}, in the experiment {state.enrolment.experiment}"))

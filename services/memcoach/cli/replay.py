@@ -131,10 +131,11 @@ async def _replay(
             for job in jobs:
                 left = None if max_cost is None else max(max_cost - totals.spent, 0)
                 start, run = replace(job.start, budget=left), job.run
-                recap, cost = await feed(
+                recap, verdict = await feed(
                     coach, job.session, start, run.steps, run.score, seconds, partial(report, job)
                 )
-                totals.spent += cost
+                totals.spent += verdict.cost
+                totals.priced &= verdict.priced
                 if not json:
                     row("recap", plain(recap.text))
 
@@ -153,7 +154,7 @@ async def _show_estimate(
     if not settings.model or not chosen or not chosen.uses_model:
         return
     runs = [(job.start, job.run) for job in jobs]
-    likely = await forecast(settings, runs, capped=max_cost is not None)
+    likely = await forecast(settings, runs, max_cost=max_cost)
     text = f"Estimate for {settings.model}: {likely}"
     if remote:
         text += " Over NATS, the workers use the model that they were given."

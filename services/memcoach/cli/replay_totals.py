@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from memcoach.cli.terminal import spending
 from memcoach.client.feed import Answered
 from memcoach.core.recap import counted
 
@@ -11,6 +12,7 @@ from memcoach.core.recap import counted
 class Totals:
     runs: int
     spent: float = 0.0
+    priced: bool = True
     counts: Counter[str] = field(default_factory=Counter)
     degraded: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -31,7 +33,7 @@ class Totals:
     def __str__(self) -> str:
         parts = [counted(self.runs, "run"), *self._counted("step", "reminder", "warning")]
         parts += [f"{count} degraded ({cause})" for cause, count in self.degraded.items()]
-        parts += [f"${self.spent:.4f} spent"] if self.spent else []
+        parts += spending(self.spent, priced=self.priced)
         text = ", ".join(parts) + "."
         if not self.counts["vet"]:
             return text

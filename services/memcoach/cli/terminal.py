@@ -20,6 +20,21 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
+def money(dollars: float, places: int, *, priced: bool) -> str:
+    """Unless `priced`, the amount leaves out calls whose cost is unknown."""
+    amount = f"${dollars:,.{places}f}"
+    if priced:
+        return amount
+    return f"{amount} + unknown" if dollars else "unknown"
+
+
+def spending(dollars: float, *, priced: bool) -> list[str]:
+    """What a command's last line says of its cost, if there was any."""
+    if dollars:
+        return [f"{money(dollars, 4, priced=priced)} spent"]
+    return [] if priced else ["cost unknown"]
+
+
 def row(label: object, text: Text, style: str = "dim") -> None:
     """A line of a timeline, whose text wraps clear of its label."""
     grid = Table.grid(padding=(0, 1))

@@ -85,8 +85,8 @@ async def feed(
     score: float | None,
     seconds: float,
     report: Callable[[Answered], None],
-) -> tuple[Recap, float]:
-    """Returns the recap, and what the run cost."""
+) -> tuple[Recap, Verdict]:
+    """Returns the recap, and the last verdict."""
     async with coach._open(name, replace(start, replayed=True)) as session:
         reminder, verdict = await await_verdict(session, 0, seconds)
         report(Answered(0, None, [], verdict, reminder))
@@ -96,4 +96,4 @@ async def feed(
             reminder, verdict = await await_verdict(session, number, seconds)
             report(Answered(number, step, warnings, verdict, reminder, wait))
         recap = await session.finish(score, wait=seconds)
-        return recap, (session.verdict or verdict).cost
+        return recap, session.verdict or verdict

@@ -38,13 +38,17 @@ class ToolCall(Struct, frozen=True):
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """One attempt at a model call, in tokens and US dollars. `input` leaves out cached tokens."""
+    """One attempt at a model call, in tokens and US dollars. `input` leaves out cached tokens.
+
+    Unless `priced`, its cost is unknown and given as 0: the model has no price, or gave no counts.
+    """
 
     input: int = 0
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
     cost: float = 0.0
+    priced: bool = True
 
 
 class Reply(Struct, frozen=True):

@@ -118,6 +118,7 @@ def verdict(state: State, policy: Policy) -> Verdict:
         degraded=state.degraded,
         recap=state.recap,
         cost=state.cost,
+        priced=state.priced,
         vetting=policy.vetting(state),
     )
 

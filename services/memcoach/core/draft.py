@@ -118,6 +118,7 @@ class Draft:
         self.record.usage += reply.usage
         self.state.model_calls += len(reply.usage)
         self.state.cost += sum(usage.cost for usage in reply.usage)
+        self.state.priced &= all(usage.priced for usage in reply.usage)
         if reply.failure:
             self.degrade(reply.failure, reply.detail)
         return not reply.failure

@@ -187,6 +187,7 @@ class State(Struct, omit_defaults=True):
     reminders: int = 0
     model_calls: int = 0
     cost: float = 0.0
+    priced: bool = True
 
     @property
     def reminded_at_last_step(self) -> bool:

@@ -115,6 +115,7 @@ class Coaching:
             "model": self._options.model,
             "policy": self._options.policy,
             "cost": verdict.cost if verdict else 0.0,
+            "priced": verdict.priced if verdict else True,
             "waited": round(self._waited, 3),
             "reviews": self._reviews,
             "vets": self._vets,

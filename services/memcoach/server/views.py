@@ -23,6 +23,7 @@ class SessionRow(Struct):
     degraded: str | None
     cost: float
     idle_seconds: float
+    priced: bool = True
 
 
 class SessionView(Struct):
@@ -49,6 +50,7 @@ class SessionView(Struct):
     experiment: str | None = None
     parent: str | None = None
     children: list[str] = []
+    priced: bool = True
 
 
 class Detail(Struct):
@@ -75,6 +77,7 @@ def row_of(address: Address, state: State, ingested: int, idle_seconds: float) -
         state.degraded,
         state.cost,
         round(idle_seconds, 1),
+        state.priced,
     )
 
 
@@ -95,6 +98,7 @@ def view_of(address: Address, detail: Detail, timeline: Sequence[Numbered]) -> S
         recap=state.recap,
         model_calls=state.model_calls,
         cost=state.cost,
+        priced=state.priced,
         snapshot=detail.snapshot,
         reviews=detail.reviews,
         timeline=list(timeline),

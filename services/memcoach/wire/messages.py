@@ -280,7 +280,8 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     Ignore a verdict whose `revision` is lower than one you hold. `writers` gives the last counter
     covered for each recent writer. Only the writer named in `holder` may show `reminder`.
     `degraded` is the cause for which the rules stood in for the model. `cost` is the session's
-    model spend so far, in US dollars. `warns` is false under a policy that gives no warnings.
+    model spend so far, in US dollars; `priced` is false if it leaves out a call of unknown cost.
+    `warns` is false under a policy that gives no warnings.
     `muted` says why the agent is given nothing, whatever the decision: the session is in `shadow`,
     or its coach is `off`. `vetting` is null unless the policy vets. `bans` is null only from a
     worker of release 1.
@@ -305,6 +306,7 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     degraded: str | None = None
     recap: Recap | None = None
     cost: float = 0.0
+    priced: bool = True
     asked: str | None = None
     ingested: int | None = None
     writes: dict[str, bool] = {}

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 import memcoach
 from memcoach.core.chat import Block
+from memcoach.settings import Price
 from tests.rig.calls import REMIND, REQUEST, calling
 from tests.rig.model_server import Altered
 from tests.rig.scripts import Answer
@@ -29,7 +30,7 @@ async def ask_a_server_that_counts(model, tokens):
     usage = {"prompt_tokens": tokens, "completion_tokens": 9}
     model.script = lambda _: Altered(REMIND, fields={"usage": usage})
     request = replace(REQUEST, blocks=(Block("Seven short words make up this step. " * 700),))
-    async with calling("openai:local") as call:
+    async with calling("openai:local", prices={"openai:local": Price(0, 0)}) as call:
         return [await call(request=request) for _ in range(2)][-1]
 
 

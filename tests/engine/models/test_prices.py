@@ -2,6 +2,7 @@ import pytest
 
 from memcoach.settings import Tenant
 from tests.rig.calls import calling
+from tests.rig.model_server import Altered
 
 
 @pytest.mark.parametrize(
@@ -24,3 +25,18 @@ async def test_a_budget_that_may_admit_no_call_is_named_at_the_start(caplog, opt
 async def test_other_budgets_get_no_warning(caplog, options):
     async with calling(**options):
         assert caplog.messages == []
+
+
+async def test_a_model_with_no_price_is_named_at_the_start_and_in_its_usage(model, caplog):
+    async with calling("openai:local") as call:
+        assert "openai:local has no known price" in caplog.text
+        (usage,) = (await call()).usage
+    assert (usage.cost, usage.priced, usage.input > 0) == (0, False, True)
+
+
+@pytest.mark.parametrize(("budget", "priced"), [(None, False), (5, True)])
+async def test_a_call_with_no_counts_costs_its_reservation_or_is_unknown(model, budget, priced):
+    model.script = lambda _: Altered(fields={"usage": None})
+    async with calling(session_budget=budget) as call:
+        (usage,) = (await call()).usage
+    assert (usage.cost > 0, usage.priced) == (priced, priced)

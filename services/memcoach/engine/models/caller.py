@@ -54,7 +54,7 @@ class Caller:
         self._slots = Slots(settings.model_slots)
         self._breaker = Breaker(model.name, ledger)
         self._answer_seconds: deque[float] = deque(maxlen=20)
-        self._prices.check_budgets(settings)
+        self._prices.check(settings)
 
     def patience(self) -> float:
         """The seconds after which a review is taking much longer than this model usually does."""
@@ -153,7 +153,7 @@ class Caller:
         self, call: _Call, reservation: Reservation | None, deadline: float
     ) -> Reply:
         # Unless the provider says what it used, the reservation stays spent.
-        used = Usage(cost=reservation.amount / 1e6 if reservation else 0.0)
+        used = self._prices.unreported(reservation.amount / 1e6 if reservation else 0.0)
         began, reply = anyio.current_time(), None
         failure: str | None = "cancelled"
         with tracing.chat(self._model.name, call.address, call.request) as span:
@@ -162,7 +162,7 @@ class Caller:
                 failure, call.error = reply.failure, None
                 self._answer_seconds.append(anyio.current_time() - began)
                 if reply.usage:
-                    used = replace(reply.usage[0], cost=self._prices.cost(reply.usage[0]))
+                    used = self._prices.bill(reply.usage[0])
                 return reply
             except ModelError as error:
                 failure, used = error.cause, used if error.maybe_billed else Usage()

@@ -2,6 +2,8 @@
 
 import logging
 
+from msgspec.structs import replace
+
 from memcoach.core.chat import Request, Usage
 from memcoach.engine.models.usage import most_input
 from memcoach.errors import ConfigError, missing_extra
@@ -37,12 +39,14 @@ class Prices:
                 " tokens."
             )
 
-    def check_budgets(self, settings: Settings) -> None:
-        """Budgets need a price. Warns of one that is too small for a call's reservation."""
+    def check(self, settings: Settings) -> None:
+        """Budgets need a price. Warns if there is none, or a budget is too small for a call."""
         scopes = (settings, *settings.tenants.values())
         amounts = [a for s in scopes for a in (s.session_budget, s.tenant_budget) if a is not None]
         if amounts:
             self.require("A budget")
+        if not self.known:
+            log.warning("%s has no known price, so its cost is unknown. Set `prices`.", self._name)
         # A budget of nothing is meant to admit no call.
         if any(amounts) and (warning := self.too_small(min(filter(None, amounts)))):
             log.warning(warning)
@@ -56,6 +60,13 @@ class Prices:
             f" {_dollars(low)} to {_dollars(high)} while it runs. Raise the budget, or lower"
             f" `max_tokens` from {self._max_tokens}."
         )
+
+    def bill(self, usage: Usage) -> Usage:
+        return replace(usage, cost=self.cost(usage), priced=self.known)
+
+    def unreported(self, reserved: float) -> Usage:
+        """A call that gave no counts costs all that it reserved, if it reserved anything."""
+        return Usage(cost=reserved, priced=self.known and reserved > 0)
 
     def cost(self, usage: Usage) -> float:
         if own := self._user_price:

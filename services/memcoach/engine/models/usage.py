@@ -32,12 +32,13 @@ def read_usage(
     """Empty, as if none was reported, where a count is missing or cannot be true."""
     given = (input, output, cache_read or 0, cache_write or 0)
     try:
-        fresh, written, *cached = msgspec.convert(given, list[_Count], strict=False)
+        fresh, generated, read, written = msgspec.convert(given, list[_Count], strict=False)
     except msgspec.ValidationError:
         return ()
     # Some proxies count cached tokens beside the input, where their API says within it.
-    if input_has_cached and fresh >= sum(cached):
-        fresh -= sum(cached)
-    if 0 < fresh + sum(cached) < _ABSURD * most_input(request) and written < _ABSURD * max_tokens:
-        return (Usage(fresh, written, *cached),)
+    if input_has_cached and fresh >= read + written:
+        fresh -= read + written
+    prompt = fresh + read + written
+    if 0 < prompt < _ABSURD * most_input(request) and generated < _ABSURD * max_tokens:
+        return (Usage(fresh, generated, read, written),)
     return ()

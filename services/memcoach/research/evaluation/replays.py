@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct, field
-from msgspec.structs import astuple
 
 from memcoach.client.feed import Answered
 from memcoach.core.calls.bans import matching
@@ -130,4 +129,11 @@ class Listener:
 
 
 def total(usage: Sequence[Usage]) -> Usage:
-    return Usage(*map(sum, zip(*map(astuple, usage), strict=True)))
+    return Usage(
+        sum(used.input for used in usage),
+        sum(used.output for used in usage),
+        sum(used.cache_read for used in usage),
+        sum(used.cache_write for used in usage),
+        sum((used.cost for used in usage), 0.0),
+        all(used.priced for used in usage),
+    )

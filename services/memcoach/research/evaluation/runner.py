@@ -34,7 +34,7 @@ class Runner:
         self._listeners: dict[str, Listener] = {}
         self._unreached = 0
         self._scope = anyio.CancelScope()
-        self.spent = 0.0
+        self.spent, self.priced = 0.0, True
         # Why runs were left undone, if any were.
         self.stopped: str | None = None
 
@@ -82,6 +82,7 @@ class Runner:
 
     def _note_record(self, record: Record) -> None:
         self.spent += sum(usage.cost for usage in record.usage)
+        self.priced &= all(usage.priced for usage in record.usage)
         # A 500 does not count as an outage: some servers answer so when their model garbles a call.
         unreached = record.degraded == "model_error" and not record.detail.startswith("HTTP 500")
         self._unreached = self._unreached + 1 if unreached else 0

@@ -163,4 +163,4 @@ def _cached(arm: Scores) -> Cell:
 
 def _costs(arms: Sequence[Scores]) -> list[Cell]:
     cells = _amounts([arm.cost for arm in arms], "${:,.2f}")
-    return [Cell("no known price") if cell == Cell() else cell for cell in cells]
+    return [Cell("unknown") if cell == Cell() else cell for cell in cells]

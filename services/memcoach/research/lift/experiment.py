@@ -60,6 +60,7 @@ class _Experiment:
             steps=tally.steps / tally.ended if tally.ended else None,
             reminders=tally.reminders / tally.ended if tally.ended else None,
             cost=tally.cost,
+            priced=tally.priced,
             cost_per_session=tally.cost / tally.sessions if tally.sessions else None,
             comparison=(
                 self._compare(tally, control) if measured and control and control.ended else None

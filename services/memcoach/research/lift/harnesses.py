@@ -43,6 +43,7 @@ class Trial(Struct, frozen=True):
     reminders: int
     degraded: int = 0
     coach: str = ""
+    priced: bool = True
 
 
 def read_trials(path: Path) -> list[Trial]:
@@ -110,16 +111,18 @@ class _Report(Struct):
     policy: str | None = None
     model: str | None = None
     cost: Annotated[float, Meta(ge=0, le=1e12)] = 0.0
+    priced: bool = True
     reminders: list[Any] = []
     degraded: dict[str, Count] = {}
 
 
-def _coaching(reports: list[_Report]) -> tuple[float, int, int, str]:
+def _coaching(reports: list[_Report]) -> tuple[float, int, int, str, bool]:
     return (
         sum((report.cost for report in reports), 0.0),
         sum(len(report.reminders) for report in reports),
         sum(sum(report.degraded.values()) for report in reports),
         coach_name(reports[-1].policy, reports[-1].model) if reports else "",
+        all(report.priced for report in reports),
     )
 
 

@@ -99,6 +99,7 @@ def _side(tasks: list[list[Trial]], scale: Scale) -> Side:
         steps=fmean(_means(tasks, lambda trial: trial.steps)),
         reminders=fmean(_means(tasks, lambda trial: trial.reminders)),
         cost=fmean(_means(tasks, lambda trial: trial.coach_cost)),
+        priced=all(trial.priced for trials in tasks for trial in trials),
     )
 
 

@@ -50,6 +50,7 @@ class Arm(Struct, frozen=True):
     cost: float
     cost_per_session: float | None
     comparison: Comparison | None
+    priced: bool = True
 
 
 class Report(Struct, frozen=True):
@@ -74,6 +75,7 @@ class Side(Struct, frozen=True):
     steps: float
     reminders: float
     cost: float
+    priced: bool = True
 
 
 class Paired(Struct, frozen=True):

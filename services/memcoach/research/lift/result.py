@@ -24,6 +24,7 @@ class Result(Struct, frozen=True):
     cost: float
     started_at: float
     updated_at: float
+    priced: bool = True
 
 
 def result_of(state: State, enrolment: Enrolment, updated_at: float) -> Result:
@@ -39,6 +40,7 @@ def result_of(state: State, enrolment: Enrolment, updated_at: float) -> Result:
         reminders=state.reminders,
         model_calls=state.model_calls,
         cost=state.cost,
+        priced=state.priced,
         started_at=enrolment.since / 1e6,
         updated_at=updated_at,
     )

@@ -19,10 +19,12 @@ class Tally:
     reminders: int = 0
     # Of every session, and of their children.
     cost: float = 0.0
+    priced: bool = True
     model_calls: int = 0
 
     def add(self, result: Result, *, active_since: float) -> None:
         self.cost += result.cost
+        self.priced &= result.priced
         self.model_calls += result.model_calls
         if result.child:
             return

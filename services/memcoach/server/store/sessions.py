@@ -258,9 +258,11 @@ def _counts(outcome: Outcome) -> tuple[int, ...]:
     """In the order of `COUNTS` in shard.lua."""
     record = outcome.record
     if not (record and outcome.answers):
-        return 0, 0, 0, 0, 0
+        return 0, 0, 0, 0, 0, 0
     spent = round(1e6 * sum(usage.cost for usage in record.usage))
-    return len(outcome.steps), 1, int(bool(record.reminder)), int(bool(record.degraded)), spent
+    reminded, degraded = int(bool(record.reminder)), int(bool(record.degraded))
+    unpriced = sum(not usage.priced for usage in record.usage)
+    return len(outcome.steps), 1, reminded, degraded, spent, unpriced
 
 
 def read_snapshot(stored: bytes) -> Bank:

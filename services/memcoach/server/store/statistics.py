@@ -27,6 +27,7 @@ class Hour(Struct):
     reminders: int
     degraded: int
     cost: float
+    priced: bool = True
 
 
 class Fleet(Struct):
@@ -56,6 +57,7 @@ async def fleet(store: Store, tenant: str) -> Fleet:
     sessions, live, shards = zip(*await asyncio.gather(*calls), strict=True)
     hours = []
     for rows in zip(*shards, strict=True):
-        _, steps, verdicts, reminders, degraded, micros = map(sum, zip(*rows, strict=True))
-        hours.append(Hour(rows[0][0] * 3600, steps, verdicts, reminders, degraded, micros / 1e6))
+        _, steps, verdicts, reminders, degraded, micros, unknown = map(sum, zip(*rows, strict=True))
+        counts = (steps, verdicts, reminders, degraded)
+        hours.append(Hour(rows[0][0] * 3600, *counts, micros / 1e6, priced=not unknown))
     return Fleet(unquote(tenant), sum(sessions), sum(live), *await backlog(store, tenant), hours)

@@ -46,6 +46,8 @@ function figures({ sessions, live, due, leased, oldest_due_seconds: oldest, hour
     "degraded",
     "cost",
   ].map((field) => total(hours, field));
+  const priced = hours.every((hour) => hour.priced);
+  const spend = (amount) => dollars(amount, priced);
   const waited = due ? `oldest ${duration(oldest)}, ` : "";
   const chart = (field, write) => hourlyBars(hours, field, write);
   return h(
@@ -74,7 +76,7 @@ function figures({ sessions, live, due, leased, oldest_due_seconds: oldest, hour
         `${numeral(degraded)} of ${counted(verdicts, "verdict")}`,
         chart("degraded", numeral),
       ),
-      figure("Spend", dollars(cost), "on the model", chart("cost", dollars)),
+      figure("Spend", spend(cost), "on the model", chart("cost", spend)),
     ),
   );
 }
@@ -145,7 +147,7 @@ function sessionRow({ session, state, degraded, steps, answered, ...row }, live)
     h("td.amount", numeral(steps)),
     h("td.amount.minor", numeral(row.entries)),
     h("td.amount.minor", numeral(row.reminders)),
-    h("td.amount.minor", dollars(row.cost)),
+    h("td.amount.minor", dollars(row.cost, row.priced)),
     live && h("td.amount", duration(row.idle_seconds)),
   );
 }

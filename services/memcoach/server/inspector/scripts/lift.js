@@ -117,6 +117,7 @@ function differenceChart({ arms, shadow }, write) {
 
 function armTable(arms, write) {
   const tenths = (value) => value.toFixed(1);
+  const cost = (value, arm) => dollars(value, arm.priced);
   const columns = [
     ["Sessions", "sessions", numeral],
     ["Scored", "scored", numeral],
@@ -126,15 +127,17 @@ function armTable(arms, write) {
     ["If scored", "success_if_scored", write.score],
     ["Steps", "steps", tenths],
     ["Reminders", "reminders", tenths],
-    ["Cost each", "cost_per_session", dollars],
-    ["Cost", "cost", dollars],
+    ["Cost each", "cost_per_session", cost],
+    ["Cost", "cost", cost],
   ];
   const row = (arm) =>
     h(
       "tr",
       { key: arm.arm },
       h("th", { scope: "row" }, arm.arm, " ", arm.control && badge("control")),
-      columns.map(([, field, as]) => h("td.amount", arm[field] == null ? "–" : as(arm[field]))),
+      columns.map(([, field, as]) =>
+        h("td.amount", arm[field] == null ? "–" : as(arm[field], arm)),
+      ),
     );
   const headings = columns.map(([name]) => h("th.amount", { scope: "col" }, name));
   return h(

@@ -101,7 +101,9 @@ function usageText(usage) {
   ].map((field) => total(usage, field));
   const cached = read ? ` (${numeral(read)} cached)` : "";
   const tokens = `${counted(fresh + read + written, "token")} in${cached}, ${numeral(output)} out`;
-  return `${dollars(cost)} · ${counted(usage.length, "model call")} · ${tokens}`;
+  const priced = usage.every((used) => used.priced ?? true);
+  const spent = `${priced ? "" : "cost "}${dollars(cost, priced)}`;
+  return `${spent} · ${counted(usage.length, "model call")} · ${tokens}`;
 }
 
 function editsView(rows, count) {

@@ -57,7 +57,7 @@ function facts({ session, advice, vets }) {
     fact("Reminders shown", `${shown} of ${reminders.length}`),
     vets.length > 0 && fact("Vets objecting", `${objecting} of ${vets.length}`),
     fact("Model calls", numeral(session.model_calls)),
-    fact("Cost", dollars(session.cost)),
+    fact("Cost", dollars(session.cost, session.priced)),
     session.score != null && fact("Score", session.score),
   );
 }

@@ -13,7 +13,9 @@ export const stepRange = (first, last) =>
 
 export const stepName = (number) => (number > 0 ? `step ${number}` : "the task");
 
-export function dollars(amount) {
+// Unless `priced`, the amount leaves out calls whose cost is unknown.
+export function dollars(amount, priced = true) {
+  if (!priced) return amount ? `${dollars(amount)} + unknown` : "unknown";
   // One review can cost less than a cent.
   return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 }

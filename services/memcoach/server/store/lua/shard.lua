@@ -28,7 +28,7 @@ local micros = clock[1] * 1000000 + clock[2]
 local now = math.floor(micros / 1000)
 
 local PARTS = { '', ':inbox', ':tail', ':log', ':parked', ':seen' }
-local COUNTS = { 'steps', 'verdicts', 'reminders', 'degraded', 'micro_dollars' }
+local COUNTS = { 'steps', 'verdicts', 'reminders', 'degraded', 'micro_dollars', 'unpriced' }
 local hour = math.floor(clock[1] / 3600)
 
 local function counts_key(tenant, when)
