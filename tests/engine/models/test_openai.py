@@ -10,7 +10,7 @@ from memcoach.core.chat import Block, ToolCall
 from memcoach.engine.models.openai import default_api
 from memcoach.settings import Price
 from tests.rig.calls import REMIND, REQUEST, calling
-from tests.rig.model_server import Altered, Answer
+from tests.rig.model_server import Altered, Answer, in_order
 from tests.rig.waiting import LONG
 
 GPT = "openai:gpt-6.1-sol"
@@ -119,7 +119,6 @@ REFUSAL = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]
         (Answer(REMIND, "one_from_the_future"), "model_invalid"),
         (Altered(fields={"output": [REFUSAL]}), "model_refused"),
         (failed("invalid_prompt"), "model_refused"),
-        (failed("server_error"), "model_error"),
         (Answer(raw="{}"), "model_invalid"),
         (Answer(raw="<html>"), "model_invalid"),
     ],
@@ -129,3 +128,9 @@ async def test_no_call_runs_unless_the_response_is_complete(model, answer, failu
     async with responses() as call:
         reply = await call()
     assert (reply.failure, reply.calls) == (failure, ())
+
+
+async def test_a_response_that_failed_on_the_server_is_retried(model):
+    model.script = in_order(failed("server_error"), REMIND)
+    async with responses() as call:
+        assert ((await call()).failure, len(model.requests)) == (None, 2)

@@ -6,7 +6,7 @@ import openai
 from openai.types.responses import Response, ResponseInputParam, ResponseInputTextParam
 
 from memcoach.core.chat import Reply, Request, Usage
-from memcoach.engine.models.base import json_call, reading
+from memcoach.engine.models.base import ModelError, json_call, reading
 from memcoach.engine.models.usage import read_usage
 from memcoach.settings import Settings
 
@@ -87,8 +87,10 @@ def _usage(used: object, request: Request, max_tokens: int) -> tuple[Usage, ...]
 
 def _reply(response: Response, usage: tuple[Usage, ...]) -> Reply:
     if error := response.error:
-        cause = _FAILURES.get(error.code, "model_error")
-        return Reply((), usage, cause, f"The response failed with {error.code}: {error.message}")
+        detail = f"The response failed with {error.code}: {error.message}"
+        if error.code not in _FAILURES:
+            raise ModelError("model_error", detail, retry=True, maybe_billed=True)
+        return Reply((), usage, _FAILURES[error.code], detail)
     if response.status != "completed":
         reason = str(getattr(response.incomplete_details, "reason", response.status))
         cause = _FAILURES.get(reason, "model_invalid")
