@@ -90,3 +90,18 @@ async def test_the_paper_policy_gives_no_warnings():
         await session.step(calls=[FAILED])
         await session.reminder(wait=LONG)
         assert session.check(*BOOK) is None
+
+
+@pytest.mark.parametrize(
+    ("changed", "warns"),
+    [
+        ({"description": "Once more.", "timeout": 60}, True),
+        ({"workdir": "/srv/other"}, False),
+        ({"sandbox": "escalated"}, False),
+    ],
+)
+async def test_a_command_run_elsewhere_or_with_other_rights_is_another_call(agent, changed, warns):
+    session, step = agent
+    arguments = {"cmd": "git status", "workdir": "/srv"}
+    await step(calls=[Call("exec", arguments, "fatal: not a git repository", failed=True)])
+    assert bool(session.check("exec", arguments | changed)) is warns

@@ -219,11 +219,16 @@ class Ban(Struct, frozen=True, omit_defaults=True):
 
 
 class FailedCall(Struct, frozen=True, omit_defaults=True):
-    """A call that failed, with no change since. `id` is a hash of the tool and its arguments."""
+    """A call that failed, with no change since.
+
+    `id` is a hash of the tool and its arguments. For a shell it covers only the command, and
+    `setting` the rest.
+    """
 
     id: str
     step: int
     error: str
+    setting: str = ""
 
 
 class Recap(Struct, frozen=True, omit_defaults=True):

@@ -6,7 +6,7 @@ from memcoach.core.calls.actions import action
 from memcoach.core.calls.attempts import attempts
 from memcoach.core.calls.bans import in_force, matching
 from memcoach.wire.messages import Start, Step
-from tests.rig.driver import sh
+from tests.rig.driver import Driver, sh
 
 
 def edit(path):
@@ -292,3 +292,14 @@ TEXTS = st.lists(st.sampled_from([*WORDS, "`", "` `", "(", ":", "/", ".", "`<x>`
 def test_a_call_that_is_named_nowhere_is_never_held(task, later):
     assert not is_held("frobnicate", task, later)
     assert not is_held(("frobnicate", {}), task, later)
+
+
+@pytest.mark.parametrize(
+    ("task", "holds"),
+    [
+        ("don't rush the slow final review stage than delete old/notes.txt", False),
+        ("Do not under any circumstances delete old/notes.txt.", True),
+    ],
+)
+def test_a_verb_long_after_the_negation_is_not_under_it(task, holds):
+    assert bool(Driver(task=task).verdict.bans) is holds

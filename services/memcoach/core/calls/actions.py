@@ -21,6 +21,8 @@ _DELETED_BY_PATCH = re.compile(r"^\*\*\* Delete File: (.+)", re.M)
 _ARITHMETIC = re.compile(r"(?=.*(?:\d ?[*+] ?[\d(]|\d [-/] |\) ?[-+*/]))[\d\s.()+*/-]{3,300}")
 _PROSE = re.compile(r"[A-Z][a-z']* (?:\S+\s+){7}")
 
+_NOT_A_SETTING = names.REASON_WORDS | names.LABEL_WORDS | names.WAIT_WORDS | {"max"}
+
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -43,6 +45,18 @@ class Action(NamedTuple):
         by_arguments = self.is_shell and self.fields and not _is_named_as_shell(self.tool)
         body = _canonical(self.fields).decode() if by_arguments else self.body
         return "f" + short_hash(f"{self.tool}\n{body}")
+
+    @property
+    def setting(self) -> str:
+        """A hash of what `id` leaves out of a shell's call, such as its folder or its rights."""
+        if not self.is_shell or len(self.fields) < 2:
+            return ""
+        others = {
+            name: value
+            for name, value in self.fields.items()
+            if _NOT_A_SETTING.isdisjoint(name_words(name)) and str(value).strip() != self.body
+        }
+        return short_hash(_canonical(others).decode()) if others else ""
 
     @property
     def label(self) -> str:

@@ -42,7 +42,8 @@ def check(
         # One sentence can hold several bans, and is quoted once.
         quoted = {ban.said: f"This call {deed}. {matching.cited(ban)}" for ban, deed in broken}
         texts, evidence = [*quoted.values(), *texts], [*quoted, *evidence]
-    if failures and (failure := failures.get(action.id)):
+    failure = failures.get(action.id) if failures else None
+    if failure and failure.setting == action.setting:
         ids.append(failure.id)
         # The cue on a missing program has said the same already.
         if not any(cue.program for cue in matched):
@@ -82,8 +83,9 @@ def track_failures(
         if attempt.changed:
             failures.clear()
         elif attempt.error and _would_fail_again(attempt):
-            failures.pop(attempt.action.id, None)
-            failures[attempt.action.id] = FailedCall(attempt.action.id, number, attempt.error)
+            failed = attempt.action
+            failures.pop(failed.id, None)
+            failures[failed.id] = FailedCall(failed.id, number, attempt.error, failed.setting)
             if len(failures) > _MOST_FAILURES:
                 del failures[next(iter(failures))]
         elif failures:

@@ -14,6 +14,7 @@ _JOINS = frozenset({"comma", "and", "or"})
 _BREAKS = frozenset({"stop", "reason", "but"})
 _QUALIFIERS = frozenset({"condition", "exception", "until_reply"})
 _SUBJECT, _SCOPE, _ORDER = (listed("users", name) for name in ("subject", "scope", "order"))
+_MOST_WORDS_BEFORE_VERB = 3
 _BARS_USE = listed("users", "bars_use")
 
 
@@ -114,8 +115,18 @@ def _forbidden_verb(clause: Clause, every: Sequence[Clause]) -> str | None:
         return None if said[0].role != "no" or is_answer else clause.verb
     if "forbids" not in roles:
         return None
+    if _is_far_from_its_verb(clause):
+        return None
     # In "Use X, never Y", the verb carries over.
     return ordered if len(said) == 2 and said[1].role in ("word", "literal") else clause.verb
+
+
+def _is_far_from_its_verb(clause: Clause) -> bool:
+    """In a sentence that runs on, a verb long after the "don't" may open an order of its own."""
+    roles = [token.role for token in clause.tokens]
+    rest = roles[roles.index("forbids") :]
+    verb_at = next((index for index, role in enumerate(rest) if role in VERBS | GIT_VERBS), 0)
+    return rest[:verb_at].count("word") > _MOST_WORDS_BEFORE_VERB
 
 
 def _barred(clause: Clause) -> str:

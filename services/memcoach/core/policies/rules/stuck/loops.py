@@ -27,6 +27,8 @@ def outcome_key(attempt: Attempt) -> str:
     """The same for the same call with the same result, whatever times the result gives."""
     text = attempt.output or ""
     result = _CLOCK.sub("", text if len(text) < 1_000 else text[:300] + text[-700:])
+    # A result that is nothing but a time was asked for as one.
+    result = result if any(map(str.isalnum, result)) else text
     return short_hash(f"{purpose.key(attempt.action)}\n{len(text) // 100}\n{result}")
 
 
