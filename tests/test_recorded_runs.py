@@ -125,10 +125,13 @@ def test_the_paper_policy_over_the_bus_reproduces_the_recorded_coach(data, share
 @pytest.mark.parametrize("name", sets.SETS)
 @pytest.mark.slow
 async def test_fleet_needs_a_fifth_of_the_calls_and_a_tenth_of_the_input(name, model):
-    found, (calls, chars) = await cost.measure(name, shared_cache=True), cost.PAPER_CODE[name]
+    found = await cost.measure(name, shared_cache=True, vets=True)
+    calls, chars = cost.PAPER_CODE[name]
     assert found["calls"] <= calls / 5
     assert found["billed"] <= chars / 10
     assert found["unseen"] == found["degraded"] == 0
+    # The paper's runs are so short that their claims to be done are 6% of the steps.
+    assert 0 < found["waits"] <= {"tau-airline": 0.2, "mini-swe-agent": 0.05, "paper": 0.1}[name]
 
 
 @pytest.mark.parametrize("name", sets.SETS)
