@@ -3,6 +3,7 @@ import logging
 import pytest
 from msgspec.structs import replace
 from nats.aio.msg import Msg
+from nats.js import JetStreamContext
 
 import memcoach
 from memcoach import Call
@@ -13,7 +14,7 @@ from memcoach.wire.messages import Reminder, Verdict
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import Address
 from tests.rig.servers import Nats, free_port
-from tests.rig.waiting import LONG, answered, covered, until
+from tests.rig.waiting import LONG, answered, covered, settled, until
 
 FAILING = Call("bash", {"command": "make"}, "error: stale", failed=True)
 
@@ -142,3 +143,20 @@ def test_a_verdict_older_than_the_one_held_is_ignored():
         )
     )
     assert (handle.verdict.through, handle.take_reminder()) == (2, None)
+
+
+async def test_a_socket_that_closes_under_a_publish_loses_no_step(shared, tenant, monkeypatch):
+    publish, faults = JetStreamContext.publish, [RuntimeError("the handler is closed")]
+
+    async def fail_once(*arguments, **options):
+        if faults:
+            raise faults.pop()
+        return await publish(*arguments, **options)
+
+    monkeypatch.setattr(JetStreamContext, "publish", fail_once)
+    async with (
+        memcoach.connect(shared.url, tenant=tenant) as coach,
+        coach.session("s", "Go.") as session,
+    ):
+        assert (await settled(session)).through == 0
+    assert not faults

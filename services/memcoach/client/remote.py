@@ -159,7 +159,8 @@ class Remote:
             await stream.publish(
                 address.subject(STEPS), encode(message), _ACK_SECONDS, headers=headers
             )
-        except (*BUS_ERRORS, ValueError) as error:
+        # uvloop raises RuntimeError for a socket that has just closed.
+        except (*BUS_ERRORS, ValueError, RuntimeError) as error:
             too_large = isinstance(error, APIError) and error.err_code == _TOO_LARGE
             if too_large or isinstance(error, nats.errors.MaxPayloadError):
                 self._outbox.give_up(address, queued, "the server takes no message that large")
