@@ -12,8 +12,9 @@ from tests.rig.environment import isolate
 from tests.rig.model_server import ModelServer, hang
 from tests.rig.servers import Deployment
 
-_MODEL_SECONDS, _WAIT = 2.0, 3.0
-_AGENTS, _VETS = 5, 200
+# Model slots, the model's seconds, and the agents that vet at once.
+_LOADS = ((20, 2.0, 5), (200, 2.0, 5), (200, 5.0, 12))
+_VETS, _WAIT = 200, 3.0
 
 
 async def _timed_vet(coach: memcoach.Coach, name: str, wait: float) -> float:
@@ -25,15 +26,15 @@ async def _timed_vet(coach: memcoach.Coach, name: str, wait: float) -> float:
         return time.perf_counter() - began
 
 
-async def _keep_reviewing(coach: memcoach.Coach, name: str) -> None:
-    await anyio.sleep(random.random() * _MODEL_SECONDS)
+async def _keep_reviewing(coach: memcoach.Coach, name: str, seconds: float) -> None:
+    await anyio.sleep(random.random() * seconds)
     async with coach.session(name, "Count.", policy="fleet") as session:
         while True:
             await session.step(agent="Next.", review=True)
             await session.reminder(wait=60)
 
 
-async def under_load(slots: int, background: int) -> list[float]:
+async def under_load(slots: int, seconds: float, vetting: int) -> list[float]:
     times: list[float] = []
 
     async def agent(number: int) -> None:
@@ -41,13 +42,13 @@ async def under_load(slots: int, background: int) -> list[float]:
             await anyio.sleep(random.random() * 0.5)
             times.append(await _timed_vet(coach, f"agent-{number}-{len(times)}", 60))
 
-    with rig.rig(1, _MODEL_SECONDS, MEMCOACH_MODEL_SLOTS=str(slots)) as deployment:
+    with rig.rig(1, seconds, MEMCOACH_MODEL_SLOTS=str(slots)) as deployment:
         async with memcoach.connect(deployment.url) as coach, anyio.create_task_group() as reviews:
-            for number in range(background):
-                reviews.start_soon(_keep_reviewing, coach, f"background-{number}")
-            await anyio.sleep(2 * _MODEL_SECONDS)
+            for number in range(2 * slots):
+                reviews.start_soon(_keep_reviewing, coach, f"background-{number}", seconds)
+            await anyio.sleep(2 * seconds)
             async with anyio.create_task_group() as agents:
-                for number in range(_AGENTS):
+                for number in range(vetting):
                     agents.start_soon(agent, number)
             reviews.cancel_scope.cancel()
     return times
@@ -72,13 +73,13 @@ async def under_fault(*, kill: bool) -> list[float]:
 
 
 async def main() -> None:
-    print(f"{rig.machine()}; the model takes {_MODEL_SECONDS:g} s")
-    for slots in (20, 200):
-        times = await under_load(slots, background=2 * slots)
-        p50, p99 = (rig.percentile(times, rank) / _MODEL_SECONDS for rank in (50, 99))
+    print(rig.machine())
+    for slots, seconds, vetting in _LOADS:
+        times = await under_load(slots, seconds, vetting)
+        p50, p99 = (rig.percentile(times, rank) / seconds for rank in (50, 99))
         print(
-            f"{slots} slots, {2 * slots} sessions always due, {len(times)} vets:"
-            f" p50 {p50:.2f} and p99 {p99:.2f} times the model"
+            f"{slots} slots, a {seconds:g} s model, {2 * slots} sessions always due,"
+            f" {len(times)} vets: p50 {p50:.2f} and p99 {p99:.2f} times the model"
         )
     for kill, fault in ((False, "the model hangs"), (True, "the worker is killed")):
         longest = max(await under_fault(kill=kill))
