@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from weakref import WeakSet
@@ -55,12 +55,15 @@ class Coach:
         instructions: object = None,
         tools: Iterable[ToolLike] = (),
         policy: str | None = None,
+        scope: str | None = None,
+        labels: Mapping[str, object] | None = None,
     ) -> AbstractAsyncContextManager[Session]:
         """Opens a session, or carries on with one that any process opened before.
 
-        Leaving the block only detaches from it; `finish` ends it.
+        Leaving the block only detaches from it; `finish` ends it. `scope` names the surroundings
+        that it shares with other sessions. `labels` are for finding and erasing it.
         """
-        return self._open(id, make_start(task, instructions, tools, policy))
+        return self._open(id, make_start(task, instructions, tools, policy, scope, labels))
 
     @property
     def _closed(self) -> bool:

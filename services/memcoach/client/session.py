@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import cast
 
@@ -38,6 +38,7 @@ from memcoach.wire.messages import (
     Vetted,
 )
 from memcoach.wire.scrub import name
+from memcoach.wire.session_labels import checked_labels, checked_scope
 from memcoach.wire.text import as_text
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,12 @@ Opener = Callable[[str, Start | None], Awaitable["Session"]]
 
 
 def make_start(
-    task: object, instructions: object, tools: Iterable[ToolLike], policy: str | None
+    task: object,
+    instructions: object,
+    tools: Iterable[ToolLike],
+    policy: str | None,
+    scope: str | None = None,
+    labels: Mapping[str, object] | None = None,
 ) -> Start | None:
     """None when a session is only being reopened."""
     start = Start(
@@ -60,8 +66,11 @@ def make_start(
         instructions=cast(str, instructions),
         tools=wire_tools(tools),
         policy=name(policy) if policy else None,
+        scope=checked_scope(scope),
+        labels=checked_labels(labels),
     )
-    return start if task is not None or instructions is not None or start.tools or policy else None
+    given = start.tools or policy or start.scope or start.labels
+    return start if task is not None or instructions is not None or given else None
 
 
 def make_step(
@@ -182,13 +191,16 @@ class Session:
         *,
         instructions: object = None,
         tools: Iterable[ToolLike] = (),
+        scope: str | None = None,
+        labels: Mapping[str, object] | None = None,
     ) -> AsyncIterator["Session"]:
         """Opens a subagent's session. Like any session's, its id must be unique in the tenant.
 
-        It inherits the policy, the requirements and the cues, shares the budget and the news of
-        writes, and is erased with this one.
+        It inherits the policy, the requirements, the cues, the scope and the labels, shares the
+        budget and the news of writes, and is erased with this one.
         """
-        child = await self._open_child(id, make_start(task, instructions, tools, None))
+        start = make_start(task, instructions, tools, None, scope, labels)
+        child = await self._open_child(id, start)
         try:
             yield child
         finally:

@@ -1,7 +1,7 @@
 """The SDK without `await`. An event loop in a background thread does the I/O."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
@@ -79,8 +79,10 @@ class SyncSession:
         *,
         instructions: object = None,
         tools: Iterable[ToolLike] = (),
+        scope: str | None = None,
+        labels: Mapping[str, object] | None = None,
     ) -> Iterator["SyncSession"]:
-        start = make_start(task, instructions, tools, None)
+        start = make_start(task, instructions, tools, None, scope, labels)
         yield from _block(self._portal.call(self._session._open_child, id, start), self._portal)
 
     def finish(self, score: float | None = None, *, wait: float | None = None) -> Recap:
@@ -117,8 +119,11 @@ class SyncCoach:
         instructions: object = None,
         tools: Iterable[ToolLike] = (),
         policy: str | None = None,
+        scope: str | None = None,
+        labels: Mapping[str, object] | None = None,
     ) -> Iterator[SyncSession]:
-        start, background = make_start(task, instructions, tools, policy), self._background
+        start = make_start(task, instructions, tools, policy, scope, labels)
+        background = self._background
         session = background.call(self._coach._open_session, id, start, background.soon)
         yield from _block(session, background)
 

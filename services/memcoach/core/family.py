@@ -15,12 +15,13 @@ def awaits_parent(state: State) -> bool:
 
 
 def inherit(child: State, parent: State) -> list[Cue]:
-    """Gives the child its parent's budget, tools, bans and cues, and returns those cues.
+    """Gives the child its parent's scope, labels, budget, tools, bans and cues. Returns the cues.
 
     The rules pass on the requirements, as those are edits of the bank.
     """
     assert child.family
     child.family.inherited = True
+    child.fill_in(parent.scope, parent.labels)
     child.lower_budget(parent.budget)
     child.writes = parent.writes | child.writes
     tools, flagged = parent.vetting.tools | child.vetting.tools, parent.vetting.flagged

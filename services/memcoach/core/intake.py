@@ -95,7 +95,12 @@ class Intake:
             self.start, state.started, state.lacks = start, True, list(_PARTS)
             state.answered = max(state.answered, 0)
             state.lower_budget(start.budget)
+            # A child's own scope and labels go before those that it has inherited.
+            inherited = state.scope, state.labels
+            state.scope, state.labels = start.scope, start.labels
+            state.fill_in(*inherited)
             self._policy.note_start(state)
+        state.fill_in(start.scope, start.labels)
         if parts := missing_parts(state, start):
             self.start = replace(self.start or self._context.start or start, **parts)
             state.lacks = [part for part in state.lacks if part not in parts]

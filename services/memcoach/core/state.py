@@ -3,7 +3,7 @@
 All of it is stored, so a field can only be added, and `name=` keeps the name that it is stored by.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct, field
@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from memcoach.core.bank import Bank
 from memcoach.core.rule_memory import RuleMemory
 from memcoach.core.vet_result import VetResult
+from memcoach.wire import limits
 from memcoach.wire.messages import (
     Ban,
     Cue,
@@ -146,6 +147,8 @@ class State(Struct, omit_defaults=True):
     writes: dict[str, bool] = {}
     # The parts of the start that are still empty.
     lacks: list[str] = []
+    scope: str | None = None
+    labels: dict[str, str] = {}
     shadow: bool = False
     enrolment: Enrolment | None = None
     family: Family | None = None
@@ -192,6 +195,12 @@ class State(Struct, omit_defaults=True):
     @property
     def reminded_at_last_step(self) -> bool:
         return any(past.id == f"r{self.answered}" for past in self.past_reminders)
+
+    def fill_in(self, scope: str | None, labels: Mapping[str, str]) -> None:
+        """Takes the scope if there is none yet, and each new label that there is room for."""
+        self.scope = self.scope or scope
+        new = [(key, value) for key, value in labels.items() if key not in self.labels]
+        self.labels = self.labels | dict(new[: limits.LABELS - len(self.labels)])
 
     def lower_budget(self, dollars: float | None) -> None:
         if dollars is not None and (self.budget is None or dollars < self.budget):

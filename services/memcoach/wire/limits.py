@@ -11,6 +11,8 @@ CALLS = 128
 TOOLS = 512
 SHOWN = 256
 PLACED = 256
+LABELS = 16
+LABEL_KEY_CHARS = 64
 
 # The SDK clips texts to these lengths.
 TEXT_CHARS = 16_000

@@ -9,11 +9,14 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from memcoach.wire import limits
+from memcoach.wire.session_labels import KEY_PATTERN
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARS)]
 Writer = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]*$(?!\n)", max_length=64)]
 Counter = Annotated[int, Meta(ge=0, le=2**40)]
 Shown = Annotated[tuple[Name, ...], Meta(max_length=limits.SHOWN)]
+LabelKey = Annotated[str, Meta(pattern=KEY_PATTERN, max_length=limits.LABEL_KEY_CHARS)]
+Labels = Annotated[dict[LabelKey, Name], Meta(max_length=limits.LABELS)]
 Decision = Literal["remind", "silent", "skipped"]
 Muted = Literal["shadow", "off"]
 Source = Literal["task", "tool", "user", "inference"]
@@ -50,11 +53,15 @@ class _Sent(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Start(_Sent, frozen=True, kw_only=True, tag="start"):
-    """Step 0 of a session. A later start only fills in a task, instructions or tools left empty.
+    """Step 0 of a session. A later start only fills in what the session lacks.
 
     `budget`, in US dollars, can only lower the deployment's budget for a session. `parent` is the
     id of the session whose subagent this is. A `replayed` session is no live agent's, so it is
     neither shadowed nor part of an experiment.
+
+    `scope` names the surroundings that it shares with other sessions, such as a repository.
+    `labels` are for finding, counting and erasing it, and no model sees them. A child has its
+    parent's scope and labels, where it gives none of its own.
     """
 
     task: str = ""
@@ -64,6 +71,8 @@ class Start(_Sent, frozen=True, kw_only=True, tag="start"):
     budget: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     parent: Annotated[str, Meta(min_length=1, max_length=limits.SESSION_BYTES)] | None = None
     replayed: bool = False
+    scope: Name | None = None
+    labels: Labels = {}
 
 
 class Kept(Struct, frozen=True, omit_defaults=True):

@@ -18,6 +18,8 @@ EXAMPLES: dict[str, msgspec.Struct] = {
         seq=1,
         task="Make the tests pass. Do not edit the tests.",
         tools=(m.Tool("bash", "Runs a shell command."), m.Tool("deploy", writes=True)),
+        scope="acme/billing",
+        labels={"user": "u7"},
     ),
     "step": m.Step(
         writer=_WRITER,

@@ -74,6 +74,8 @@ class Agents:
             tools=body.tools,
             policy=body.policy,
             parent=address.beside(body.parent).session_id if body.parent else None,
+            scope=body.scope,
+            labels=body.labels,
         )
         await self._send(address, start)
         return await self._progress(address, wait)

@@ -8,7 +8,7 @@ from memcoach.client.session import VET_SECONDS
 from memcoach.research.lift.report import ABANDONED_AFTER, EFFECTS, Report
 from memcoach.server.views import SessionRow
 from memcoach.wire import limits
-from memcoach.wire.messages import Decision, Evidence, Muted, Name, Recap, Reminder, Tool
+from memcoach.wire.messages import Decision, Evidence, Labels, Muted, Name, Recap, Reminder, Tool
 
 LONGEST_WAIT = 60
 
@@ -49,7 +49,8 @@ class LiftQuery(Struct):
 
 
 class StartBody(Struct):
-    """`parent` is the id of the session whose subagent this is."""
+    """`parent` is the id of the session whose subagent this is. `scope` names the surroundings
+    that it shares with other sessions. `labels` are for finding and erasing it."""
 
     id: Annotated[str, Meta(min_length=1)]
     task: str = ""
@@ -57,6 +58,8 @@ class StartBody(Struct):
     tools: Annotated[tuple[Tool, ...], Meta(max_length=limits.TOOLS)] = ()
     policy: Name | None = None
     parent: Annotated[str, Meta(min_length=1)] | None = None
+    scope: Name | None = None
+    labels: Labels = {}
 
 
 class CallBody(Struct):
