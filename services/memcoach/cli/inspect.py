@@ -158,6 +158,8 @@ def _print_detail(address: Address, detail: Detail) -> None:
         cost = ("" if state.priced else "cost ") + money(state.cost, 4, priced=state.priced)
         facts += [counted(state.model_calls, "model call"), cost]
     row("session", plain(", ".join(facts)))
+    if detail.start.replayed:
+        row("replay", plain("No live agent saw anything below.", "magenta"))
     if state.enrolment:
         row("arm", plain(f"{state.policy}, in the experiment {state.enrolment.experiment}"))
     if state.shadow:
@@ -188,6 +190,8 @@ def _print_log(records: Sequence[Record]) -> None:
     unvetted = {id: cause for record in records for id, cause in record.unvetted.items()}
     logged = {vet.id for record in records for vet in record.vets}
     for record in records:
+        for warning in record.warnings:
+            row("warning", plain(warning.text, "magenta"), "magenta")
         for vet in record.vets:
             _print_vet(vet, shown, unvetted)
         for id, cause in record.unvetted.items():

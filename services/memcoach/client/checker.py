@@ -108,7 +108,7 @@ class Checker:
         """A relative's change may make a failed call work, so all are retired and reported."""
         if self._family.change is not self._last_change:
             self._last_change = self._family.change
-            self._unreported += self.failures
+            self._unreported += [*(cues.RETIRED + id for id in self.failures), *self.failures]
             self.failures = {}
 
     def _announce_change(self) -> None:

@@ -6,11 +6,13 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
+from memcoach.core import warnings
 from memcoach.core.calls import vetting
 from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
 from memcoach.core.calls.bans import in_force
 from memcoach.core.calls.cues import after_shown, track_failures
+from memcoach.core.log import Record
 from memcoach.core.policy import Policy
 from memcoach.core.state import Arrival, State
 from memcoach.wire import limits
@@ -18,6 +20,21 @@ from memcoach.wire.codec import encode
 from memcoach.wire.messages import Muted, Receipt, Start, Step, Verdict
 
 _REMINDER_ID = re.compile(r"r[0-9]{1,15}")
+
+
+def log_shown(state: State, record: Record, ids: Sequence[str]) -> None:
+    """Logs and counts what a client reports as shown. The counts outlast the log's cap."""
+    given = list(warnings.reported(state, ids))
+    news = mark_shown(state, ids)
+    record.warnings += given
+    record.shown += news
+    state.warnings += len(given)
+    if state.reminders_shown is not None:
+        state.reminders_shown += sum(map(is_reminder_id, news))
+
+
+def is_reminder_id(id: str) -> bool:
+    return bool(_REMINDER_ID.fullmatch(id))
 
 
 def mark_shown(state: State, ids: Iterable[str]) -> list[str]:
@@ -50,7 +67,7 @@ def shown_through(verdict: Verdict, *, opening: bool) -> int:
 
     On `opening`, that is every step before the reminder that still waits.
     """
-    steps = [int(id[1:]) for id in verdict.shown if _REMINDER_ID.fullmatch(id)]
+    steps = [int(id[1:]) for id in verdict.shown if is_reminder_id(id)]
     if opening:
         steps.append(verdict.reminder.step - 1 if verdict.reminder else verdict.through)
     return max(steps, default=-1)

@@ -97,6 +97,8 @@ class Draft:
         if age > self.policy.fresh_for or self.record.recovered:
             return
         step = state.answered if step is None else step
+        if not state.reminders:
+            state.reminders_shown = 0
         for past in state.past_reminders:
             if past.fate == "waiting":
                 past.fate = "replaced"

@@ -74,8 +74,8 @@ class Intake:
         if message.writer:
             state.writers[message.writer] = max(state.writers.pop(message.writer, 0), message.seq)
         record.missing += arrival.missing
-        if isinstance(message, Step | Receipt):
-            record.shown += delivery.mark_shown(state, message.shown)
+        if isinstance(message, Step | Receipt) and message.shown:
+            delivery.log_shown(state, record, message.shown)
         if arrival.duplicate:
             return
         if isinstance(message, Start):

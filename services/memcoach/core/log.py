@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import reduce
+from typing import Literal
 
 from msgspec import Struct
 
 from memcoach.core.bank import Bank, Edit, apply
 from memcoach.core.chat import Usage
-from memcoach.wire.messages import Cue, Decision, Objection, Reminder
+from memcoach.wire.messages import Cue, Decision, Evidence, Objection, Reminder
 
 
 class Refused(Struct, frozen=True):
@@ -18,11 +19,22 @@ class Refused(Struct, frozen=True):
     reason: str
 
 
-class Withheld(Struct, frozen=True):
+class Withheld(Struct, frozen=True, omit_defaults=True):
     """A reminder that the model wrote, or in shadow a warning, that the agent never got."""
 
     text: str
     reason: str
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Warned(Struct, frozen=True, omit_defaults=True):
+    """A warning that `check` gave the agent after step `after`. `id` is that of its `cause`."""
+
+    cause: Literal["cue", "ban", "failure"]
+    id: str
+    after: int
+    text: str
+    evidence: tuple[Evidence, ...] = ()
 
 
 class VetRecord(Struct, frozen=True, omit_defaults=True):
@@ -70,6 +82,7 @@ class Record(Struct, omit_defaults=True):
     vets: list[VetRecord] = []
     # The vets that the agent went ahead without, by id, each with the cause.
     unvetted: dict[str, str] = {}
+    warnings: list[Warned] = []
 
 
 def replay(snapshot: Bank, records: Iterable[Record]) -> Bank:

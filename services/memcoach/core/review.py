@@ -170,4 +170,5 @@ def _is_owed_a_verdict(arrival: Arrival) -> bool:
 
 def _is_worth_logging(record: Record) -> bool:
     of_vets = record.vets or record.unvetted or record.withheld
-    return bool(record.shown or record.missing or record.usage or record.edits or of_vets)
+    told = record.shown or record.warnings
+    return bool(told or record.missing or record.usage or record.edits or of_vets)

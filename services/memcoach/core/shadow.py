@@ -17,7 +17,7 @@ def check_calls(draft: Draft, step: Step) -> None:
     for call in step.calls:
         proposed = action(call.tool, call.arguments, state.writes)
         if warning := cues.check(state.bans, state.cues, failures, proposed, call.arguments):
-            draft.record.withheld.append(Withheld(warning.text, REASON))
+            draft.record.withheld.append(Withheld(warning.text, REASON, warning.evidence))
             delivery.mark_shown(state, warning.ids)
         elif proposed.effect is not Effect.READ:
             failures = {}

@@ -188,6 +188,9 @@ class State(Struct, omit_defaults=True):
     recap: Recap | None = None
 
     reminders: int = 0
+    # None until the first reminder, and for good once release 1 has handled one uncounted.
+    reminders_shown: int | None = None
+    warnings: int = 0
     model_calls: int = 0
     cost: float = 0.0
     priced: bool = True

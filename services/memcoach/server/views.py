@@ -1,6 +1,7 @@
 """A session as an operator sees it: in `show --json`, from the gateway, and in the inspector."""
 
 from collections.abc import Sequence
+from hashlib import blake2s
 
 from msgspec import Struct
 
@@ -8,7 +9,8 @@ from memcoach.core.bank import Bank
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, State, steps_of
-from memcoach.wire.messages import Cue, Recap, Reminder, Start
+from memcoach.server.timeline import TimelineStep, timeline_of
+from memcoach.wire.messages import Ban, Cue, Recap, Reminder, Start
 from memcoach.wire.subjects import Address
 
 
@@ -27,7 +29,12 @@ class SessionRow(Struct):
 
 
 class SessionView(Struct):
-    """`snapshot` plus the edits in `reviews` gives `bank`."""
+    """`snapshot` plus the edits in `reviews` gives `bank`.
+
+    `reminders`, `reminders_shown` and `warnings` count the whole session, though `reviews` may have
+    lost its oldest. `reminders_shown` is null if it is not known. `run` differs once an id is used
+    again. A `replayed` session had no live agent, so nothing in it was really shown.
+    """
 
     session: str
     tenant: str
@@ -45,12 +52,18 @@ class SessionView(Struct):
     cost: float
     snapshot: Bank
     reviews: list[Record]
-    timeline: list[Numbered]
+    timeline: list[TimelineStep]
     shadow: bool = False
     experiment: str | None = None
     parent: str | None = None
     children: list[str] = []
     priced: bool = True
+    run: str = ""
+    replayed: bool = False
+    reminders: int = 0
+    reminders_shown: int | None = None
+    warnings: int = 0
+    bans: list[Ban] = []
 
 
 class Detail(Struct):
@@ -63,6 +76,8 @@ class Detail(Struct):
     reviews: list[Record]
     tail: list[Numbered]
     children: list[str] = []
+    # When an earlier session with this id was erased, in microseconds.
+    erased_at: int = 0
 
 
 def row_of(address: Address, state: State, ingested: int, idle_seconds: float) -> SessionRow:
@@ -101,12 +116,24 @@ def view_of(address: Address, detail: Detail, timeline: Sequence[Numbered]) -> S
         priced=state.priced,
         snapshot=detail.snapshot,
         reviews=detail.reviews,
-        timeline=list(timeline),
+        timeline=timeline_of(timeline, state.writes),
         shadow=state.shadow,
         experiment=state.enrolment.experiment if state.enrolment else None,
         parent=state.family.parent if state.family else None,
         children=detail.children,
+        run=_run_of(detail),
+        replayed=detail.start.replayed,
+        reminders=state.reminders,
+        reminders_shown=state.reminders_shown if state.reminders else 0,
+        warnings=state.warnings,
+        bans=state.bans,
     )
+
+
+def _run_of(detail: Detail) -> str:
+    """The start's sender tells a session from one that expired, where no erasure is on record."""
+    identity = f"{detail.erased_at} {detail.start.writer} {detail.start.key}"
+    return blake2s(identity.encode(), digest_size=6).hexdigest()
 
 
 class Recorder:

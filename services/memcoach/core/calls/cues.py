@@ -17,6 +17,8 @@ from memcoach.wire.text import CUT
 _MOST_FAILURES = 16
 # A cue that has held this many different calls matches too much, and is retired.
 MOST_HOLDS = 5
+# Reported before the id of a failed call that a client retires without having warned of it.
+RETIRED = "retired:"
 
 
 class Found(NamedTuple):

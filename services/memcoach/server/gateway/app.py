@@ -18,7 +18,7 @@ from memcoach.client.connection import BUS_ERRORS
 from memcoach.errors import MemcoachError
 from memcoach.server.gateway import bodies, openapi, unknown_fields
 from memcoach.server.gateway.access import Access, Role
-from memcoach.server.gateway.problems import HttpProblem
+from memcoach.server.gateway.problems import HttpProblem, outage
 from memcoach.server.gateway.routes import OPERATIONS, Operation
 from memcoach.server.inspector import live_page
 from memcoach.telemetry import metrics, tracing
@@ -96,8 +96,7 @@ async def _serve(
             response = problem.response()
         except (MemcoachError, *BUS_ERRORS) as error:
             log.warning("unavailable", route=operation.path, error=repr(error))
-            detail = "The coach cannot use its servers now. Carry on without it, or try again."
-            response = HttpProblem(503, detail, {"Retry-After": "1"}).response()
+            response = outage(error, to_agent=operation.role == "agent").response()
         except Exception:
             log.exception("request failed", route=operation.path)
             response = HttpProblem(500, "The gateway's log has the cause.").response()

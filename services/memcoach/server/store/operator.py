@@ -55,9 +55,9 @@ async def list_sessions(
 
 async def show_session(store: Store, address: Address) -> Detail | None:
     fields, (log, tail), _ = await store.read(
-        address, "log tail", "open", "start", "steps", "snapshot", "state", "bulk"
+        address, "log tail", "open", "start", "steps", "snapshot", "erased_at", "state", "bulk"
     )
-    is_open, start, steps, snapshot, *state = fields
+    is_open, start, steps, snapshot, erased_at, *state = fields
     if not is_open:
         return None
     return Detail(
@@ -68,6 +68,7 @@ async def show_session(store: Store, address: Address) -> Detail | None:
         [msgspec.json.decode(entry, type=Record) for entry in log],
         [keys.read_step(entry) for entry in tail],
         sorted(child.session_id for child in await _children(store, address)),
+        int(erased_at or 0),
     )
 
 
