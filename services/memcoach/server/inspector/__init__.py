@@ -3,6 +3,7 @@
 Its content security policy lets only its own script and style run, so a session's text cannot.
 """
 
+import posixpath
 import re
 from base64 import b64encode
 from collections.abc import Sequence
@@ -15,8 +16,9 @@ import msgspec
 
 __all__ = ["live_page", "saved_page"]
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.M)
+_IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./]+\.js)";\n', re.M)
 _EXPORT = re.compile(r"^export ", re.M)
+_STYLES = ("base", "frame", "fleet", "lift", "session")
 
 
 @cache
@@ -33,7 +35,8 @@ def saved_page(sessions: Sequence[object]) -> str:
 
 
 def _page(*, connect: str, saved: str) -> str:
-    style, script = _read("page.css"), _bundle("main.js", set())
+    style = "".join(_read(f"styles/{name}.css") for name in _STYLES)
+    script = _bundle("scripts/main.js", set())
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
         f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'; "
@@ -48,8 +51,9 @@ def _bundle(name: str, included: set[str]) -> str:
     if name in included:
         return ""
     included.add(name)
-    source = _read(f"scripts/{name}")
-    imported = "".join(_bundle(other, included) for other in _IMPORT.findall(source))
+    source = _read(name)
+    others = (posixpath.normpath(f"{name}/../{other}") for other in _IMPORT.findall(source))
+    imported = "".join(_bundle(other, included) for other in others)
     return imported + _EXPORT.sub("", _IMPORT.sub("", source))
 
 

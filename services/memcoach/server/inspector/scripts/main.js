@@ -5,7 +5,7 @@ import { fleetPage } from "./fleet.js";
 import { isRefusal, placeholder, staleNotice, topBar } from "./frame.js";
 import { liftPage } from "./lift.js";
 import { watchRoute } from "./route.js";
-import { sessionPage } from "./session.js";
+import { sessionPage } from "./session/page.js";
 import { Gateway, SavedFile, parseJson } from "./sources.js";
 
 const POLL_MS = 2_000;

@@ -1,7 +1,7 @@
 // Where the data comes from: a gateway, or the page itself. Both answer `load(route, previous)` with
 // `{session}`, `{lift}` or `{fleet, sessions}`. `previous` is the last answer for that same page.
 
-import { isReminder, allAdvice } from "./history.js";
+import { isReminder, allAdvice } from "./session/history.js";
 
 export const MOST_LISTED = 100;
 const TIMEOUT_MS = 15_000;

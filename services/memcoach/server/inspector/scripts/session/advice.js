@@ -1,8 +1,8 @@
 // What the coach said: reminders, cues and objections, with their fates and their evidence.
 
-import { h } from "./dom.js";
-import { badge, prose, readable } from "./text.js";
-import { stepName } from "./words.js";
+import { h } from "../dom.js";
+import { badge, prose, readable } from "../text.js";
+import { stepName } from "../words.js";
 
 const FATES = {
   shown: "The agent reported that it saw this.",

@@ -1,10 +1,10 @@
 // One vet: the calls that the model read before they ran, how long that took, and what came of it.
 
-import { h } from "./dom.js";
+import { h } from "../dom.js";
 import { adviceView } from "./advice.js";
 import { reviewBody } from "./review.js";
-import { badge, readable } from "./text.js";
-import { stepName, stepRange } from "./words.js";
+import { badge, readable } from "../text.js";
+import { stepName, stepRange } from "../words.js";
 
 const CAUSES = {
   timeout: "no answer came within its wait",

@@ -1,12 +1,12 @@
 // A session in order: its steps, each review or vet after the last step it read, and the recap.
 
-import { h } from "./dom.js";
+import { h } from "../dom.js";
 import { isEventful, isOfOneVet, quietOutcome, reviewView } from "./review.js";
 import { adviceView } from "./advice.js";
 import { stepView, taskView } from "./step.js";
-import { badge, prose } from "./text.js";
+import { badge, prose } from "../text.js";
 import { unvettedNotices, vetView } from "./vet.js";
-import { stepRange } from "./words.js";
+import { stepRange } from "../words.js";
 
 export function timelineView(view) {
   const { session, reviews, steps } = view;

@@ -1,11 +1,11 @@
 // The bank: now, or as it stood after one review, with what that review changed.
 
-import { h } from "./dom.js";
+import { h } from "../dom.js";
 import { bankAfter, removedBy } from "./history.js";
 import { reviewName } from "./review.js";
-import { amendRoute } from "./route.js";
+import { amendRoute } from "../route.js";
 import { sourceLink } from "./advice.js";
-import { badge, prose } from "./text.js";
+import { badge, prose } from "../text.js";
 
 // The rules name a topic by a hash, which tells a reader nothing.
 const HASHED_TOPIC = / [0-9a-f]{6}$/;

@@ -1,16 +1,16 @@
 // The session page.
 
 import { bankPanel } from "./bank.js";
-import { h } from "./dom.js";
+import { h } from "../dom.js";
 import { allAdvice, allVets, citedEvidence, entriesEver, isReminder, keyedReviews } from "./history.js";
-import { href } from "./route.js";
+import { href } from "../route.js";
 import { advicePanel } from "./advice.js";
-import { badge } from "./text.js";
+import { badge } from "../text.js";
 import { timelineView } from "./timeline.js";
-import { dollars, numeral, stepRange } from "./words.js";
+import { dollars, numeral, stepRange } from "../words.js";
 
 const MOST_TICKS = 120;
-// The width from which page.css puts the panels beside the timeline, where they start open.
+// The width from which session.css puts the panels beside the timeline, where they start open.
 const startsWide = matchMedia("(min-width: 900px)").matches;
 
 export function sessionPage(session, route, live) {

@@ -1,7 +1,7 @@
 // The task, and one step of the agent.
 
-import { h } from "./dom.js";
-import { badge, findQuote, passage } from "./text.js";
+import { h } from "../dom.js";
+import { badge, findQuote, passage } from "../text.js";
 
 export function taskView(session, view) {
   const { task, instructions } = session;

@@ -1,10 +1,10 @@
 // One record of the review log: why the coach looked, what it changed and what that cost.
 
-import { h } from "./dom.js";
+import { h } from "../dom.js";
 import { removedBy } from "./history.js";
 import { adviceView } from "./advice.js";
-import { badge, passage, prose } from "./text.js";
-import { counted, dollars, numeral, stepRange, total } from "./words.js";
+import { badge, passage, prose } from "../text.js";
+import { counted, dollars, numeral, stepRange, total } from "../words.js";
 
 const UNFOLDED_EDITS = 5;
 const EVENTFUL_FIELDS = [
