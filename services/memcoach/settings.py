@@ -26,7 +26,7 @@ Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1)]
 Weight = Annotated[float, Meta(gt=0, le=1e9)]
 
-_WEEK = 7 * 24 * 3600.0
+_WEEK, _YEAR = 7 * 24 * 3600.0, 365 * 24 * 3600.0
 _TABLES = ("tenants", "prices", "policies", "secret_patterns", "experiment")
 
 
@@ -97,7 +97,8 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True):
     gap_wait: Seconds = 1.0
     drain: Seconds = 90.0
     idle_expiry: Seconds = _WEEK
-    results_expiry: Seconds = 365 * 24 * 3600.0
+    results_expiry: Seconds = _YEAR
+    audit_expiry: Seconds = _YEAR
 
     stream_replicas: Annotated[int, Meta(ge=1, le=5)] = 1
     stream_retention: Seconds = _WEEK

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from memcoach.cli import (
+    audit,
     bench,
     demo,
     evaluate,
@@ -39,6 +40,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "sessions": inspect.sessions,
         "show": inspect.show,
         "forget": inspect.forget,
+        "audit": audit.audit,
     },
     "Measure": {
         "eval": evaluate.evaluate,

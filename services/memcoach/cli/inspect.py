@@ -87,6 +87,7 @@ def forget(
     with options.server_extra("forget"):
         from memcoach.client.connection import BUS_ERRORS, Connection
         from memcoach.server.bus.stream import Stream
+        from memcoach.server.store import audit
         from memcoach.server.store.operator import erase_session
     settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
     logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
@@ -96,6 +97,9 @@ def forget(
 
         async def forget_one(store: "Store", address: Address) -> bool:
             if known := await erase_session(store, Stream(bus, settings), address):
+                await audit.record(
+                    store, address.tenant, options.author(), "forget", session=address.session_id
+                )
                 out.print(plain(f"Erased {address.session_id}"), soft_wrap=True)
             return known
 

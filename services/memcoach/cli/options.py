@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import getpass
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,6 +46,15 @@ Tools = Annotated[
     Option(help="A JSON list of the agent's tools: name, description, writes, consequential."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
+
+
+def author() -> str:
+    """Who runs this command, for the audit log."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container's user often has no name.
+        return f"uid {os.getuid()}"
 
 
 @contextmanager

@@ -17,12 +17,15 @@ from memcoach.wire.subjects import DEFAULT_TENANT, tenant_token
 
 Role = Literal["agent", "operator"]
 
-_ENTRY = re.compile(r"(.+):(agent|operator):([!-9;-~]{16,})")
+_ENTRY = re.compile(r"(.+):(agent|operator):([!-9;-~]{16,})(?::([^:]{1,64}))?")
 
 
 class Grant(NamedTuple):
+    # As its token in subjects and keys.
     tenant: str
     role: str
+    # Who holds the token, for the audit log.
+    name: str
 
 
 class Access:
@@ -33,12 +36,13 @@ class Access:
         for place, entry in enumerate(entries, 1):
             if not (parts := _ENTRY.fullmatch(entry)):
                 raise ConfigError(
-                    f"Entry {place} of `tokens` is not TENANT:ROLE:TOKEN, with the role agent or"
-                    " operator and a token of 16 characters or more."
+                    f"Entry {place} of `tokens` is not TENANT:ROLE:TOKEN[:NAME], with the role"
+                    " agent or operator and a token of 16 characters or more."
                 )
             if _hash(parts[3]) in self._grants:
                 raise ConfigError(f"Entry {place} of `tokens` repeats an earlier entry's token.")
-            self._grants[_hash(parts[3])] = Grant(tenant_token(parts[1]), parts[2])
+            name = parts[4] or f"token {_hash(parts[3]).hex()[:8]}"
+            self._grants[_hash(parts[3])] = Grant(tenant_token(parts[1]), parts[2], name)
         self._rate = settings.gateway_rate
         self._buckets: dict[tuple[str, str], tuple[float, float]] = {}
 
@@ -61,10 +65,9 @@ class Access:
         if not local or origin not in (None, f"http://{host}"):
             raise HttpProblem(403, "With no tokens set, Host and Origin must be this machine.")
 
-    def admit(self, request: Request, role: Role) -> str:
-        """Returns the caller's tenant, as its token in subjects and keys."""
+    def admit(self, request: Request, role: Role) -> Grant:
         self.check_origin(request)
-        grant: Grant | None = Grant(DEFAULT_TENANT, "operator")
+        grant: Grant | None = Grant(DEFAULT_TENANT, "operator", "local")
         if self._grants:
             scheme, _, token = request.headers.get("authorization", "").partition(" ")
             grant = self._grants.get(_hash(token.strip())) if scheme.lower() == "bearer" else None
@@ -73,7 +76,7 @@ class Access:
         if role == "operator" and grant.role != "operator":
             raise HttpProblem(403, "This needs an operator's token.")
         self._limit_rate(grant.tenant, role)
-        return grant.tenant
+        return grant
 
     def _limit_rate(self, tenant: str, role: Role) -> None:
         """Agents' calls have a bucket of their own, so a flood cannot lock an operator out."""

@@ -1,6 +1,6 @@
 """Turns HTTP requests into operations: admits the caller, reads the input, and shapes errors."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from itertools import chain, groupby
 from typing import Any
 from urllib.parse import unquote
@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from memcoach.client.connection import BUS_ERRORS
 from memcoach.errors import MemcoachError
 from memcoach.server.gateway import bodies, openapi, unknown_fields
-from memcoach.server.gateway.access import Access, Role
+from memcoach.server.gateway.access import Access, Grant
 from memcoach.server.gateway.problems import HttpProblem, outage
 from memcoach.server.gateway.routes import OPERATIONS, Operation
 from memcoach.server.inspector import live_page
@@ -39,7 +39,15 @@ _HEADERS = {
 _TOO_LARGE = f"A body may hold {limits.MESSAGE_BYTES} bytes at most."
 
 
-def build(access: Access, handlers: Mapping[Role, object], health: list[Route]) -> ASGIApp:
+def build(access: Access, handlers: Sequence[object], health: list[Route]) -> ASGIApp:
+    """`handlers` has an instance of each class whose methods `OPERATIONS` names."""
+    owners = {
+        operation.handler: handler
+        for operation in OPERATIONS
+        for handler in handlers
+        if operation.handler in vars(type(handler)).values()
+    }
+
     def fixed(content: bytes | str, media_type: str) -> Endpoint:
         async def endpoint(request: Request) -> Response:
             access.check_origin(request)
@@ -50,7 +58,7 @@ def build(access: Access, handlers: Mapping[Role, object], health: list[Route]) 
     def on_path(operations: dict[str, Operation]) -> Endpoint:
         async def endpoint(request: Request) -> Response:
             operation = operations.get(request.method) or operations["GET"]
-            return await _serve(request, operation, access, handlers[operation.role])
+            return await _serve(request, operation, access, owners[operation.handler])
 
         return endpoint
 
@@ -81,10 +89,10 @@ async def _serve(
         operation.method, operation.path, tracing.from_headers(request.headers)
     ) as span:
         try:
-            tenant = access.admit(request, operation.role)
-            arguments, ignored = await _arguments(request, operation, tenant)
+            grant = access.admit(request, operation.role)
+            arguments, ignored = await _arguments(request, operation, grant)
             if ignored:
-                unknown_fields.log_once(tenant, operation.path, ignored)
+                unknown_fields.log_once(grant.tenant, operation.path, ignored)
             answer = await operation.handler(handler, **arguments)
             if ignored and isinstance(answer, bodies.ToAgent):
                 answer.ignored = ignored
@@ -106,7 +114,7 @@ async def _serve(
 
 
 async def _arguments(
-    request: Request, operation: Operation, tenant: str
+    request: Request, operation: Operation, grant: Grant
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The handler's arguments, and the names of what it has no use for."""
     try:
@@ -117,7 +125,8 @@ async def _arguments(
     body: Any
     body, unknown = await _body(request, kind) if kind else (None, ())
     offered = {
-        "tenant": tenant,
+        "tenant": grant.tenant,
+        "author": grant.name,
         "body": body,
         "unknown": unknown,
         "key": request.headers.get("idempotency-key"),
@@ -125,7 +134,7 @@ async def _arguments(
     }
     if "address" in operation.annotations:
         name = unquote(request.path_params["id"]) if request.path_params else body.id
-        offered["address"] = Address(tenant, session_token(name))
+        offered["address"] = Address(grant.tenant, session_token(name))
     arguments = {name: value for name, value in offered.items() if name in operation.annotations}
     in_query = unknown_fields.of_query(request.query_params, operation.query)
     ignored = unknown_fields.listed(chain(unknown, in_query))

@@ -9,7 +9,7 @@ from memcoach.server.experiments import read_reports
 from memcoach.server.gateway import bodies
 from memcoach.server.gateway.agents import no_such_session
 from memcoach.server.gateway.problems import HttpProblem
-from memcoach.server.store import operator, results, statistics
+from memcoach.server.store import audit, operator, results, statistics
 from memcoach.server.store.sessions import Store
 from memcoach.server.views import Detail, SessionView, view_of
 from memcoach.settings import Settings
@@ -45,10 +45,13 @@ class Operators:
             view.reviews = [record for record in view.reviews if record.through >= reviews_from]
         return view
 
-    async def erase(self, address: Address) -> None:
+    async def erase(self, address: Address, author: str) -> None:
         """Erase a session from Redis and from the stream, even in mid-review."""
         if not await operator.erase_session(self._store, self._stream, address):
             raise no_such_session(address)
+        await audit.record(
+            self._store, address.tenant, author, "forget", session=address.session_id
+        )
 
     async def lift(
         self, tenant: str, experiment: str, effect: float | None, abandoned_after: int

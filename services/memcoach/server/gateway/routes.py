@@ -8,6 +8,7 @@ from msgspec import Struct
 from memcoach.server.gateway import bodies
 from memcoach.server.gateway.access import Role
 from memcoach.server.gateway.agents import Agents
+from memcoach.server.gateway.audit import Audit, AuditQuery
 from memcoach.server.gateway.operators import Operators
 
 
@@ -15,7 +16,7 @@ class Operation(NamedTuple):
     """One route. The handler's signature gives its `body`, its answer, and if it takes a `key`.
 
     It gets the tenant or the session's address first, and the fields of `query` by name. It may
-    also ask for its body's `unknown` fields, and for `client_left`.
+    also ask for its body's `unknown` fields, for `client_left`, and for the `author` of a change.
     """
 
     method: str
@@ -41,5 +42,6 @@ OPERATIONS = (
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),
     Operation("DELETE", "/v1/sessions/{id}", "operator", Operators.erase),
     Operation("GET", "/v1/fleet", "operator", Operators.fleet),
+    Operation("GET", "/v1/audit", "operator", Audit.audit, AuditQuery),
     Operation("GET", "/v1/lift", "operator", Operators.lift, bodies.LiftQuery),
 )

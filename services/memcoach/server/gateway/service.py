@@ -13,6 +13,7 @@ from memcoach.server.bus.stream import Stream
 from memcoach.server.gateway import app
 from memcoach.server.gateway.access import Access
 from memcoach.server.gateway.agents import Agents
+from memcoach.server.gateway.audit import Audit
 from memcoach.server.gateway.bodies import LONGEST_WAIT
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.hosting import http
@@ -34,12 +35,13 @@ async def serve(settings: Settings, host: str, port: int) -> None:
     gaps = Gaps(stream, store, Ingest(bus, stream, store, masker, wake=lambda _: None))
     # It only reads states, so it needs no model, whatever the default policy does.
     reviewer = Reviewer(settings, None, LocalLedger(), StoredRelatives(stream, store, gaps))
-    agents, operators = (
+    handlers = (
         Agents(bus, stream, store, gaps, reviewer, masker),
+        Audit(store),
         Operators(stream, store, masker, settings),
     )
     health = http.health_routes(lambda: jobs.why_not_ready if bus.up else "NATS is unreachable")
-    served = app.build(access, {"agent": agents, "operator": operators}, health)
+    served = app.build(access, handlers, health)
 
     async with AsyncExitStack() as stack:
         signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))

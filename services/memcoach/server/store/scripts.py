@@ -15,7 +15,7 @@ from memcoach.server.store.connect import Client
 
 Argument = str | bytes | int
 
-_WITHOUT_SHARD = ("reserve", "settle", "pause", "outage")
+_WITHOUT_SHARD = ("reserve", "settle", "pause", "outage", "audit")
 _SEQUENCING = ("ingest", "close_gaps")
 
 

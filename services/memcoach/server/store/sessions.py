@@ -69,6 +69,7 @@ class CurrentState(NamedTuple):
 
 class Store:
     def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.client = open_client(settings.redis_url)
         self.scripts = Scripts(self.client)
         # Ingest has its own queue of scripts, so that reviews do not wait behind a large batch.
