@@ -74,6 +74,7 @@ class Review:
         self._answers = any(map(_is_owed_a_verdict, batch))
         self._consulted, self._task = False, ""
         self._exchanges: list[Exchange] = []
+        self._steps_before = state.agent_steps
 
         self._intake = intake = Intake(self._draft, self._rules, context)
         intake.take(batch)
@@ -130,6 +131,8 @@ class Review:
                 state.recap = state.recap or self._rules.recap(record.degraded)
             quiet: Decision = "silent" if by_rules or self._consulted else "skipped"
             record.decision, state.degraded = quiet, record.degraded
+            if record.degraded and state.enrolment:
+                state.count_degraded(record.degraded, state.agent_steps - self._steps_before)
         objections.remind_of_late(self._draft)
         if record.reminder:
             record.decision, state.reminders = "remind", state.reminders + 1

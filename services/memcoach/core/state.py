@@ -135,6 +135,8 @@ class Enrolment(Struct, frozen=True):
     experiment: str
     control: bool
     since: int
+    # Those that its arm was drawn by. A child has none, and a worker of release 1 drops them.
+    weights: dict[str, float] = {}
 
 
 class State(Struct, omit_defaults=True):
@@ -194,6 +196,10 @@ class State(Struct, omit_defaults=True):
     model_calls: int = 0
     cost: float = 0.0
     priced: bool = True
+    # For an experiment's report: the agent steps that the rules answered for the model, by cause,
+    # and whether an operator ever muted the session.
+    degraded_steps: dict[str, int] = {}
+    was_muted: bool = False
 
     @property
     def reminded_at_last_step(self) -> bool:
@@ -204,6 +210,9 @@ class State(Struct, omit_defaults=True):
         self.scope = self.scope or scope
         new = [(key, value) for key, value in labels.items() if key not in self.labels]
         self.labels = self.labels | dict(new[: limits.LABELS - len(self.labels)])
+
+    def count_degraded(self, cause: str, steps: int) -> None:
+        self.degraded_steps[cause] = self.degraded_steps.get(cause, 0) + steps
 
     def lower_budget(self, dollars: float | None) -> None:
         if dollars is not None and (self.budget is None or dollars < self.budget):

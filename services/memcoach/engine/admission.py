@@ -106,7 +106,7 @@ class Admission:
             # A session that the store lost may have run before the experiment began.
             if not arrival.recovered or arrival.time >= self._settings_since:
                 control = state.policy == experiment.control
-                state.enrolment = Enrolment(experiment.name, control, arrival.time)
+                state.enrolment = Enrolment(experiment.name, control, arrival.time, experiment.arms)
 
 
 def _first_start(batch: Sequence[Arrival]) -> tuple[Start, Arrival]:

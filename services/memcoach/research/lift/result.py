@@ -5,7 +5,7 @@ from msgspec import Struct
 from memcoach.core.state import Enrolment, State
 
 
-class Result(Struct, frozen=True):
+class Result(Struct, frozen=True, omit_defaults=True):
     """What an experiment keeps of a session: numbers, and no content. Times are Unix seconds.
 
     It is stored, so a field can only be added. A child's row only adds to its arm's cost.
@@ -25,6 +25,10 @@ class Result(Struct, frozen=True):
     started_at: float
     updated_at: float
     priced: bool = True
+    # Release 1 stored none of these. `degraded` counts steps by cause.
+    weights: dict[str, float] = {}
+    degraded: dict[str, int] = {}
+    muted: bool = False
 
 
 def result_of(state: State, enrolment: Enrolment, updated_at: float) -> Result:
@@ -43,4 +47,7 @@ def result_of(state: State, enrolment: Enrolment, updated_at: float) -> Result:
         priced=state.priced,
         started_at=enrolment.since / 1e6,
         updated_at=updated_at,
+        weights=enrolment.weights,
+        degraded=state.degraded_steps,
+        muted=state.was_muted,
     )
