@@ -33,6 +33,7 @@ def page(report: Report, cases: Sequence[Case], replays: Mapping[Arm, Sequence[R
     templates.filters["percent"] = "{:.2%}".format
     templates.filters["printable"] = printable
     templates.filters["quote"] = lambda text: printable(clip(text, _QUOTE_CHARS))
+    styles = resources.files("memcoach.server.inspector") / "styles"
     return templates.get_template("page.html").render(
         report=report,
         sections=sections(report),
@@ -40,7 +41,7 @@ def page(report: Report, cases: Sequence[Case], replays: Mapping[Arm, Sequence[R
         most_quoted=_MOST_QUOTED,
         kinds=MISTAKES,
         has_ground_truth=any(case.run.expected is not None for case in cases),
-        base_style=resources.files("memcoach.server.inspector")
-        .joinpath("page.css")
-        .read_text("utf-8"),
+        base_style="".join(
+            styles.joinpath(f"{name}.css").read_text("utf-8") for name in ("base", "frame", "fleet")
+        ),
     )
