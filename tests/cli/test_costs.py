@@ -53,7 +53,7 @@ def test_a_benchmarks_cost_is_unknown(tmp_path):
     harbor_trial(tmp_path / "a", "task", 0.0)
     harbor_trial(tmp_path / "b", "task", 1.0, coached=True, agent_result={"metadata": metadata})
     printed = said("lift", tmp_path / "a", tmp_path / "b")
-    assert (printed.count("$0.0000"), printed.count("unknown")) == (1, 1)
+    assert (printed.count("$0.00"), printed.count("unknown")) == (1, 1)
 
 
 @pytest.mark.slow

@@ -40,7 +40,8 @@ def test_replay_says_why_a_vet_was_skipped(file, model, capsys):
     model.script = lambda asked: "No opinion." if shop.proposed(asked) else None
     replay([file], model=MODEL, policy="fleet")
     assert (
-        "0 objections (among the warnings), 2 skipped (model_invalid)." in capsys.readouterr().out
+        "0 objections (among the warnings), 2 skipped (the answer had no usable call)."
+        in capsys.readouterr().out
     )
 
 

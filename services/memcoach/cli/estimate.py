@@ -14,6 +14,7 @@ from memcoach.engine.models.prices import Prices
 from memcoach.settings import Settings
 from memcoach.trajectories.run import Run
 from memcoach.wire.messages import Start
+from memcoach.wire.numbers import money
 from memcoach.wire.subjects import DEFAULT_TENANT
 
 # Code and JSON are denser than prose. The answer's length includes some thinking.
@@ -31,10 +32,10 @@ class Estimate(NamedTuple):
     warning: str | None
 
     def __str__(self) -> str:
-        money = "cost unknown" if self.cost is None else f"${self.cost:,.2f}"
+        cost = "cost unknown" if self.cost is None else money(self.cost)
         vets = f" ({self.vets:,} for vets)" if self.vets else ""
         return (
-            f"{self.calls:,} model calls{vets}, {self.tokens:,} input tokens, {money}. It assumes"
+            f"{self.calls:,} model calls{vets}, {self.tokens:,} input tokens, {cost}. It assumes"
             f" an empty bank and {self.output_a_call} output tokens a call."
             f" {self.warning or ''}"
         ).rstrip()

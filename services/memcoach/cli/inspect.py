@@ -11,13 +11,15 @@ from rich.table import Table
 from typer import Argument, Option
 
 from memcoach.cli import options
-from memcoach.cli.terminal import money, out, plain, print_json, row
+from memcoach.cli.terminal import out, plain, print_json, row
 from memcoach.cli.vets import vet_row
 from memcoach.core.log import Record, VetRecord
 from memcoach.core.recap import counted
 from memcoach.errors import ConnectError, MemcoachError, StoreError
 from memcoach.server.views import Detail, view_of
 from memcoach.settings import Settings, load_settings
+from memcoach.wire.causes import in_words
+from memcoach.wire.numbers import money
 from memcoach.wire.subjects import DEFAULT_TENANT, Address, tenant_token
 from memcoach.wire.text import one_line
 
@@ -49,7 +51,7 @@ def sessions(
             print_json(asdict(item))
         else:
             cells = (item.session, item.policy, item.state, item.steps, item.answered, item.entries)
-            cost = money(item.cost, 2, priced=item.priced)
+            cost = money(item.cost, priced=item.priced)
             more = (cost, timedelta(seconds=round(item.idle_seconds)))
             table.add_row(*(plain(str(cell)) for cell in (*cells, *more)))
     if not json:
@@ -159,7 +161,7 @@ def _print_detail(address: Address, detail: Detail) -> None:
         "finished" if state.finished else "open",
     ]
     if state.model_calls:
-        cost = ("" if state.priced else "cost ") + money(state.cost, 4, priced=state.priced)
+        cost = ("" if state.priced else "cost ") + money(state.cost, priced=state.priced)
         facts += [counted(state.model_calls, "model call"), cost]
     row("session", plain(", ".join(facts)))
     if detail.start.replayed:
@@ -200,7 +202,7 @@ def _print_log(records: Sequence[Record]) -> None:
             _print_vet(vet, shown, unvetted)
         for id, cause in record.unvetted.items():
             if id not in logged:
-                row("vet", plain(f"the agent went ahead without one ({cause})", "dim"))
+                row("vet", plain(f"the agent went ahead without one ({in_words(cause)})", "dim"))
         if record.decision != "skipped" or record.edits or record.refused or record.withheld:
             _print_review(record)
 
@@ -210,7 +212,7 @@ def _print_vet(vet: VetRecord, shown: Set[str], unvetted: Mapping[str, str]) -> 
     if any(objection.id in shown for objection in vet.objections):
         note += ", held"
     elif vet.id in unvetted:
-        note += f", but the agent had gone ahead ({unvetted[vet.id]})"
+        note += f", but the agent had gone ahead ({in_words(unvetted[vet.id])})"
     vet_row(vet.calls, vet.objections, vet.skipped, vet.seconds, note)
 
 
@@ -219,7 +221,7 @@ def _print_review(record: Record) -> None:
         record.decision if record.decision != "skipped" else "",
         counted(len(record.edits), "edit") if record.edits else "",
         f"on {', '.join(record.triggers)}" if record.triggers else "",
-        f"degraded: {record.degraded} {record.detail}" if record.degraded else "",
+        f"degraded: {in_words(record.degraded)}. {record.detail}" if record.degraded else "",
         *(f"refused {item.tool}: {item.reason}" for item in record.refused),
         *(f"withheld a reminder: {item.reason}" for item in record.withheld),
         *(f"left out steps {first} to {last}" for first, last in record.omitted),

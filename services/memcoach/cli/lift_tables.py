@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from rich.padding import Padding
 from rich.table import Column, Table
 
-from memcoach.cli.terminal import money, out, plain
+from memcoach.cli.terminal import out, plain
 from memcoach.core.recap import counted
 from memcoach.research.lift.report import Benchmark, Comparison, Estimate, Paired, Report
+from memcoach.wire.numbers import money
 
 _NONE = "-"
 _COLOURS = {"better": "green", "worse": "red"}
@@ -27,7 +28,7 @@ def print_report(report: Report) -> None:
                 _estimate(arm.success, share=share),
                 "control" if arm.control else _difference(arm.comparison, share=share),
                 _number(arm.steps, "{:.1f}"),
-                money(arm.cost_per_session or 0, 4, priced=arm.priced) if arm.sessions else _NONE,
+                money(arm.cost_per_session or 0, priced=arm.priced) if arm.sessions else _NONE,
             )
             for arm in report.arms
         ),
@@ -40,7 +41,7 @@ def print_report(report: Report) -> None:
                 *(f"{n:,}" for n in (arm.scored, arm.unscored, arm.abandoned, arm.running)),
                 _number(arm.success_if_scored, "{:.1%}" if share else "{:.3g}"),
                 _number(arm.reminders, "{:.1f}"),
-                money(arm.cost, 2, priced=arm.priced),
+                money(arm.cost, priced=arm.priced),
             )
             for arm in report.arms
         ),
@@ -93,7 +94,7 @@ def print_benchmark(benchmark: Benchmark) -> None:
                 side.crashed,
                 f"{side.steps:.1f}",
                 f"{side.reminders:.1f}",
-                money(side.cost, 4, priced=side.priced),
+                money(side.cost, priced=side.priced),
                 ahead,
             )
             for whole in benchmark.rows[-1:]

@@ -26,6 +26,7 @@ from memcoach.server.views import Recorder
 from memcoach.settings import Settings, load_settings
 from memcoach.trajectories import read_runs, read_tools
 from memcoach.trajectories.run import Run
+from memcoach.wire.causes import in_words
 from memcoach.wire.messages import Start, Step
 from memcoach.wire.scrub import name, scrub
 from memcoach.wire.secrets import Masker
@@ -200,7 +201,7 @@ def _print_timeline(job: _Job, answered: Answered, masker: Masker) -> None:
         _print_warnings(answered)
         _print_step(answered.number, scrub(answered.step, masker)[0], width)
     if answered.verdict.degraded:
-        row("degraded", plain(answered.verdict.degraded, "dim"))
+        row("degraded", plain(in_words(answered.verdict.degraded), "dim"))
     if answered.reminder:
         row("reminder", plain(answered.reminder.text, "yellow"), "yellow")
 

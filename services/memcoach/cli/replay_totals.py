@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from memcoach.cli.terminal import spending
 from memcoach.client.feed import Answered
 from memcoach.core.recap import counted
+from memcoach.wire.causes import in_words
 
 
 @dataclass
@@ -24,11 +25,11 @@ class Totals:
             warning=len(answered.warnings),
         )
         if cause := answered.verdict.degraded:
-            self.degraded[cause] += 1
+            self.degraded[in_words(cause)] += 1
         if wait := answered.wait:
             self.counts.update(vet=1, objection=len(wait.answer.objections))
             if cause := wait.answer.skipped:
-                self.skipped[cause] += 1
+                self.skipped[in_words(cause)] += 1
 
     def __str__(self) -> str:
         parts = [counted(self.runs, "run"), *self._counted("step", "reminder", "warning")]

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from memcoach.wire.numbers import money
 from memcoach.wire.text import printable
 
 out = Console(highlight=False)
@@ -20,18 +21,10 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def money(dollars: float, places: int, *, priced: bool) -> str:
-    """Unless `priced`, the amount leaves out calls whose cost is unknown."""
-    amount = f"${dollars:,.{places}f}"
-    if priced:
-        return amount
-    return f"{amount} + unknown" if dollars else "unknown"
-
-
 def spending(dollars: float, *, priced: bool) -> list[str]:
     """What a command's last line says of its cost, if there was any."""
     if dollars:
-        return [f"{money(dollars, 4, priced=priced)} spent"]
+        return [f"{money(dollars, priced=priced)} spent"]
     return [] if priced else ["cost unknown"]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from memcoach.cli.terminal import plain, row
+from memcoach.wire.causes import in_words
 from memcoach.wire.messages import Objection
 from memcoach.wire.text import one_line
 
@@ -15,7 +16,9 @@ def vet_row(
     note: str = "",
 ) -> None:
     """`calls` is empty for a claim to be done."""
-    outcome = f"skipped ({skipped})" if skipped else "objected" if objections else "passed"
+    outcome = (
+        f"skipped ({in_words(skipped)})" if skipped else "objected" if objections else "passed"
+    )
     subject = one_line("; ".join(calls), 200) or "the claim to be done"
     row("vet", plain(f"{outcome} in {seconds:.1f} s{note}: {subject}", "dim"))
     # One objection can hold several calls.

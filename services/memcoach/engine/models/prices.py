@@ -8,6 +8,7 @@ from memcoach.core.chat import Request, Usage
 from memcoach.engine.models.usage import most_input
 from memcoach.errors import ConfigError, missing_extra
 from memcoach.settings import Price, Settings
+from memcoach.wire.numbers import money
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +57,8 @@ class Prices:
         if budget >= high:
             return None
         return (
-            f"A budget of {_dollars(budget)} may admit no call to {self._name}, as each reserves"
-            f" {_dollars(low)} to {_dollars(high)} while it runs. Raise the budget, or lower"
+            f"A budget of {money(budget)} may admit no call to {self._name}, as each reserves"
+            f" {money(low)} to {money(high)} while it runs. Raise the budget, or lower"
             f" `max_tokens` from {self._max_tokens}."
         )
 
@@ -94,7 +95,3 @@ class Prices:
         if own and own.cache_write is not None and own.cache_write < own.input:
             return self.cost(Usage(input=tokens, output=self._max_tokens))
         return self.cost(Usage(cache_write=tokens, output=self._max_tokens))
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.01 else f"${amount:.2g}"

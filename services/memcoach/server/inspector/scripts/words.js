@@ -1,8 +1,14 @@
-// How numbers are written.
+// How numbers are written. The commands write them alike, with `wire/numbers.py`.
 
+const LEAST_DOLLARS = 0.0001;
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
 export const numeral = (value) => whole.format(value);
+
+export function fixed(value, places, signDisplay = "negative") {
+  const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
+  return Number(value.toFixed(places)).toLocaleString("en", { ...digits, signDisplay });
+}
 
 export const counted = (count, noun) => `${numeral(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -16,8 +22,9 @@ export const stepName = (number) => (number > 0 ? `step ${number}` : "the task")
 // Unless `priced`, the amount leaves out calls whose cost is unknown.
 export function dollars(amount, priced = true) {
   if (!priced) return amount ? `${dollars(amount)} + unknown` : "unknown";
+  if (amount > 0 && amount < LEAST_DOLLARS) return `<${dollars(LEAST_DOLLARS)}`;
   // One review can cost less than a cent.
-  return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
+  return `$${fixed(amount, amount > 0 && amount < 0.1 ? 4 : 2)}`;
 }
 
 export function percent(part, all) {
