@@ -24,3 +24,8 @@ PLACED_BYTES = 100_000
 
 # How many of a session's latest writers and idempotency keys are remembered.
 IDENTITIES = 1_000
+
+# A recall's query, the passages that it may ask for, and a brief.
+QUERY_CHARS = 2_000
+PASSAGES = 50
+BRIEF_CHARS = 50_000
