@@ -33,3 +33,18 @@ def assert_shown_as_text(page, fields):
     text = page.locator("#app").text_content()
     assert [field for field in fields if markup(field) not in text] == []
     assert page.locator("#app img, #app script, [onerror]").count() == 0
+
+
+def assert_fits_a_phone(page):
+    """All that the page says on a desktop it says on a phone too, and nothing scrolls sideways."""
+    said = """() => [...document.querySelectorAll("nav, tbody, .legend, .facts")]
+        .map((part) => part.innerText.replace(/\\s/g, ""))"""
+    too_wide = """() => [document.documentElement, ...document.querySelectorAll("#app *")]
+        .filter((node) => node.scrollWidth > node.clientWidth + 1)
+        .filter((node) => !node.parentElement || getComputedStyle(node).overflowX === "auto")
+        .map((node) => node.cloneNode().outerHTML)"""
+    desktop, wide = page.viewport_size, page.evaluate(said)
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate(said) == wide
+    assert page.evaluate(too_wide) == []
+    page.set_viewport_size(desktop)

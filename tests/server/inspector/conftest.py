@@ -1,9 +1,15 @@
 import pytest
 from playwright.sync_api import expect
 
+import memcoach
 from tests.server.inspector.browser import CHROMIUM, chromium
+from tests.server.inspector.team import Team, token_of
 
 expect.set_options(timeout=20_000)
+
+TENANTS = [f"pages-{number}" for number in range(40)]
+ROLES = ("agent", "operator")
+_unused_tenants = iter(TENANTS)
 
 
 # Not for the whole run: Playwright holds this thread's event loop, which async tests need.
@@ -36,3 +42,25 @@ def page(browser, requests):
         page.on("console", logged)
         yield page
     assert faults == []
+
+
+@pytest.fixture
+def poll(page):
+    """Brings on the page's next poll, by moving its clock."""
+    page.clock.install()
+    return lambda: page.clock.fast_forward(2_000)
+
+
+@pytest.fixture(scope="session")
+def teams_gateway(shared):
+    tokens = (f"{name}:{role}:{token_of(name, role)}" for name in TENANTS for role in ROLES)
+    gateway = shared.add_gateway(MEMCOACH_TOKENS=",".join(tokens))
+    yield gateway
+    assert "Traceback" not in gateway.log.read_text()
+
+
+@pytest.fixture
+def team(page, shared, teams_gateway):
+    name = next(_unused_tenants)
+    with memcoach.connect_sync(shared.url, tenant=name, required=True) as coach:
+        yield Team(name, teams_gateway.url, coach, page)

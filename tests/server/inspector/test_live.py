@@ -1,57 +1,18 @@
 """The page on a real gateway, with a worker, NATS, Redis and the loopback model behind it."""
 
-import secrets
-
 import pytest
 from playwright.sync_api import expect
 
-import memcoach
 from memcoach import Call
 from tests.rig import shop
-from tests.rig.servers import Deployment, Lab
-from tests.rig.waiting import LONG, MODEL
+from tests.rig.waiting import LONG
 from tests.server.inspector.browser import assert_shown_as_text, markup
+from tests.server.inspector.team import FAILURE, step, token_of
 
 pytestmark = pytest.mark.platform
 
-OPERATOR, AGENT = secrets.token_hex(16), secrets.token_hex(16)
-FAILURE = Call("bash", {"command": "make"}, "cc main.c\n" * 9 + "error: stale cache", failed=True)
 
-
-@pytest.fixture(scope="module")
-def deployment(browser, tmp_path_factory, model_server):
-    with Lab(tmp_path_factory.mktemp("inspector")) as lab:
-        deployment = Deployment(
-            lab, MEMCOACH_MODEL=MODEL, MEMCOACH_POLICY="rules", **model_server.variables
-        )
-        deployment.add_workers()
-        yield deployment
-
-
-@pytest.fixture(scope="module")
-def gateway(deployment):
-    return deployment.add_gateway()
-
-
-@pytest.fixture(scope="module")
-def coach(deployment):
-    with memcoach.connect_sync(deployment.url, required=True) as coach:
-        yield coach
-
-
-@pytest.fixture
-def poll(page):
-    """Brings on the page's next poll, by moving its clock."""
-    page.clock.install()
-    return lambda: page.clock.fast_forward(2_000)
-
-
-def step(session, **fields):
-    session.step(**fields)
-    return session.reminder(wait=LONG)
-
-
-def test_a_models_reminder_is_traced_to_its_evidence(page, requests, gateway, coach, model):
+def test_a_models_reminder_is_traced_to_its_evidence(page, requests, team, model):
     name = markup("session") + " ../a.b?c#d%2F é"
     fact = {"content": markup("entry"), "source": "tool", "step": 1, "quote": markup("result")}
     answers = [
@@ -60,13 +21,13 @@ def test_a_models_reminder_is_traced_to_its_evidence(page, requests, gateway, co
         [("remind", {"text": markup("withheld")})],
     ]
     model.script = lambda _: answers.pop(0)
-    with coach.session(name, markup("task"), policy="fleet") as session:
+    with team.coach.session(name, markup("task"), policy="fleet") as session:
         session.reminder(wait=LONG)
         call = Call(markup("tool"), {"path": markup("argument")}, markup("result"))
         assert step(session, agent=markup("agent"), calls=[call], review=True)
         step(session, user=markup("user"), review=True)
 
-    page.goto(gateway.url)
+    team.open()
     page.get_by_role("link", name=name).click()
     expect(page.locator("h1")).to_have_text(name)
     fields = "task status entry said withheld agent tool argument result user"
@@ -80,15 +41,15 @@ def test_a_models_reminder_is_traced_to_its_evidence(page, requests, gateway, co
     expect(page.locator("#entry-k1")).to_be_visible()
     page.locator("#review-0").get_by_role("link", name="Bank then").click()
     expect(page.locator("#entry-k1")).to_have_count(0)
-    assert [url for url in requests if not url.startswith(gateway.url)] == []
+    assert [url for url in requests if not url.startswith(team.url)] == []
 
 
-def test_an_update_keeps_scroll_selection_focus_and_folds(page, poll, requests, gateway, coach):
-    with coach.session("growing", "Build it.") as session:
+def test_an_update_keeps_scroll_selection_focus_and_folds(page, poll, requests, team):
+    with team.coach.session("growing", "Build it.") as session:
         for number in range(1, 41):
             session.step(agent=f"Reply {number}.", calls=[FAILURE] * (number == 20))
         session.reminder(wait=LONG)
-        page.goto(f"{gateway.url}/#session=growing")
+        team.open("session=growing")
         fold = page.locator("#step-20 summary")
         fold.click()
         page.get_by_text("Reply 20.").evaluate("node => getSelection().selectAllChildren(node)")
@@ -108,34 +69,34 @@ def test_an_update_keeps_scroll_selection_focus_and_folds(page, poll, requests, 
     expect(page.locator("#step-20 details")).to_have_attribute("open", "")
     expect(fold).to_be_focused()
     assert page.evaluate("[scrollY, String(getSelection())]") == [position, "Reply 20."]
-    assert f"{gateway.url}/v1/sessions/growing?after=40&reviews_from=40" in requests
-    whole, rest = (
-        page.request.get(f"{gateway.url}/v1/sessions/growing?reviews_from={step}").json()["reviews"]
-        for step in (0, 41)
-    )
+    assert f"{team.url}/v1/sessions/growing?after=40&reviews_from=40" in requests
+    whole, rest = (team.get(f"sessions/growing?reviews_from={step}")["reviews"] for step in (0, 41))
     # The second review is of the receipt. It changes a badge, and is not drawn itself.
     assert [review["through"] for review in rest] == [41, 41, 42]
     expect(page.locator("[id^=review-]")).to_have_count(len(whole) - 1)
-    assert [url for url in requests if "growing" in url and "reviews_from" not in url] == []
+    assert [url for url in requests if "after=" in url and "reviews_from" not in url] == []
 
     # As if the log had been cut past the page's last review.
     def cut(route):
         route.fulfill(json=route.fetch().json() | {"reviews": []})
 
     page.route("**/*reviews_from=42", cut)
-    with page.expect_request(f"{gateway.url}/v1/sessions/growing?after=42"):
+    with page.expect_request(f"{team.url}/v1/sessions/growing?after=42"):
         poll()
     page.unroute_all(behavior="wait")
 
 
-def test_the_fleet_is_counted_searched_and_reordered_under_the_focus(page, poll, gateway, coach):
-    with coach.session("crawl-a", "Go.") as first, coach.session("crawl-b", "Go.") as second:
+def test_the_fleet_is_counted_searched_and_reordered_under_the_focus(page, poll, team):
+    with (
+        team.coach.session("crawl-a", "Go.") as first,
+        team.coach.session("crawl-b", "Go.") as second,
+    ):
         step(first, agent="One.")
         step(second, agent="One.")
-        page.goto(gateway.url)
-        fleet = page.request.get(f"{gateway.url}/v1/fleet").json()
+        team.open()
+        fleet = team.get("fleet")
         steps = sum(hour["steps"] for hour in fleet["hours"])
-        assert steps >= 2
+        assert steps == 2
         for name, value in {"Live sessions": fleet["live"], "Steps": steps}.items():
             figure = page.get_by_role("group", name=name).locator("strong")
             expect(figure).to_have_text(str(value))
@@ -156,10 +117,10 @@ def test_the_fleet_is_counted_searched_and_reordered_under_the_focus(page, poll,
     expect(page.get_by_role("searchbox")).to_have_value("crawl-")
 
 
-def test_an_outage_keeps_the_page_and_an_erasure_clears_it(page, poll, gateway, coach):
-    with coach.session("brief", "A private task.") as session:
+def test_an_outage_keeps_the_page_and_an_erasure_clears_it(page, poll, team):
+    with team.coach.session("brief", "A private task.") as session:
         session.reminder(wait=LONG)
-    page.goto(f"{gateway.url}/#session=brief")
+    team.open("session=brief")
     task = page.get_by_text("A private task.")
     expect(task).to_be_visible()
 
@@ -169,46 +130,46 @@ def test_an_outage_keeps_the_page_and_an_erasure_clears_it(page, poll, gateway, 
     expect(task).to_be_visible()
 
     page.context.set_offline(False)
-    assert page.request.delete(f"{gateway.url}/v1/sessions/brief").ok
+    assert team.call("DELETE", "sessions/brief").ok
     poll()
     expect(task).to_have_count(0)
-    problem = page.request.get(f"{gateway.url}/v1/sessions/brief").json()
+    problem = team.get("sessions/brief")
     expect(page.get_by_role("alert")).to_contain_text(problem["detail"])
 
 
-def test_only_an_operators_token_opens_a_guarded_gateway(page, requests, deployment):
-    guarded = deployment.add_gateway(MEMCOACH_TOKENS=f"acme:operator:{OPERATOR},acme:agent:{AGENT}")
-    page.goto(guarded.url)
+def test_only_an_operators_token_opens_a_guarded_gateway(page, requests, team):
+    operator = token_of(team.name, "operator")
+    page.goto(team.url)
     prompt = page.get_by_label("Operator's token")
     for token, answer in (
         ("no-such-token-at-all", "That token was not accepted."),
-        (AGENT, "An operator's token is needed."),
-        (OPERATOR, "No sessions yet."),
+        (token_of(team.name, "agent"), "An operator's token is needed."),
+        (operator, "No sessions yet."),
     ):
         prompt.fill(token)
         prompt.press("Enter")
         expect(page.locator("main")).to_contain_text(answer)
 
     page.reload()
-    expect(page.get_by_text("tenant acme")).to_be_visible()
-    assert [url for url in (*requests, page.url) if OPERATOR in url] == []
+    expect(page.get_by_text(f"tenant {team.name}")).to_be_visible()
+    assert [url for url in (*requests, page.url) if operator in url] == []
     assert page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
 
-    page.get_by_role("button", name="Forget token").click()
+    page.get_by_role("button", name="Sign out").click()
     expect(prompt).to_be_visible()
     assert page.evaluate("sessionStorage.length") == 0
 
 
-def test_a_held_call_and_a_passed_one_stand_at_their_places(page, gateway, coach, model):
+def test_a_held_call_and_a_passed_one_stand_at_their_places(page, team, model):
     model.script = shop.judge
-    with coach.session("refund", shop.TASK, tools=shop.TOOLS, policy="fleet") as session:
+    with team.coach.session("refund", shop.TASK, tools=shop.TOOLS, policy="fleet") as session:
         step(session, calls=[shop.LOOKUP])
         warning = session.vet("refund", shop.WRONG, wait=LONG)
         step(session, calls=[Call("refund", shop.WRONG, warning.text, held=True)])
         assert session.vet("refund", shop.RIGHT, wait=LONG) is None
         step(session, calls=[Call("refund", shop.RIGHT, "refunded")])
 
-    page.goto(gateway.url)
+    team.open()
     page.get_by_role("link", name="refund").click()
     held, passed = (page.locator(f".vet:has(+ #step-{number})") for number in (2, 3))
     expect(held.locator(".badge")).to_have_text(["objected", "held"])

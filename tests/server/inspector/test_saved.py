@@ -32,6 +32,8 @@ def document(reviews=(), timeline=None, snapshot=EMPTY, **fields):
         "cues": [],
         "waiting": None,
         "recap": None,
+        "reminders": sum(bool(record.reminder) for record in reviews),
+        "warnings": 0,
         "model_calls": 0,
         "cost": 0.0,
         "snapshot": snapshot,
@@ -173,7 +175,7 @@ def test_each_reminder_and_cue_has_its_fate(page, show):
         reminding(5, shown=["r3"]),
     ]
     running = document(reviews, waiting=reviews[-1].reminder, cues=[cues[0], cues[3]])
-    show(running, document(reviews, finished=True))
+    show(running, running | {"finished": True})
 
     page.get_by_role("link", name="run", exact=True).click()
     fates = {"r1": "shown", "r2": "expired", "r3": "shown", "r4": "replaced", "r5": "waiting"}
@@ -183,9 +185,10 @@ def test_each_reminder_and_cue_has_its_fate(page, show):
     expect(page.locator("[data-fate=withheld]")).to_contain_text("Never sent: it cites nothing.")
     expect(page.locator(".facts")).to_contain_text("2 of 5")
 
-    page.get_by_role("link", name="All sessions").click()
+    page.get_by_role("link", name="Sessions").click()
     page.get_by_role("link", name="run (2)").click()
-    expect(page.locator("#said-r5 .badge")).to_have_text("ended")
+    for name in ("r5", "c3"):
+        expect(page.locator(f"#said-{name} header")).to_contain_text("endedThe session ended first")
 
 
 @pytest.mark.parametrize("width", [1200, 360])

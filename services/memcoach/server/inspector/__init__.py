@@ -14,11 +14,11 @@ from string import Template
 
 import msgspec
 
-__all__ = ["live_page", "saved_page"]
+__all__ = ["live_page", "saved_page", "style"]
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./]+\.js)";\n', re.M)
 _EXPORT = re.compile(r"^export ", re.M)
-_STYLES = ("base", "frame", "fleet", "lift", "session")
+_STYLES = ("base", "frame", "table", "fleet", "lift", "session")
 
 
 @cache
@@ -34,16 +34,19 @@ def saved_page(sessions: Sequence[object]) -> str:
     return _page(connect="'none'", saved=saved)
 
 
+def style() -> str:
+    return "".join(_read(f"styles/{name}.css") for name in _STYLES)
+
+
 def _page(*, connect: str, saved: str) -> str:
-    style = "".join(_read(f"styles/{name}.css") for name in _STYLES)
     script = _bundle("scripts/main.js", set())
     policy = (
-        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style())}; "
         f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'; "
         "require-trusted-types-for 'script'; trusted-types 'none'"
     )
     page = Template(_read("page.html"))
-    return page.substitute(policy=policy, style=style, script=script, saved=saved)
+    return page.substitute(policy=policy, style=style(), script=script, saved=saved)
 
 
 def _bundle(name: str, included: set[str]) -> str:

@@ -60,11 +60,14 @@ function inUse(node) {
   return node.contains(document.activeElement) || node.contains(getSelection().anchorNode);
 }
 
-/** Opens the folds around an element, or around the quote marked in it, and goes there. */
+/**
+ * Opens the folds around an element, or around the quote marked in it, and goes there. Says whether
+ * there is such an element.
+ */
 export function reveal(id) {
   document.querySelector("[data-revealed]")?.removeAttribute("data-revealed");
   const target = document.getElementById(id);
-  if (!target) return;
+  if (!target) return false;
   const quote = target.querySelector("mark");
   const spot = quote ?? target;
   for (let node = spot; node; node = node.parentElement) {
@@ -77,4 +80,5 @@ export function reveal(id) {
   const panel = target.closest(".panel");
   if (panel) panel.scrollTop = target === panel ? 0 : target.offsetTop - panel.clientHeight / 3;
   else spot.scrollIntoView({ block: quote ? "center" : "nearest" });
+  return true;
 }

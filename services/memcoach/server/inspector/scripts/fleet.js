@@ -1,10 +1,18 @@
 // The fleet page: a tenant's figures and its sessions. A saved file has only the sessions.
 
 import { h } from "./dom.js";
+import { get } from "./gateway.js";
 import { amendRoute, href } from "./route.js";
-import { MOST_LISTED } from "./sources.js";
+import { table } from "./table.js";
 import { badge } from "./text.js";
 import { counted, dollars, duration, numeral, percent, total } from "./words.js";
+
+const MOST_LISTED = 100;
+
+export async function loadFleet({ q }) {
+  const [fleet, list] = await Promise.all([get("fleet"), get("sessions", { q, limit: MOST_LISTED })]);
+  return { fleet, ...list };
+}
 
 export function fleetPage({ fleet, sessions }, route) {
   return h(
@@ -105,49 +113,26 @@ function hourlyBars(hours, field, write) {
 }
 
 function sessionTable(sessions, live) {
-  const heading = (cell, name) => h(cell, { scope: "col" }, name);
-  return h(
-    "table",
-    h(
-      "thead",
-      h(
-        "tr",
-        heading("th", "Session"),
-        heading("th", "State"),
-        heading("th.minor", "Policy"),
-        heading("th.amount", "Steps"),
-        heading("th.amount.minor", "Entries"),
-        heading("th.amount.minor", "Reminders"),
-        heading("th.amount.minor", "Cost"),
-        live && heading("th.amount", "Idle"),
-      ),
-    ),
-    h(
-      "tbody",
-      sessions.map((session) => sessionRow(session, live)),
-    ),
-  );
+  const count = (name, field) => ({ name, kind: "amount", cell: (row) => numeral(row[field]) });
+  const columns = [
+    { name: "Session", cell: ({ session }) => h("a", { href: href({ session }) }, session) },
+    { name: "State", kind: "wide", cell: stateCell },
+    { name: "Policy", cell: (row) => row.policy },
+    count("Steps", "steps"),
+    count("Entries", "entries"),
+    count("Reminders", "reminders"),
+    { name: "Cost", kind: "amount", cell: (row) => dollars(row.cost, row.priced) },
+    live && { name: "Idle", kind: "amount", cell: (row) => duration(row.idle_seconds) },
+  ];
+  return table(columns, sessions, (row) => row.session);
 }
 
-function sessionRow({ session, state, degraded, steps, answered, ...row }, live) {
+function stateCell({ state, replayed, degraded, steps, answered }) {
   return h(
-    "tr",
-    { key: session },
-    h("th", { scope: "row" }, h("a", { href: href({ session }) }, session)),
-    h(
-      "td",
-      h(
-        "p.flags",
-        badge(state),
-        degraded && badge(degraded, "failed"),
-        steps > answered && h("span.faint", `${numeral(steps - answered)} to review`),
-      ),
-    ),
-    h("td.minor", row.policy),
-    h("td.amount", numeral(steps)),
-    h("td.amount.minor", numeral(row.entries)),
-    h("td.amount.minor", numeral(row.reminders)),
-    h("td.amount.minor", dollars(row.cost, row.priced)),
-    live && h("td.amount", duration(row.idle_seconds)),
+    "p.flags",
+    badge(state),
+    replayed && badge("replay", "shadow"),
+    degraded && badge(degraded, "failed"),
+    steps > answered && h("span.faint", `${numeral(steps - answered)} to review`),
   );
 }

@@ -1,39 +1,49 @@
 // What surrounds a page, or stands in for it: the top bar, the token prompt, and errors.
 
 import { h } from "./dom.js";
-import { href } from "./route.js";
+import { storedToken } from "./gateway.js";
+import { PAGES, pageOf } from "./pages.js";
+import { href, listHref } from "./route.js";
 
 export const isRefusal = (problem) => problem?.status === 401 || problem?.status === 403;
 
-export function topBar({ source, data, problem, useToken }) {
-  const tenant = (data?.session ?? data?.fleet ?? data?.lift)?.tenant;
-  const state = freshness(source, data, problem);
+export function topBar({ file, route, data, problem, useToken }) {
+  const tenant = (data?.fleet ?? data)?.tenant;
+  const state = freshness(file, data, problem);
   return h(
     "nav",
-    h(source.single ? "span.brand" : "a.brand", { href: !source.single && href({}) }, "memcoach"),
-    source.live && tenant && h("span.faint", `tenant ${tenant}`),
-    (data?.session || data?.lift) && !source.single && h("a", { href: href({}) }, "All sessions"),
-    data?.fleet && h("a", { href: href({ page: "lift" }) }, "Experiments"),
+    file?.onlySession ? h("span.brand", "memcoach") : h("a.brand", { href: href({}) }, "memcoach"),
+    !file && tenant && h("span.faint", `tenant ${tenant}`),
+    !file?.onlySession && !isRefusal(problem) && tabs(file ? [PAGES[0]] : PAGES, route),
     h("span.pulse", { role: "status", "data-state": state }, state),
-    source.token && data && h("button", { onclick: () => useToken(null) }, "Forget token"),
+    !file && storedToken() && data && h("button", { onclick: () => useToken(null) }, "Sign out"),
   );
 }
 
-function freshness(source, data, problem) {
-  if (!source.live) return "Saved";
+function tabs(pages, route) {
+  function link(page) {
+    const current = page === pageOf(route);
+    // From elsewhere, the list comes back as it was left.
+    const target = page.name || current ? href({ page: page.name }) : listHref();
+    return h("a", { href: target, "aria-current": current && "page" }, page.tab);
+  }
+  return h("div.tabs", pages.filter((page) => page.tab).map(link));
+}
+
+function freshness(file, data, problem) {
+  if (file) return "Saved";
   if (isRefusal(problem)) return "Signed out";
   if (problem) return "Not updating";
   return data ? "Live" : "Loading";
 }
 
 /** Stands in for a page that has no data. */
-export function placeholder({ source, problem, useToken }) {
-  if (isRefusal(problem)) return tokenPrompt(problem, source.token, useToken);
+export function placeholder({ problem, useToken }) {
+  if (isRefusal(problem)) return tokenPrompt(problem, storedToken(), useToken);
   if (!problem) return h("main.alone", h("p.blank", "Loading…"));
   return h(
     "main.alone",
     h("div", { role: "alert" }, h("h1", problem.title), h("p", problem.message)),
-    h("a", { href: href({}) }, "All sessions"),
   );
 }
 

@@ -1,27 +1,28 @@
 // The loop: read the route, load its data, draw it, and on a gateway do so again.
 
 import { patch, reveal } from "./dom.js";
-import { fleetPage } from "./fleet.js";
 import { isRefusal, placeholder, staleNotice, topBar } from "./frame.js";
-import { liftPage } from "./lift.js";
-import { watchRoute } from "./route.js";
-import { sessionPage } from "./session/page.js";
-import { Gateway, SavedFile, parseJson } from "./sources.js";
+import { parseJson, storeToken } from "./gateway.js";
+import { pageOf } from "./pages.js";
+import { queryOf, returnToPlace, watchRoute } from "./route.js";
+import { SavedFile } from "./saved.js";
 
 const POLL_MS = 2_000;
-// The experiments page polls less often, as each request reads every result of the experiment.
-const LIFT_POLL_MS = 30_000;
 const SLOWEST_POLL_MS = 16_000;
 const TYPING_MS = 150;
+// A change in one of these makes the page another, whose data starts anew.
+const PAGE_PARTS = ["session", "page", "experiment", "cursor"];
 
 const embedded = parseJson(document.getElementById("saved").textContent);
+const file = embedded && new SavedFile(embedded);
+const completed = (route) => (file?.onlySession ? { ...route, session: file.onlySession } : route);
 const app = {
-  source: embedded ? new SavedFile(embedded) : new Gateway(),
-  route: watchRoute(navigate),
+  file,
+  route: completed(watchRoute(navigate)),
   data: null,
   problem: null,
   useToken(token) {
-    app.source.token = token;
+    storeToken(token);
     app.data = null;
     refresh();
   },
@@ -29,40 +30,42 @@ const app = {
 let timer;
 let latestRefresh = 0;
 let pause = POLL_MS;
+// Whether the route leads to an element that the next load may bring.
+let awaitsTarget = false;
 
 function draw() {
   const { data, route, problem } = app;
-  const page = data && pageOf(data, route);
-  document.title = data?.session ? `${data.session.session} · memcoach` : "memcoach";
+  const page = pageOf(route);
+  document.title = `${route.session || page.tab} · memcoach`;
   patch(document.getElementById("app"), [
     topBar(app),
     data && problem && staleNotice(problem),
-    page ?? placeholder(app),
+    data ? page.view(data, route, app) : placeholder(app),
   ]);
-}
-
-function pageOf(data, route) {
-  if (data.session) return sessionPage(data.session, route, app.source.live);
-  return data.lift ? liftPage(data.lift) : fleetPage(data, route);
 }
 
 async function refresh() {
   const mine = cancelRefresh();
-  const previous = app.data;
-  const { data, problem } = await app.source.load(app.route, previous).then(
+  const { route, data: previous } = app;
+  const page = pageOf(route);
+  const { data, problem } = await (file ?? page).load(route, previous).then(
     (data) => ({ data }),
     // After an error the old data stays, unless access was refused or the session was erased.
     (problem) => ({ problem, data: isRefusal(problem) || problem.status === 404 ? null : previous }),
   );
   if (mine !== latestRefresh) return;
   pause = problem ? Math.min(2 * pause, SLOWEST_POLL_MS) : POLL_MS;
-  if (app.source.live && !isRefusal(problem) && !document.hidden)
-    timer = setTimeout(refresh, data?.lift ? LIFT_POLL_MS : pause);
+  if (!file && !isRefusal(problem) && !document.hidden) {
+    timer = setTimeout(refresh, (data && page.pollMs) || pause);
+  }
 
   if (!problem && !app.problem && JSON.stringify(data) === JSON.stringify(previous)) return;
   Object.assign(app, { data, problem });
   draw();
-  if (data && !previous) reveal(app.route.to);
+  if (!data) return;
+  const returned = !previous && returnToPlace();
+  if (!returned && (!previous || awaitsTarget)) reveal(app.route.to);
+  awaitsTarget = false;
 }
 
 /** Drops the next poll, and the answer to one that is under way. */
@@ -71,23 +74,25 @@ function cancelRefresh() {
   return ++latestRefresh;
 }
 
-function navigate(route, oldRoute) {
+function navigate(asked) {
+  const [left, route] = [app.route, completed(asked)];
   app.route = route;
-  if (["session", "page", "experiment"].some((part) => oldRoute[part] !== route[part])) {
+  if (PAGE_PARTS.some((part) => (left[part] ?? "") !== (route[part] ?? ""))) {
     app.data = app.problem = null;
     scrollTo(0, 0);
     refresh();
-  } else if (oldRoute.q !== route.q) {
+  } else if (queryOf(left) !== queryOf(route)) {
     cancelRefresh();
     timer = setTimeout(refresh, TYPING_MS);
   }
   draw();
-  reveal(route.to);
+  awaitsTarget = Boolean(app.data && !reveal(route.to) && route.to);
+  if (awaitsTarget) refresh();
 }
 
 addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
-  if (event.key !== "/" || !search || event.target === search) return;
+  if (event.key !== "/" || !search || event.target.matches("input, textarea")) return;
   event.preventDefault();
   search.focus();
 });

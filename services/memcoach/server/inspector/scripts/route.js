@@ -15,14 +15,25 @@ const routeInUrl = () => Object.fromEntries(new URLSearchParams(location.hash.sl
 let present = routeInUrl();
 let watcher;
 let pendingWrite;
+// Where the reader was on following a link, by the URL's fragment then.
+const places = new Map();
+// The list as the reader last had it, with its filters.
+let lastList = {};
 
-/** Returns the route, and from then on calls `listener(route, theOneBefore)` at each change. */
+/** Returns the route, and from then on calls `listener(route)` at each change. */
 export function watchRoute(listener) {
   watcher = listener;
   addEventListener("hashchange", () => moveTo(routeInUrl()));
-  // A link to the present route changes no hash, and must still lead there.
   addEventListener("click", ({ target }) => {
-    if (target.closest("a")?.href === location.href) moveTo(routeInUrl());
+    const link = target.closest("a");
+    if (!link) return;
+    if (pendingWrite) writeUrl();
+    if (!present.page && !present.session) lastList = present;
+    // A link leads to the top of its page, but the list is as it was left.
+    if (link.hash !== listHref()) places.delete(link.hash);
+    places.set(href(present), { top: scrollY, followed: link.hash });
+    // A link to the present route changes no hash, and must still lead there.
+    if (link.href === location.href) moveTo(routeInUrl());
   });
   return present;
 }
@@ -33,15 +44,34 @@ export function href(route) {
   return `#${query.size ? query : "/"}`;
 }
 
+export const listHref = () => href(lastList);
+
+/** What a route asks the gateway for, without the place on the page. */
+export const queryOf = (route) => href({ ...route, at: "", cite: "", to: "" });
+
+/** The browser cannot do this itself, as a page is empty until its data has come. */
+export function returnToPlace() {
+  const place = places.get(href(present));
+  if (!place) return false;
+  scrollTo(0, place.top);
+  const links = [...document.querySelectorAll("main a")];
+  links.find((link) => link.hash === place.followed)?.focus({ preventScroll: true });
+  return true;
+}
+
 /** For typing and sliding. The URL follows later, as browsers limit how often it may change. */
 export function amendRoute(changes) {
   moveTo({ ...present, to: "", ...changes });
-  pendingWrite = setTimeout(() => history.replaceState(null, "", href(present)), URL_DELAY_MS);
+  pendingWrite = setTimeout(writeUrl, URL_DELAY_MS);
+}
+
+function writeUrl() {
+  history.replaceState(null, "", href(present));
 }
 
 function moveTo(route) {
   clearTimeout(pendingWrite);
-  const left = present;
+  pendingWrite = null;
   present = route;
-  watcher(route, left);
+  watcher(route);
 }

@@ -1,8 +1,9 @@
-// What the coach said: reminders, cues and objections, with their fates and their evidence.
+// What the coach said: reminders, cues, warnings and objections, with their fates and their evidence.
 
 import { h } from "../dom.js";
+import { cutFromLog } from "./history.js";
 import { badge, prose, readable } from "../text.js";
-import { stepName } from "../words.js";
+import { counted, stepName } from "../words.js";
 
 const FATES = {
   shown: "The agent reported that it saw this.",
@@ -16,15 +17,36 @@ const FATES = {
   withdrawn: "The coach took it back.",
   shadow: "Never sent: the session is in shadow.",
 };
+// No agent took part in a replay, so these are what would have been.
+const REPLAY_FATES = {
+  shown: "would have been shown",
+  waiting: "would be shown next",
+  held: "would have been held",
+};
+const WARNING_CAUSES = {
+  cue: "A cue matched the next call.",
+  ban: "The next call was one that the user or the instructions forbade.",
+  failure: "The next call had failed before.",
+};
 const KINDS = { reminder: "Reminder", cue: "Cue", warning: "Warning", objection: "Objection" };
+const GIVEN_BY = { warning: "check", objection: "vet" };
 
-// The id of an objection, or of what was withheld, means nothing to a reader.
-const shortId = ({ id, kind, fate }) => kind !== "objection" && fate !== "withheld" && id;
+// Other ids mean nothing to a reader.
+const shortId = ({ id, kind, fate }) =>
+  ["reminder", "cue"].includes(kind) && fate !== "withheld" && id;
+
+const fateBadge = (fate, { replayed }) => badge((replayed && REPLAY_FATES[fate]) || fate, fate);
+
+function explanation({ kind, fate, cause, reason }, { replayed }) {
+  if (cause) return WARNING_CAUSES[cause];
+  if (replayed && REPLAY_FATES[fate]) return null;
+  return FATES[kind === "warning" ? "shadow" : fate] ?? `Never sent: ${reason}.`;
+}
 
 export function adviceView(advice, view) {
   const { id, kind, fate, text, evidence = [] } = advice;
   const seenAt = view.session.timeline.find(({ step }) => step.shown?.includes(id))?.number;
-  const why = FATES[kind === "warning" ? "shadow" : fate] ?? `Never sent: ${advice.reason}.`;
+  const cue = advice.cause === "cue" && view.advice.find((item) => item.id === advice.source);
   return h(
     "article.advice",
     { id: `said-${id}`, "data-kind": kind, "data-fate": fate },
@@ -32,10 +54,11 @@ export function adviceView(advice, view) {
       "header",
       h("strong", KINDS[kind]),
       shortId(advice) && h("span.id", id),
-      badge(fate),
+      fateBadge(fate, view.session),
       seenAt
         ? h("a.faint", view.link({ to: `step-${seenAt}` }), `at step ${seenAt}`)
-        : h("span.faint", why),
+        : h("span.faint", explanation(advice, view.session)),
+      cue && h("a.id", view.link({ to: `said-${cue.id}` }), cue.id),
     ),
     advice.among > 1 && h("p.faint", `To call ${advice.call + 1} of the reply`),
     kind === "cue" && h("p.faint", "Before ", matcher(advice)),
@@ -79,6 +102,7 @@ export function sourceLink({ source = "inference", step = 0, quote }, cite, view
 
 /** The side panel's list of all that the coach said, newest first. */
 export function advicePanel(view) {
+  const cut = cutText(view);
   const row = ({ id, kind, fate, text }) =>
     h(
       "li",
@@ -86,17 +110,26 @@ export function advicePanel(view) {
       h(
         "a",
         view.link({ to: `said-${id}` }),
-        h("span.id", shortId({ id, kind, fate }) || (kind === "objection" ? "vet" : "–")),
+        h("span.id", shortId({ id, kind, fate }) || (GIVEN_BY[kind] ?? "–")),
         h("span.gist", prose(text)),
-        badge(fate),
+        fateBadge(fate, view.session),
       ),
     );
   return h(
     "details.panel",
     { id: "advice", open: view.wide },
     h("summary", h("h2", "What the coach said"), h("span.faint", view.advice.length)),
-    view.advice.length
+    cut && h("p.faint", `Cut from the log: the first ${cut}.`),
+    view.advice.length > 0
       ? h("ul.index", view.advice.toReversed().map(row))
-      : h("p.faint", "The coach has said nothing."),
+      : !cut && h("p.faint", "The coach has said nothing."),
   );
+}
+
+/** Such as "8 reminders and 1 warning", or empty if the log has all that was said. */
+export function cutText({ session, advice }) {
+  return Object.entries(cutFromLog(session, advice))
+    .filter(([, count]) => count > 0)
+    .map(([noun, count]) => counted(count, noun))
+    .join(" and ");
 }

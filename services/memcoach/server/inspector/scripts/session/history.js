@@ -45,7 +45,7 @@ export function allVets(session) {
   );
 }
 
-/** Each reminder, cue and objection, oldest first, with its `kind`, `fate` and `review` key. */
+/** Each reminder, cue, warning and objection, oldest first, with its `kind`, `fate` and `review` key. */
 export function allAdvice(session) {
   const reviews = keyedReviews(session);
   const noted = (field) => new Set(reviews.flatMap((review) => review[field] ?? []));
@@ -55,7 +55,7 @@ export function allAdvice(session) {
 
   function reminder(made, review) {
     let fate = made === latest ? "ended" : "replaced";
-    if (made.id === session.waiting?.id) fate = "waiting";
+    if (made.id === session.waiting?.id && !session.finished) fate = "waiting";
     if (expired.has(made.id)) fate = "expired";
     // An agent may report a reminder as shown after the coach has given up on it.
     if (shown.has(made.id)) fate = "shown";
@@ -64,7 +64,8 @@ export function allAdvice(session) {
   }
 
   function cue(made, review) {
-    let fate = session.shadow ? "shadow" : "armed";
+    let fate = session.finished ? "ended" : "armed";
+    if (session.shadow) fate = "shadow";
     if (withdrawn.has(made.id)) fate = "withdrawn";
     if (shown.has(made.id)) fate = "shown";
     return { ...made, kind: "cue", fate, review };
@@ -75,6 +76,11 @@ export function allAdvice(session) {
     if (shown.has(made.id)) fate = "held";
     if (session.shadow) fate = "shadow";
     return { ...made, kind: "objection", fate, review: review.key, vet: id, among: calls.length };
+  }
+
+  function warning({ id: source, ...made }, review, index) {
+    // A cue or a ban can be the source of several warnings.
+    return { ...made, id: `g${review}-${index}`, source, kind: "warning", fate: "shown", review };
   }
 
   // In shadow, the log has each objection among the withheld too.
@@ -88,6 +94,7 @@ export function allAdvice(session) {
   }
 
   const logged = reviews.flatMap(({ key, ...review }) => [
+    ...(review.warnings ?? []).map((made, index) => warning(made, key, index)),
     ...(review.armed ?? []).map((made) => cue(made, key)),
     ...vets
       .filter((vet) => vet.review.key === key)
@@ -102,6 +109,14 @@ export function allAdvice(session) {
     ...(session.waiting ? [reminder(session.waiting)] : []),
   ].filter(({ id }) => !logged.some((item) => item.id === id));
   return [...olderThanLog, ...logged];
+}
+
+/** How many reminders and warnings the session counts, of which the log has no trace left. */
+export function cutFromLog({ reminders, warnings }, advice) {
+  return {
+    reminder: reminders - advice.filter(isReminder).length,
+    warning: warnings - advice.filter((item) => item.cause).length,
+  };
 }
 
 /** The evidence that a route cites: `k1` is an entry's, and `r8:0` the first of a reminder's. */

@@ -2,7 +2,15 @@
 
 import { bankPanel } from "./bank.js";
 import { h } from "../dom.js";
-import { allAdvice, allVets, citedEvidence, entriesEver, isReminder, keyedReviews } from "./history.js";
+import {
+  allAdvice,
+  allVets,
+  citedEvidence,
+  cutFromLog,
+  entriesEver,
+  isReminder,
+  keyedReviews,
+} from "./history.js";
 import { href } from "../route.js";
 import { advicePanel } from "./advice.js";
 import { badge } from "../text.js";
@@ -13,7 +21,7 @@ const MOST_TICKS = 120;
 // The width from which session.css puts the panels beside the timeline, where they start open.
 const startsWide = matchMedia("(min-width: 900px)").matches;
 
-export function sessionPage(session, route, live) {
+export function sessionPage(session, route, { file }) {
   const [entries, advice] = [entriesEver(session), allAdvice(session)];
   /** What every part of the page reads. */
   const view = {
@@ -36,8 +44,9 @@ export function sessionPage(session, route, live) {
       h("h1", session.session),
       badge(session.finished ? "finished" : "open"),
       session.shadow && badge("in shadow", "shadow"),
+      session.replayed && badge("replay", "shadow"),
       facts(view),
-      sessionContext(session, live),
+      sessionContext(session, !file),
     ),
     overview(view),
     h("aside", advicePanel(view), bankPanel(view)),
@@ -46,15 +55,17 @@ export function sessionPage(session, route, live) {
 }
 
 function facts({ session, advice, vets }) {
-  const reminders = advice.filter(isReminder);
-  const shown = reminders.filter(({ fate }) => fate === "shown").length;
   const objecting = vets.filter((vet) => vet.objections?.length).length;
   const fact = (name, value) => h("div", h("dt", name), h("dd", value));
   return h(
     "dl.facts",
     fact(session.experiment ? "Arm" : "Policy", session.policy || "–"),
     fact("Steps", numeral(session.steps)),
-    fact("Reminders shown", `${shown} of ${reminders.length}`),
+    fact(
+      session.replayed ? "Reminders it would have seen" : "Reminders shown",
+      `${shownCount(session, advice)} of ${numeral(session.reminders)}`,
+    ),
+    session.warnings > 0 && fact("Warnings", numeral(session.warnings)),
     vets.length > 0 && fact("Vets objecting", `${objecting} of ${vets.length}`),
     fact("Model calls", numeral(session.model_calls)),
     fact("Cost", dollars(session.cost, session.priced)),
@@ -62,11 +73,19 @@ function facts({ session, advice, vets }) {
   );
 }
 
+/** Release 1's workers kept no count, and then only the log can tell. */
+function shownCount(session, advice) {
+  if (session.reminders_shown != null) return numeral(session.reminders_shown);
+  const logged = advice.filter((item) => isReminder(item) && item.fate === "shown").length;
+  return `${cutFromLog(session, advice).reminder > 0 ? "at least " : ""}${numeral(logged)}`;
+}
+
 /** Why the agent may have heard nothing, and what the session is part of. */
-function sessionContext({ shadow, policy, experiment, parent, children = [] }, live) {
+function sessionContext({ shadow, replayed, policy, experiment, parent, children = [] }, live) {
   const link = (text, route) => (live ? h("a", { href: href(route) }, text) : text);
   const relative = (session, index) => [index > 0 && ", ", link(session, { session })];
   const lines = [
+    replayed && "A replay of a recorded run: its agent saw none of this, and could not act on it.",
     shadow && "In shadow: the coach reviewed this session, and the agent was told none of it.",
     policy === "off" && "This session has no coach. Its steps are only recorded.",
     experiment && [
@@ -89,7 +108,8 @@ function overview({ session, reviews, vets, link }) {
   const objected = new Set(vets.filter((vet) => vet.objections?.length).map((v) => v.after + 1));
   const size = Math.ceil(session.timeline.length / MOST_TICKS);
   const groups = Map.groupBy(session.timeline, (_, index) => Math.floor(index / size));
-  const failed = ({ step }) => step.failed || step.calls?.some((call) => call.failed);
+  const failed = ({ step, inferred }) =>
+    step.failed || inferred || step.calls?.some((call) => call.failed);
 
   function tick(group) {
     const [first, last] = [group[0].number, group.at(-1).number];

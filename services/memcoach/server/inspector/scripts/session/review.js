@@ -74,7 +74,7 @@ export function reviewView(review, view) {
 
 export function reviewBody(review, view) {
   const { key, usage = [], edits = [] } = review;
-  const advice = view.advice.filter((item) => item.review === key && !item.vet);
+  const advice = view.advice.filter((item) => item.review === key && !item.vet && !item.cause);
   const notes = notesOn(review);
   return [
     usage.length > 0 && h("p.usage", usageText(usage)),

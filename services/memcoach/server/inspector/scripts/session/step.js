@@ -1,7 +1,7 @@
 // The task, and one step of the agent.
 
 import { h } from "../dom.js";
-import { badge, findQuote, passage } from "../text.js";
+import { badge, findQuote, passage, readable } from "../text.js";
 
 export function taskView(session, view) {
   const { task, instructions } = session;
@@ -19,16 +19,16 @@ export function taskView(session, view) {
 }
 
 /** `outcome` says what the coach made of the step, where no review has a card of its own. */
-export function stepView({ number, step }, outcome, view) {
+export function stepView({ number, step, inferred = [] }, outcome, view) {
   const { agent = "", calls = [], observation = "", user = "", shown = [] } = step;
   const quote = quoting(view.cited, number, {
     tool: [...calls.map((call) => call.result ?? ""), observation],
     user: [user],
     inference: [agent, ...calls.map(argumentsText)],
   });
-  const seen = view.advice.filter(({ id }) => shown.includes(id));
+  const errorOf = (index) => inferred.find(({ call }) => call === index)?.error;
   const flags = [
-    ...seen.map(({ id, kind }) => h("a.saw", view.link({ to: `said-${id}` }), `saw ${kind} ${id}`)),
+    ...shown.map((id) => sightOf(id, view)),
     step.failed && badge("reply rejected", "failed"),
     step.compacted && badge("context compacted"),
   ].filter(Boolean);
@@ -44,20 +44,35 @@ export function stepView({ number, step }, outcome, view) {
       "div.body",
       flags.length > 0 && h("p.flags", flags),
       passage("words", agent, quote(agent)),
-      calls.map((call) => callView(call, quote)),
+      calls.map((call, index) => callView(call, errorOf(index), quote)),
       labelled("output", passage("output", observation, quote(observation))),
+      inferredFailure(errorOf(undefined)),
       labelled("user", passage("words", user, quote(user))),
     ),
     outcome,
   );
 }
 
-function callView(call, quote) {
+/** Says that the agent saw what has this id, even if the log no longer has a reminder's text. */
+function sightOf(id, { session, advice, link }) {
+  const saw = session.replayed ? "would have seen" : "saw";
+  const kind = advice.find((item) => item.id === id)?.kind;
+  if (kind) return h("a.saw", link({ to: `said-${id}` }), `${saw} ${kind} ${id}`);
+  return /^r\d+$/.test(id) && h("span.saw", `${saw} reminder ${id}, which was cut from the log`);
+}
+
+/** The line of output that the coach took for a failure, where the host reported none. */
+function inferredFailure(error) {
+  if (!error) return null;
+  return h("p.flags", badge("inferred failure", "failed"), h("q.faint", readable(error)));
+}
+
+function callView(call, inferredError, quote) {
   const [given, result] = [argumentsText(call), call.result ?? ""];
   const state = call.held ? "held" : call.failed ? "failed" : null;
   return h(
     "div.call",
-    { "data-tone": state },
+    { "data-tone": inferredError ? "inferred" : state },
     h(
       "div.line",
       h("span.tool", call.tool),
@@ -65,6 +80,7 @@ function callView(call, quote) {
       state && badge(state),
     ),
     passage("output", result, { ...quote(result), tail: call.failed }),
+    inferredFailure(inferredError),
   );
 }
 

@@ -1,8 +1,8 @@
-// A session in order: its steps, each review or vet after the last step it read, and the recap.
+// A session in order: its steps, each review, vet or warning after the step it followed, and the recap.
 
 import { h } from "../dom.js";
 import { isEventful, isOfOneVet, quietOutcome, reviewView } from "./review.js";
-import { adviceView } from "./advice.js";
+import { adviceView, cutText } from "./advice.js";
 import { stepView, taskView } from "./step.js";
 import { badge, prose } from "../text.js";
 import { unvettedNotices, vetView } from "./vet.js";
@@ -12,6 +12,7 @@ export function timelineView(view) {
   const { session, reviews, steps } = view;
   const ending = Map.groupBy(reviews, (review) => Math.max(review.through, 0));
   const vetsAfter = Map.groupBy(view.vets, (vet) => vet.after);
+  const warningsAfter = Map.groupBy(view.advice, (item) => item.cause && item.after);
   const answered = reviews.at(-1)?.through ?? 0;
   const rows = [taskView(session, view), logHead(view)];
   let drawn = 0;
@@ -31,6 +32,7 @@ export function timelineView(view) {
       drawn = number;
     }
     const cards = cardsAfterStep(here, vetsAfter.get(number) ?? [], view);
+    if (warningsAfter.has(number)) cards.push(warningsView(warningsAfter.get(number), view));
     if (cards.length) skipTo(number);
     rows.push(cards);
   }
@@ -57,12 +59,20 @@ function cardsAfterStep(reviews, vets, view) {
   ].flat(Infinity);
 }
 
+function warningsView(warnings, view) {
+  const cards = warnings.map((warning) => adviceView(warning, view));
+  return h("li.warnings", { key: warnings[0].id }, cards);
+}
+
 /** Where the log is cut, says so, and shows what is still in force from before the cut. */
 function logHead(view) {
   const first = view.reviews[0]?.first ?? 0;
   const older = view.advice.filter((advice) => !advice.review);
+  const cut = cutText(view);
+  const held = cut && `, with ${cut}`;
   return [
-    first > 1 && notice("cut", `The log no longer has the reviews before step ${first}.`),
+    (first > 1 || cut) &&
+      notice("cut", `The log no longer has the reviews before step ${first}${held}.`),
     older.length > 0 &&
       h(
         "li.review",

@@ -1,0 +1,24 @@
+// A table. Where the window is too narrow for its columns, the style sheet makes each row a card.
+
+import { h } from "./dom.js";
+
+/**
+ * A column is `{name, cell(row), kind}`, or false to leave it out. The first one names its row.
+ * `kind` is `amount` for a number, or `wide` for what needs a card's whole width.
+ */
+export function table(givenColumns, rows, keyOf) {
+  const columns = givenColumns.filter(Boolean);
+  const selector = (tag, kind) => (kind ? `${tag}.${kind}` : tag);
+  const heading = ({ name, kind }) => h(selector("th", kind), { scope: "col" }, name);
+  const line = (row) =>
+    h(
+      "tr",
+      { key: keyOf?.(row) },
+      columns.map(({ name, cell, kind }, index) =>
+        index
+          ? h(selector("td", kind), { "data-name": name }, cell(row))
+          : h("th", { scope: "row" }, cell(row)),
+      ),
+    );
+  return h("table.cards", h("thead", h("tr", columns.map(heading))), h("tbody", rows.map(line)));
+}
