@@ -10,17 +10,18 @@ import shutil
 import time
 from collections import Counter
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import anyio
+import httpx2
 import typer
 import uvloop
 from typer import Option
 
 import memcoach
 from loadtest import rig
+from loadtest.agents import STEPS_A_SESSION, Agent
 from loadtest.checker import Journal, check_session
 from loadtest.faults import TOPOLOGIES, Target
 from memcoach.errors import StoreError
@@ -32,44 +33,7 @@ from memcoach.wire.subjects import Address
 from tests.rig.environment import isolate
 from tests.rig.servers import keys_without_expiry
 
-# Few enough that a session's whole tail is kept under every policy.
-_STEPS_A_SESSION = 50
-_SECONDS_A_FAULT = 3.5
 _SETTLE_SECONDS = 180
-
-
-def _call(chance: random.Random) -> memcoach.Call:
-    """Errors keep coming back, so that there are edits and reminders to check."""
-    name = chance.choice("abcdefgh")
-    failed = chance.random() < 0.5
-    result = f"error: part {name} is out of date" if failed else f"part {name} is up to date"
-    return memcoach.Call("bash", {"command": f"make {name}"}, result, failed=failed)
-
-
-async def _agent(
-    coach: memcoach.Coach,
-    number: int,
-    journal: Journal,
-    begun: list[anyio.Event],
-    chance: random.Random,
-) -> None:
-    """Now and then it reopens its session, as an agent whose next turn is on another process."""
-    pace = len(begun) * _SECONDS_A_FAULT / _STEPS_A_SESSION
-    policy = "fleet" if number % 10 == 0 else "rules"
-    for writer in count():
-        async with coach.session(
-            str(number), "Build it. Never push to main.", policy=policy
-        ) as session:
-            for step in range(1, chance.randint(5, 40)):
-                if len(journal.sent) == _STEPS_A_SESSION:
-                    return
-                # Steps are spread over the faults, so that every fault happens under load.
-                await begun[len(journal.sent) * len(begun) // _STEPS_A_SESSION].wait()
-                await anyio.sleep(chance.uniform(0, 2 * pace))
-                if reminder := await session.reminder():
-                    journal.reminders.append(reminder.id)
-                journal.sent.append(f"{writer}/{step}")
-                await session.step(agent=journal.sent[-1], calls=[_call(chance)])
 
 
 async def _settled(store: Store, journals: list[Journal]) -> list[Detail | None]:
@@ -94,7 +58,7 @@ async def run_round(
 ) -> tuple[Counter[str], Counter[str], Counter[str]]:
     """Returns what was done, the faults injected, and the guarantees broken."""
     chance, injected, broken = random.Random(seed), Counter[str](), Counter[str]()
-    journals = [Journal() for _ in range(max(steps // _STEPS_A_SESSION, 1))]
+    journals = [Journal() for _ in range(max(steps // STEPS_A_SESSION, 1))]
     begun = [anyio.Event() for _ in range(faults)]
     with rig.private_lab() as lab:
         async with Target(lab, topology, chance) as target:
@@ -105,12 +69,14 @@ async def run_round(
                 :faults
             ]
             store = Store(target.deployment.settings)
-            async with memcoach.connect(target.deployment.url) as coach:
+            async with (
+                memcoach.connect(target.deployment.url) as coach,
+                httpx2.AsyncClient(base_url=target.gateway.url, timeout=30) as gateway,
+            ):
                 async with anyio.create_task_group() as agents:
                     for number, journal in enumerate(journals):
-                        agents.start_soon(
-                            _agent, coach, number, journal, begun, random.Random(chance.random())
-                        )
+                        agent = Agent(number, journal, begun, random.Random(chance.random()))
+                        agents.start_soon(agent.run, coach, gateway)
                     for name, event in zip(plan, begun, strict=True):
                         await anyio.sleep(chance.uniform(0.3, 1.2))
                         sent = sum(len(journal.sent) for journal in journals)
@@ -127,8 +93,10 @@ async def run_round(
             broken += Counter(
                 dropped_by_the_sdk=coach.dropped,
                 key_without_expiry=sum(len(keys_without_expiry(s.client())) for s in target.stores),
-                worker_traceback=sum(
-                    w.log.read_text().count("Traceback") for w in target.deployment.workers
+                fault_unreported=target.unreported,
+                traceback=sum(
+                    service.log.read_text().count("Traceback")
+                    for service in (*target.deployment.workers, target.gateway)
                 ),
             )
             if broken and not plant:
@@ -142,9 +110,9 @@ async def run_round(
 def main(
     rounds: Annotated[
         int, Option(min=1, max=100, help="Each on new servers; topologies take turns.")
-    ] = 6,
-    steps: Annotated[int, Option(min=50, max=1_000_000, help="In each round.")] = 17_000,
-    faults: Annotated[int, Option(min=1, max=_STEPS_A_SESSION, help="In each round.")] = 17,
+    ] = 4,
+    steps: Annotated[int, Option(min=50, max=1_000_000, help="In each round.")] = 25_500,
+    faults: Annotated[int, Option(min=1, max=STEPS_A_SESSION, help="In each round.")] = 21,
     seed: int = 0,
     plant: Annotated[
         bool, Option(help="Remove a committed step, to see the checker catch it.")

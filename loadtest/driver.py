@@ -55,11 +55,14 @@ class Agent:
 
 
 class Fleet(AsyncExitStack):
-    """Agents on one connection, in one tenant."""
+    """Agents dealt out to tenants, each of which has a connection."""
 
-    def __init__(self, url: str, runs: Sequence[Run], seed: int = 1, tenant: str = "load") -> None:
+    def __init__(
+        self, url: str, runs: Sequence[Run], seed: int = 1, tenant: str = "load", tenants: int = 1
+    ) -> None:
         super().__init__()
-        self._url, self._runs, self._tenant = url, runs, tenant
+        self._url, self._runs = url, runs
+        self._tenants = [tenant, *(f"{tenant}-{number}" for number in range(1, tenants))]
         self._chance = random.Random(seed)
         self.agents: list[Agent] = []
         self.samples: list[Sample] = []
@@ -71,21 +74,23 @@ class Fleet(AsyncExitStack):
 
     async def open(self, count: int, policy: str, *, at_once: int = 32, wait: float = 60) -> None:
         """Opens sessions, each waiting for the verdict on its task."""
-        connecting = memcoach.connect(self._url, tenant=self._tenant, required=True)
-        self.coach = await self.enter_async_context(connecting)
+        coaches = [
+            await self.enter_async_context(memcoach.connect(self._url, tenant=name, required=True))
+            for name in self._tenants
+        ]
         numbers, batch = iter(range(count)), secrets.token_hex(3)
 
         async def open_some() -> None:
             for number in numbers:
-                run = self._runs[number % len(self._runs)]
-                opening = self.coach.session(
+                run, coach = self._runs[number % len(self._runs)], coaches[number % len(coaches)]
+                opening = coach.session(
                     f"{batch}-{number}", run.task, instructions=run.instructions, policy=policy
                 )
                 session = await self.enter_async_context(opening)
                 # Each agent starts at a random step, so that the mix of steps is that of whole
                 # runs.
                 agent = Agent(self, session, run, self._chance.randrange(len(run.steps)))
-                await self.coach._link.attach(session._handle.address, agent.receive)
+                await coach._link.attach(session._handle.address, agent.receive)
                 await session.reminder(wait=wait)
                 self.agents.append(agent)
 

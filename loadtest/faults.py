@@ -13,20 +13,27 @@ from nats.js.api import StreamInfo
 from loadtest.rig import MODEL
 from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.server.bus.stream import STREAM
+from memcoach.server.store.keys import PREFIXES, session_key
+from memcoach.wire.subjects import STEPS, Address
 from tests.rig.model_server import Answer, ModelServer, Script, hang
 from tests.rig.proxy import Proxy
 from tests.rig.servers import Deployment, Lab, Nats, Process, Redis, Worker
 from tests.rig.stand_in import realistic_edits
-from tests.rig.topologies import NatsCluster, RedisCluster, SentinelGroup
+from tests.rig.topologies import NatsCluster, RedisBehindOneAddress, RedisCluster, SentinelGroup
 
 Fault = Callable[[], Awaitable[None]]
 
-TOPOLOGIES = ("single servers", "NATS cluster, Sentinel", "Redis Cluster")
+TOPOLOGIES = (
+    "single servers",
+    "NATS cluster, Sentinel",
+    "Redis Cluster",
+    "Redis behind one address",
+)
 LEASE = 2.0
+_WITHOUT_INFO = "user default on nopass ~* &* +@all -info"
 # Logs and tails are kept whole, so that the checker can see every step.
 _CONFIG = """
 model_deadline = 2
-gap_wait = 0.5
 [policies.rules]
 log_bytes = 10_000_000
 tail_bytes = 10_000_000
@@ -42,6 +49,8 @@ class Target(AsyncExitStack):
         super().__init__()
         self._lab, self._topology, self._chance = lab, topology, chance
         self.faults: dict[str, Fault] = {}
+        # Faults that should have shown in a metric and did not.
+        self.unreported = 0
 
     async def start(self) -> None:
         lab = self._lab
@@ -59,13 +68,24 @@ class Target(AsyncExitStack):
             variables["MEMCOACH_STREAM_REPLICAS"] = "3"
             self.faults["NATS leader killed"] = partial(self._kill_leader, cluster)
             self.faults["Sentinel failover"] = partial(run_sync, group.fail_over)
+        elif self._topology == "Redis behind one address":
+            self._nats, pair = [lab.launch(Nats(lab.folder)).wait()], RedisBehindOneAddress(lab)
+            self.callback((await pair.proxy.start()).close)
+            self.callback(pair.proxy.reset)
+            self.stores, nats_url, redis_url = pair.nodes, self._nats[0].url, pair.url
+            self.faults["Redis demoted"] = partial(run_sync, pair.fail_over)
+            self.faults["NATS restarted"] = partial(self._restart, self._nats)
         else:
             self._nats = [lab.launch(Nats(lab.folder)).wait()]
             if self._topology == "Redis Cluster":
                 shards = RedisCluster(lab)
                 self.stores, nats_url, redis_url = shards.nodes, self._nats[0].url, shards.url
+                self.faults["shard moved"] = lambda: run_sync(
+                    shards.move, self._chance.choice(PREFIXES)
+                )
             else:
-                self.stores = [lab.launch(Redis(lab.folder)).wait()]
+                self.stores = [lab.launch(Redis(lab.folder, _WITHOUT_INFO)).wait()]
+                self.faults["a session's key broken"] = self._break_key
                 nats_url = await self._behind_proxy("NATS", self._nats[0])
                 redis_url = await self._behind_proxy("Redis", self.stores[0])
             self.faults |= {
@@ -74,12 +94,15 @@ class Target(AsyncExitStack):
                 "Redis rolled back": self._roll_back,
                 "Redis wiped": self._wipe,
                 "Redis out of memory": self._exhaust_memory,
-                "stream full": self._fill_stream,
             }
         self.faults |= {
             "worker killed": partial(self._replace_worker, signal.SIGKILL),
             "worker drained": partial(self._replace_worker, signal.SIGTERM),
             "worker paused past its lease": self._pause_worker,
+            "worker frozen, then killed": self._freeze_and_kill,
+            "no worker": self._stop_all_workers,
+            "stream full": self._fill_stream,
+            "another tenant floods": self._flood,
             "worker added": self._add_worker,
             "model hangs": partial(self._model_does, hang),
             "model answers 429": partial(
@@ -92,6 +115,7 @@ class Target(AsyncExitStack):
             lab, MEMCOACH_NATS_URL=nats_url, MEMCOACH_REDIS_URL=redis_url, **variables
         )
         await run_sync(self.deployment.add_workers, 2)
+        self.gateway = await run_sync(self.deployment.add_gateway)
         self._bus = Connection(self.deployment.settings, inbox="chaos")
         await self._bus.open(required=True)
         self.push_async_callback(self._bus.close)
@@ -112,8 +136,8 @@ class Target(AsyncExitStack):
     async def _restart(self, servers: Sequence[Process]) -> None:
         await run_sync(self._chance.choice(servers).restart)
 
-    async def _replace_worker(self, number: signal.Signals) -> None:
-        worker = self._any_worker()
+    async def _replace_worker(self, number: signal.Signals, worker: Worker | None = None) -> None:
+        worker = worker or self._any_worker()
         worker.send(number)
         while not worker.exited:
             await anyio.sleep(0.05)
@@ -128,6 +152,40 @@ class Target(AsyncExitStack):
         worker.send(signal.SIGSTOP)
         await anyio.sleep(LEASE * 1.5)
         worker.send(signal.SIGCONT)
+
+    async def _freeze_and_kill(self) -> None:
+        worker = self._any_worker()
+        worker.send(signal.SIGSTOP)
+        await anyio.sleep(LEASE)
+        await self._replace_worker(signal.SIGKILL, worker)
+
+    async def _stop_all_workers(self) -> None:
+        for worker in self.deployment.workers:
+            worker.kill()
+        await self._publish(Address("other", "unread"), 1)
+        await self._expect("memcoach_stream_unread_messages", 1)
+        await run_sync(self.deployment.add_workers, 2)
+
+    async def _flood(self) -> None:
+        await self._publish(Address("other", "flood"), 3000)
+
+    async def _break_key(self) -> None:
+        address = Address("other", "broken")
+        self._any_store().client().set(session_key(address), "not a hash", ex=600)
+        await self._publish(address, 3)
+
+    async def _publish(self, address: Address, count: int) -> None:
+        await self._bus.wait_until_up()
+        for _ in range(count):
+            step = b'{"type":"step","key":"%d"}' % self._chance.getrandbits(64)
+            await self._bus.publish(address.subject(STEPS), step)
+
+    async def _expect(self, metric: str, at_least: float) -> None:
+        with anyio.move_on_after(20):
+            while (await run_sync(self.gateway.figure, metric) or 0) < at_least:
+                await anyio.sleep(0.2)
+            return
+        self.unreported += 1
 
     async def _roll_back(self) -> None:
         store = self._any_store()
@@ -156,7 +214,9 @@ class Target(AsyncExitStack):
         info, manager = await self._stream_info(), self._bus.client.jetstream()
         # A limit below the stream's size would make the server delete old messages.
         await manager.update_stream(info.config, max_bytes=info.state.bytes + 200_000)
-        await anyio.sleep(4)
+        await self._flood()
+        await anyio.sleep(3)
+        await self._expect("memcoach_stream_used_ratio", 0.9)
         await manager.update_stream(info.config)
 
     async def _kill_leader(self, cluster: NatsCluster) -> None:

@@ -8,12 +8,13 @@ from redis.asyncio import Redis
 
 from memcoach.client.connection import Connection
 from memcoach.server.bus.pull import Puller
-from memcoach.server.bus.stream import CONSUMER, Stream
+from memcoach.server.bus.stream import STREAM, Stream
 from memcoach.settings import load_settings
 from memcoach.wire.codec import encode
 from memcoach.wire.messages import Verdict
 from memcoach.wire.subjects import REPLIES, Address
 
+_CONSUMER = "floor"
 _SCRIPT = "redis.call('SET', KEYS[1], ARGV[1], 'EX', 600)"
 _REPLY = encode(Verdict(revision=1, decision="silent", first=0, through=0))
 
@@ -23,7 +24,10 @@ async def main() -> None:
     bus, store = Connection(settings, inbox="floor"), Redis.from_url(settings.redis_url)
     await bus.open(required=True)
     await Stream(bus, settings).set_up()
-    script, puller = await store.script_load(_SCRIPT), Puller(bus, CONSUMER)
+    await bus.client.jetstream().add_consumer(
+        STREAM, durable_name=_CONSUMER, ack_wait=5, max_ack_pending=100_000, max_waiting=10_000
+    )
+    script, puller = await store.script_load(_SCRIPT), Puller(bus, _CONSUMER)
     await puller.open()
     print("ready", flush=True)
     while True:

@@ -37,6 +37,7 @@ class Plan:
     slots: int
     aof_rewrites: bool
     seed: int
+    tenants: int
 
 
 async def measure(
@@ -44,7 +45,10 @@ async def measure(
 ) -> dict[str, Any]:
     workers: Sequence[Process] = deployment.workers if deployment else ()
     timeline: list[dict[str, float]] = []
-    async with Fleet(url, runs, plan.seed) as fleet, anyio.create_task_group() as tasks:
+    async with (
+        Fleet(url, runs, plan.seed, tenants=plan.tenants) as fleet,
+        anyio.create_task_group() as tasks,
+    ):
         with console.status("") as status:
 
             async def watch() -> None:
@@ -134,6 +138,8 @@ def main(
         bool, Option(help="Let Redis rewrite its log, which takes a core for seconds.")
     ] = True,
     seed: int = 1,
+    tenants: Annotated[int, Option(min=1, max=1000, help="Each with a connection.")] = 1,
+    tracing: Annotated[bool, Option(help="Have workers trace to a loopback collector.")] = False,
     out: Annotated[Path, Option(help="Written with .json and .png after it.")] = Path(
         "results/load"
     ),
@@ -151,14 +157,16 @@ def main(
         slots,
         aof_rewrites,
         seed,
+        tenants,
     )
     source, runs = workload.load(seed)
     with ExitStack() as stack:
         deployment = None
         if url is None:
             latency = None if policy == "rules" else model_latency
+            variables = stack.enter_context(rig.collector()) if tracing else {}
             deployment = stack.enter_context(
-                rig.rig(workers, latency, MEMCOACH_MODEL_SLOTS=str(slots))
+                rig.rig(workers, latency, MEMCOACH_MODEL_SLOTS=str(slots), **variables)
             )
             url = deployment.url
             if not aof_rewrites:

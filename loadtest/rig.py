@@ -5,8 +5,10 @@ import platform
 import statistics
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -34,6 +36,22 @@ def rig(workers: int, model_latency: float | None = None, **variables: str) -> I
         deployment = Deployment(lab, **variables)
         deployment.add_workers(workers)
         yield deployment
+
+
+@contextmanager
+def collector() -> Iterator[dict[str, str]]:
+    """Takes traces and drops them. Gives the variables that send them there."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(200)
+            self.end_headers()
+
+    with ThreadingHTTPServer((HOST, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{HOST}:{server.server_port}"}
+        server.shutdown()
 
 
 def launch_module(

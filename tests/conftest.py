@@ -42,7 +42,7 @@ def lab(tmp_path):
 @pytest.fixture
 def own(lab):
     """Servers of the test's own to break, with no worker yet and short timers."""
-    return Deployment(lab, MEMCOACH_LEASE="1", MEMCOACH_GAP_WAIT="0.2")
+    return Deployment(lab, MEMCOACH_LEASE="1")
 
 
 @pytest.fixture(scope="session")
@@ -73,7 +73,6 @@ def shared(tmp_path_factory, model_server):
             lab,
             MEMCOACH_MODEL=MODEL,
             MEMCOACH_POLICY="rules",
-            MEMCOACH_GAP_WAIT="0.2",
             **model_server.variables,
         )
         deployment.add_workers(2)

@@ -94,6 +94,7 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     claims: Count = 256
     lease: Seconds = 10.0
+    # It has no effect, and is accepted so that older configurations still load.
     gap_wait: Seconds = 1.0
     drain: Seconds = 90.0
     idle_expiry: Seconds = _WEEK

@@ -11,6 +11,8 @@ pytestmark = needs("helm", "promtool")
 
 MISSING = "memcoach_missing_total{}"
 AGE = "memcoach_backlog_oldest_age_seconds{}"
+UNREAD = "memcoach_stream_unread_messages{}"
+USED = "memcoach_stream_used_ratio{}"
 LEASED = 'memcoach_backlog_sessions{state="leased"}'
 DEGRADED = 'memcoach_verdicts_total{decision="silent",degraded="busy"}'
 FAILED = 'memcoach_gateway_requests_total{status="503"}'
@@ -18,6 +20,8 @@ FAILED = 'memcoach_gateway_requests_total{status="503"}'
 HEALTHY = {
     MISSING: "0x30",
     AGE: "29x30",
+    UNREAD: "0x27 9x3",
+    USED: "0.9x30",
     'memcoach_backlog_sessions{state="due"}': "100x30",
     LEASED: "1900x30",
     'memcoach_verdicts_total{decision="skipped",degraded="none"}': "0+5000x30",
@@ -30,6 +34,8 @@ TROUBLES = {
     None: {},
     "MemcoachNoWorkers": {MISSING: "0x10 stale"},
     "MemcoachBacklogStuck": {AGE: "31x30"},
+    "MemcoachStepsUnread": {UNREAD: "1x30"},
+    "MemcoachStreamFull": {USED: "0.91x30"},
     "MemcoachAtCeiling": {LEASED: "1901x30"},
     "MemcoachDegraded": {DEGRADED: "0+12x30"},
     "MemcoachStepsMissing": {MISSING: "0x20 1x10"},

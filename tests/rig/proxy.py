@@ -9,7 +9,7 @@ from tests.rig.servers import free_port
 
 class Proxy:
     def __init__(self, target: int) -> None:
-        self.port, self._target = free_port(), target
+        self.port, self.target = free_port(), target
         self._passing = asyncio.Event()
         self._passing.set()
         self._writers: set[asyncio.StreamWriter] = set()
@@ -32,7 +32,7 @@ class Proxy:
 
     async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, asyncio.CancelledError):
-            far_reader, far_writer = await asyncio.open_connection(HOST, self._target)
+            far_reader, far_writer = await asyncio.open_connection(HOST, self.target)
             await asyncio.gather(self._copy(reader, far_writer), self._copy(far_reader, writer))
         writer.close()
 

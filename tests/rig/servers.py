@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import sys
@@ -117,6 +118,11 @@ class Worker(Process):
     def get(self, path: str) -> str:
         with urllib.request.urlopen(self.url + path, timeout=5) as response:
             return str(response.read().decode())
+
+    def figure(self, metric: str) -> float | None:
+        """The metric's first value, if it has one."""
+        found = re.search(rf"^{metric}\S* (\S+)", self.get("/metrics"), re.M)
+        return float(found[1]) if found else None
 
 
 class Gateway(Worker):

@@ -1,4 +1,4 @@
-"""NATS as three nodes, and Redis behind Sentinel or as a Cluster."""
+"""NATS as three nodes, and Redis behind Sentinel, behind one address, or as a Cluster."""
 
 import time
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import redis
 
 from memcoach.cli.processes import HOST
+from tests.rig.proxy import Proxy
 from tests.rig.servers import Lab, Nats, Redis, free_port
 
 T = TypeVar("T")
@@ -78,6 +79,26 @@ class SentinelGroup:
         wait_for(known)
 
 
+class RedisBehindOneAddress:
+    """As a managed service or a Kubernetes Service has it. The caller starts the proxy."""
+
+    def __init__(self, lab: Lab) -> None:
+        config = "repl-diskless-sync-delay 0"
+        self.nodes = [lab.launch(Redis(lab.folder, config)).wait() for _ in range(2)]
+        _ask(self.nodes[1], "REPLICAOF", HOST, self.nodes[0].port)
+        self.proxy = Proxy(self.nodes[0].port)
+        self.url = f"redis://{HOST}:{self.proxy.port}"
+
+    def fail_over(self) -> None:
+        """Swaps the roles. Open connections stay with the old master."""
+        old, new = self.nodes
+        wait_for(lambda: new.client().info()["master_link_status"] == "up")
+        _ask(new, "REPLICAOF", "NO", "ONE")
+        self.proxy.target = new.port
+        _ask(old, "REPLICAOF", HOST, new.port)
+        self.nodes.reverse()
+
+
 class RedisCluster:
     def __init__(self, lab: Lab) -> None:
         buses = [free_port() for _ in range(3)]
@@ -92,6 +113,23 @@ class RedisCluster:
                 _ask(node, "CLUSTER", *command)
         wait_for(lambda: all(map(_sees_all_slots, self.nodes)))
         self.url = f"redis+cluster://{HOST}:{self.nodes[0].port}"
+
+    def move(self, key: str) -> None:
+        """Moves the key's slot to another node, in the steps of `redis-cli --cluster reshard`. Like
+        it, this fails if a key turns up on both nodes."""
+        slot = _ask(self.nodes[0], "CLUSTER KEYSLOT", key)
+        ranges = _ask(self.nodes[0], "CLUSTER", "SLOTS")
+        port = next(owner[1] for low, high, owner, *_ in ranges if low <= slot <= high)
+        source, target, _ = ordered = sorted(self.nodes, key=lambda node: node.port != port)
+        source_id, target_id = (_ask(node, "CLUSTER MYID") for node in (source, target))
+        _ask(target, "CLUSTER SETSLOT", slot, "IMPORTING", source_id)
+        _ask(source, "CLUSTER SETSLOT", slot, "MIGRATING", target_id)
+        # A large shard takes at least this long.
+        time.sleep(1)
+        while keys := _ask(source, "CLUSTER GETKEYSINSLOT", slot, 100):
+            _ask(source, "MIGRATE", HOST, target.port, "", 0, 5000, "KEYS", *keys)
+        for node in (target, source, ordered[2]):
+            _ask(node, "CLUSTER SETSLOT", slot, "NODE", target_id)
 
 
 def _sees_all_slots(node: Redis) -> bool:

@@ -9,6 +9,7 @@ import nats
 
 from memcoach.client.connection import Connection
 from memcoach.server.bus.stream import Stream
+from memcoach.server.store.keys import PREFIXES, SHARDS, shard_of
 from memcoach.server.store.operator import erase_session, show_session
 from memcoach.server.store.sessions import Store
 from memcoach.wire.subjects import Address
@@ -68,6 +69,14 @@ async def stream_of(deployment):
 async def forget(deployment, name, tenant="default"):
     async with store_of(deployment) as store, stream_of(deployment) as stream:
         assert await erase_session(store, stream, Address.of(tenant, name))
+
+
+def stall_reading(deployment, session, tenant="default"):
+    """Gives the session's shard to workers that stay alive and read nothing."""
+    prefix = PREFIXES[shard_of(Address.of(tenant, session))]
+    with deployment.redis.client() as client:
+        client.zadd(f"{prefix}workers", {f"!{number}": 2**50 for number in range(SHARDS)})
+        client.hset(f"{prefix}reading", "owner", "!0")
 
 
 def covered(detail):

@@ -30,3 +30,8 @@
 {{- define "memcoach.backlog" -}}
 max(sum without (state) (memcoach_backlog_sessions{ {{- include "memcoach.series" . -}} }))
 {{- end }}
+
+{{/* What workers scale on. Ten messages that wait in the stream count as one session. */}}
+{{- define "memcoach.demand" -}}
+{{ include "memcoach.backlog" . }} + (max(memcoach_stream_unread_messages{ {{- include "memcoach.series" . -}} }) or vector(0)) / 10
+{{- end }}

@@ -28,6 +28,21 @@ spec:
           annotations:
             summary: Sessions wait over 30 seconds for a worker.
             description: Workers are short of CPU, or cannot commit. Their /readyz and logs say which.
+        - alert: MemcoachStepsUnread
+          expr: |
+            max(memcoach_stream_unread_messages{ {{- $ours -}} }) > 0
+          for: 5m
+          labels: {severity: critical, {{ $where }}}
+          annotations:
+            summary: Steps wait in the stream, and workers do not catch up.
+            description: No worker runs, a tenant floods, or Redis is full or being refilled.
+        - alert: MemcoachStreamFull
+          expr: |
+            max(memcoach_stream_used_ratio{ {{- $ours -}} }) > 0.9
+          labels: {severity: critical, {{ $where }}}
+          annotations:
+            summary: The stream is over 90% full. When full, it refuses every step.
+            description: Raise settings.stream_bytes, or lower settings.stream_retention.
         - alert: MemcoachAtCeiling
           expr: |
             {{ include "memcoach.backlog" . }} > {{ include "memcoach.maxWorkers" . | mul .Values.settings.model_slots }}

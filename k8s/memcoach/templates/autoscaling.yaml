@@ -11,7 +11,7 @@ metadata:
 spec:
   scaleTargetRef:
     name: {{ $name }}
-  # Never zero: workers also ingest, and a step is no backlog until it has been ingested.
+  # Never zero: only a worker answers an agent that opens a session or asks for a vet.
   minReplicaCount: {{ int .Values.worker.replicas }}
   maxReplicaCount: {{ include "memcoach.maxWorkers" . }}
   advanced:
@@ -24,7 +24,7 @@ spec:
       metricType: AverageValue
       metadata:
         serverAddress: {{ required "The mode keda needs worker.autoscaling.prometheusUrl." $scaling.prometheusUrl | quote }}
-        query: {{ include "memcoach.backlog" . | quote }}
+        query: {{ include "memcoach.demand" . | quote }}
         threshold: {{ divf (mul .Values.settings.model_slots $scaling.targetPercent) 100 | quote }}
         # No data is an error, which holds the count, and not an empty backlog.
         ignoreNullValues: "false"

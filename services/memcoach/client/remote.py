@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+from functools import partial
 
 import anyio
 import nats.errors
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _NO_WORKER = Problem("unavailable", "No worker is listening.")
 _ACK_SECONDS = 2.0
-_TOO_LARGE = 10054
+_TOO_LARGE, _ID_IN_USE = 10054, 10158
 
 
 async def ask(bus: Connection, address: Address, message: Query | Vet) -> None:
@@ -153,12 +154,17 @@ class Remote:
 
     async def _publish(self, address: Address, queued: Queued) -> bool:
         message, trace, _ = queued
-        headers = {"Nats-Msg-Id": f"{message.writer}.{message.seq}", **tracing.headers(trace)}
+        stream, subject = self._bus.client.jetstream(), address.subject(STEPS)
+        publish = partial(stream.publish, subject, encode(message), _ACK_SECONDS)
+        headers = tracing.headers(trace)
         try:
-            stream = self._bus.client.jetstream()
-            await stream.publish(
-                address.subject(STEPS), encode(message), _ACK_SECONDS, headers=headers
-            )
+            try:
+                await publish(headers={"Nats-Msg-Id": f"{message.writer}.{message.seq}", **headers})
+            except APIError as error:
+                if error.err_code != _ID_IN_USE:
+                    raise
+                # A cluster keeps the id of a message that it refused. Workers drop duplicates too.
+                await publish(headers=headers or None)
         # uvloop raises RuntimeError for a socket that has just closed.
         except (*BUS_ERRORS, ValueError, RuntimeError) as error:
             too_large = isinstance(error, APIError) and error.err_code == _TOO_LARGE

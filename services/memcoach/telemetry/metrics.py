@@ -57,7 +57,7 @@ class Series:
 dropped = Series("memcoach.client.dropped", "Messages that an SDK gave up on sending.")
 unread = Series("memcoach.client.unread", "Payloads that were not understood.", "source")
 rejected = Series("memcoach.rejected", "Messages that a worker refused.", "code")
-missing = Series("memcoach.missing", "Messages that never came, nor were in the stream.")
+missing = Series("memcoach.missing", "Messages that a writer's counter skipped.")
 steps = Series("memcoach.steps", "Steps committed.")
 verdicts = Series("memcoach.verdicts", "Verdicts committed.", "decision", "degraded")
 vets = Series("memcoach.vets", "Vets: passed, objected, or why the model gave no word.", "outcome")
@@ -66,6 +66,8 @@ backlog = Series("memcoach.backlog.sessions", "Sessions owed a review.", "state"
 oldest = Series(
     "memcoach.backlog.oldest_age", "The longest wait to be claimed.", gauge=True, unit="s"
 )
+stream_used = Series("memcoach.stream.used_ratio", "The share of `stream_bytes` used.", gauge=True)
+unread_steps = Series("memcoach.stream.unread_messages", "How far reading is behind.", gauge=True)
 slots = Series("memcoach.model.slots", "This process's model slots.", "state", gauge=True)
 tokens = Series("memcoach.model.tokens", "Tokens; `input` leaves out cached ones.", "type")
 cost = Series("memcoach.model.cost_dollars", "Model spend in US dollars.")

@@ -14,13 +14,16 @@ from memcoach.core.log import replay
 from memcoach.core.policies.rules import RULES
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.reviewer import Reviewer
-from memcoach.server.bus.stream import Stored
-from memcoach.server.store.keys import PREFIXES, SHARDS, shard_of
+from memcoach.server.bus.stream import START as START_OF_STREAM
+from memcoach.server.bus.stream import Place, Stored
+from memcoach.server.store import cursors
+from memcoach.server.store.cursors import Cursor, Entry
+from memcoach.server.store.keys import SHARDS, shard_of
 from memcoach.server.store.operator import show_session
 from memcoach.server.store.sessions import Store
 from memcoach.settings import Settings
 from memcoach.wire import limits
-from memcoach.wire.messages import Start, Step
+from memcoach.wire.messages import Erasure, Start, Step
 from memcoach.wire.subjects import Address
 from tests.rig.driver import Driver, bad
 from tests.rig.servers import Lab, Redis, keys_without_expiry
@@ -30,19 +33,10 @@ from tests.rig.waiting import covered, until
 START = Start(writer="w", seq=1, task="Fix the bug.")
 
 
-def mark_whole(server):
-    """As a worker does once it has found nothing lost."""
-    with server.client() as client:
-        for prefix in PREFIXES:
-            client.hset(f"{prefix}health", "run", client.info()["run_id"])
-            client.expire(f"{prefix}health", 600)
-
-
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("store")) as lab:
         server = lab.launch(Redis(lab.folder)).wait()
-        mark_whole(server)
         yield server
         assert keys_without_expiry(server.client()) == []
 
@@ -56,7 +50,12 @@ class Session:
 
     async def ingest(self, message, at=None):
         at = at or next(self.position)
-        return await self.store.ingest(self.address, message, Stored("", b"", at, at))
+        entry = Entry(self.address, Stored("", b"", at, at), message)
+        cursor = Cursor(
+            shard_of(self.address), self.address.tenant, START_OF_STREAM, START_OF_STREAM
+        )
+        _, refusals = await cursors.ingest(self.store, cursor, [entry])
+        return [reason for _, reason in refusals]
 
     async def claim(self):
         claims, _ = await self.store.claim([shard_of(self.address)], 1000)
@@ -89,16 +88,16 @@ def texts(detail):
 
 @settings(max_examples=40)
 @given(steps=runs, seed=st.integers())
-def test_any_order_duplicates_and_batches_give_the_same_session(server, steps, seed):
+def test_any_resends_rereading_and_batches_give_the_same_session(server, steps, seed):
     chance = random.Random(seed)
     messages = [START, *(replace(s, writer="w", seq=n) for n, s in enumerate(steps, 2))]
-    deliveries = messages + chance.choices(messages, k=len(messages) // 2)
-    deliveries.sort(key=lambda message: message.seq + chance.uniform(0, chance.choice([3, 50])))
+    stream = [m for n, new in enumerate(messages, 1) for m in (new, chance.choice(messages[:n]))]
 
     async def deliver():
         session = Session(server)
-        for message in deliveries:
-            await session.ingest(message, at=message.seq)
+        for end in range(1, len(stream) + 1):
+            for position in range(max(end - chance.choice([0, 0, 3]), 1), end + 1):
+                await session.ingest(stream[position - 1], at=position)
             if chance.random() < 0.3:
                 await session.review()
         detail = await session.review()
@@ -115,34 +114,38 @@ def test_any_order_duplicates_and_batches_give_the_same_session(server, steps, s
     assert replay(detail.snapshot, detail.reviews) == detail.state.bank
 
 
-async def test_a_gap_given_up_on_is_recorded_and_its_step_is_kept_as_late_once(session):
-    for message in (START, step(6), step(5)):
+async def test_a_gap_is_recorded_and_its_step_is_kept_as_late_once(session):
+    for message in (START, *map(step, (5, 6, 3, 3, 5, 2, 4, 4))):
         await session.ingest(message)
-    assert texts(await session.review()) == []
-    await session.store.close_gaps(session.address, 99)
-    results = [await session.ingest(step(seq)) for seq in (3, 3, 5, 2, 4, 4)]
-    assert [result == b"accepted" for result in results] == [True, False, False, True, True, False]
     detail = await session.review()
     assert texts(detail) == ["w5", "w6", "w3", "w2", "w4"]
     assert (detail.reviews[-1].missing, detail.reviews[-1].late) == (3, [3, 4, 5])
 
 
-async def test_a_second_handles_step_waits_for_the_start(session):
-    assert await session.ingest(step(1, "other"), at=2) == b"parked"
-    await session.ingest(START, at=1)
+async def test_a_second_handles_step_may_come_before_the_start(session):
+    await session.ingest(step(1, "other"))
+    await session.review()
+    await session.ingest(START)
     detail = await session.review()
     assert (detail.start.task, texts(detail)) == ("Fix the bug.", ["other1"])
 
 
-async def test_after_a_loss_a_new_handle_does_not_overtake_the_lost_steps(session, server):
+async def test_nothing_is_taken_after_a_place_that_the_store_has_lost(session, server):
+    (cursor,) = (await cursors.share(session.store, "me", 60))[shard_of(session.address)]
+
+    async def read(position, message):
+        cursor.saved, cursor.reached = cursor.reached, Place(position, position)
+        entry = Entry(session.address, Stored("", b"", position, position), message)
+        return (await cursors.ingest(session.store, cursor, [entry]))[0]
+
+    assert await read(1, START) == b"ok"
     server.client().flushall()
-    in_stream = [START, step(2), replace(START, writer="new"), step(2, "new")]
-    for position in (3, 4):
-        assert await session.ingest(in_stream[position - 1], at=position) == b"parked"
-    for position, message in enumerate(in_stream, 1):
-        await session.store.ingest(session.address, message, Stored("", b"", position, position), 2)
-    mark_whole(server)
-    assert texts(await session.review()) == ["w2", "new2"]
+    await cursors.share(session.store, "me", 60)
+    assert await read(2, replace(START, writer="new")) == b"moved"
+    cursor.owner = ""
+    assert await read(3, step(2, "new")) == b"moved"
+    assert await session.review() is None
+    server.client().flushall()
 
 
 async def test_identities_are_capped_and_a_forgotten_one_is_not_taken_again(session, monkeypatch):
@@ -150,8 +153,8 @@ async def test_identities_are_capped_and_a_forgotten_one_is_not_taken_again(sess
     await session.ingest(START)
     for number in range(20):
         await session.ingest(Step(key=f"k{number}"))
-    assert await session.ingest(Step(key="k0"), at=2) == b"duplicate"
-    assert await session.ingest(Step(key="k19")) == b"duplicate"
+    await session.ingest(Step(key="k0"), at=2)
+    await session.ingest(Step(key="k19"))
     assert (await session.review()).ingested == 20
 
 
@@ -175,10 +178,10 @@ async def test_a_lapsed_lease_passes_on_and_fences_off_its_old_holder(session):
 async def test_erasing_in_mid_review_fences_the_commit(session):
     await session.ingest(START)
     claim = await session.claim()
-    await session.store.erase(session.address, 50, ["w"])
+    await session.ingest(Erasure(("w",)), at=50)
     assert await session.commit(claim) is None
-    assert await session.ingest(step(2), at=60) == b"erased"
-    assert await session.ingest(Start(key="in flight", task="Old."), at=40) == b"duplicate"
+    assert await session.ingest(step(2), at=60) == [b"erased"]
+    assert await session.ingest(Start(key="in flight", task="Old."), at=40) == []
     assert await session.review() is None
 
 
@@ -194,7 +197,6 @@ async def test_the_log_is_capped_and_its_snapshot_plus_its_edits_give_the_bank(s
 
 async def test_tenants_are_claimed_in_turn(server):
     server.client().flushall()
-    mark_whole(server)
     session = Session(server)
     for tenant, count in (("flood", 400), ("quiet", 30)):
         for number in range(count):

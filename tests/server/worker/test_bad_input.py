@@ -22,18 +22,12 @@ async def test_bad_messages_get_an_error_and_a_count_and_the_session_goes_on(sha
     ]
     async with publisher(shared, tenant) as client:
         for message in bad:
-            last = await client.send(message)
+            await client.send(message)
         await client.send(type="start", key="0", task="Go.", a_new_field=True)
         await client.reply(type="verdict", through=0)
         await until(lambda: len(client.replies) == len(bad) + 1)
         codes = sorted(reply["code"] for reply in client.replies if reply["type"] == "error")
         assert codes == ["malformed"] * 3 + ["too_deep", "too_large"]
-
-        async def all_acked():
-            info = await client.client.jetstream().consumer_info("MEMCOACH", "ingest")
-            return info.ack_floor.stream_seq >= last.seq
-
-        await until(all_acked)
     assert rejected(shared) == before + len(bad)
 
 

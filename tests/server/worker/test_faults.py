@@ -10,7 +10,17 @@ import memcoach
 from memcoach import Call
 from memcoach.core.log import replay
 from tests.rig.model_server import hang
-from tests.rig.waiting import LONG, MODEL, answered, covered, forget, publisher, stored, until
+from tests.rig.waiting import (
+    LONG,
+    MODEL,
+    answered,
+    covered,
+    forget,
+    publisher,
+    stall_reading,
+    stored,
+    until,
+)
 
 FAILING = Call("bash", {"command": "make"}, "error: stale", failed=True)
 
@@ -99,45 +109,21 @@ async def test_ten_workers_set_up_at_once(own):
         await client.reply(through=0)
 
 
-async def test_a_gap_is_filled_from_the_stream_without_waiting_for_a_redelivery(own):
-    own.add_workers()[0].stop()
-    async with publisher(own) as client:
-        await client.send(type="start", writer="w", seq=1)
-        for seq in (2, 3):
-            await client.send(type="step", writer="w", seq=seq, agent=str(seq))
-        # Taken and acked by someone else, so that only the stream itself still has them.
-        thief = await client.client.jetstream().pull_subscribe_bind("ingest", "MEMCOACH")
-        for message in await thief.fetch(2):
-            await message.ack_sync()
-        with own.redis.client() as store:
-            for key in store.keys("*:health"):
-                store.hset(key, "checkpoint", 2)
+async def test_a_receipt_that_no_reader_has_reached_keeps_a_reminder_from_the_next_handle(own):
     own.add_workers()
-    detail = await answered(own, "s", 2)
-    assert [item.step.agent for item in detail.tail] == ["2", "3"]
-    assert not any(record.missing for record in detail.reviews)
-
-
-async def test_a_receipt_that_a_stalled_worker_holds_still_keeps_a_reminder_from_the_next_handle(
-    own,
-):
-    (worker,) = own.add_workers(MEMCOACH_LEASE="10")
     failing = {"tool": "bash", "arguments": "make", "result": "error: stale", "failed": True}
     async with publisher(own) as client:
         await client.send(type="start", writer="old", seq=1)
         for seq in (2, 3):
             await client.send(type="step", writer="old", seq=seq, calls=[failing])
         reminder = (await client.reply(decision="remind"))["reminder"]
-        worker.stop()
+        stall_reading(own, "s")
         await client.send(type="receipt", writer="old", seq=4, shown=[reminder["id"]])
-        stalled = await client.client.jetstream().pull_subscribe_bind("ingest", "MEMCOACH")
-        await stalled.fetch(1)
         await client.send(type="start", writer="new", seq=1)
-        worker.restart()
-        await until(lambda: "new" in client.replies[-1]["writers"])
         query = b'{"type": "query", "writer": "new", "take": true}'
         await client.client.publish("memcoach.v1.queries.default.s", query)
-        assert "reminder" not in await client.reply(asked="new")
+        answer = await client.reply(asked="new")
+    assert "reminder" not in answer
 
 
 async def test_the_backlog_is_not_reported_while_it_cannot_be_read(own):
@@ -207,6 +193,8 @@ async def test_an_erased_session_stays_erased_and_its_id_starts_empty(own):
                 "erased",
                 "erased_at",
                 "floor",
+                "read",
+                "cursor",
                 f"w:{old._handle.writer}",
             }
             store.flushall()

@@ -1,22 +1,28 @@
-"""The stream that holds every session's trajectory, and the one consumer that workers share."""
+"""The stream that holds every session's trajectory, and how far it has been read."""
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
+import asyncio
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NotFoundError
 
-from memcoach.client.connection import Connection
+from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.server.bus.recordings import Recordings
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire.subjects import ERASURES, STEPS, Address
 
 STREAM = "MEMCOACH"
-CONSUMER = "ingest"
+# Each shard's mark is kept outside Redis, so that it tells what Redis has lost.
+_MARKS, _MARK = "MEMCOACH_MARKS", "memcoach.v1.marks"
+_RELEASE_1_CONSUMER = "ingest"
 
+_READ_AT_ONCE = 32
+# How far the clocks of a cluster's nodes may differ.
+_CLOCK_SKEW = timedelta(seconds=10)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -30,12 +36,29 @@ class Stored(NamedTuple):
     trace: str = ""
 
 
-class Progress(NamedTuple):
-    """How far the shared consumer has come. `id` changes if it is ever made anew."""
+class Place(NamedTuple):
+    """A message's position and time. Release 1 left positions only, so their time is 0."""
 
-    id: str
-    acked: int
-    delivered: int
+    position: int
+    time: int
+
+    @classmethod
+    def parse(cls, text: bytes) -> Self:
+        return cls(*map(int, text.split()))
+
+    def covers(self, stored: Stored) -> bool:
+        """Whether the message is at or before this place. Both parts must say so, as a stream that
+        is made anew repeats positions, and a new leader's clock may repeat times."""
+        return stored.seq <= self.position and stored.time <= self.time
+
+    def after(self, stored: Stored) -> "Place":
+        return self if self.covers(stored) else Place(stored.seq, max(stored.time, self.time))
+
+    def __str__(self) -> str:
+        return f"{self.position} {self.time}"
+
+
+START = Place(0, 0)
 
 
 class Stream:
@@ -48,7 +71,7 @@ class Stream:
         return self._connection.client.jetstream(timeout=3)
 
     async def set_up(self) -> None:
-        """Creates the stream and the consumer, or brings them in line. Many may call it at once."""
+        """Creates the streams, or brings them in line. Many may call it at once."""
         settings = self._settings
         stream = api.StreamConfig(
             name=STREAM,
@@ -64,66 +87,96 @@ class Stream:
         )
         await self._connection.declare(stream)
         await self.recordings.set_up()
-        await self._js.add_consumer(
-            STREAM,
-            api.ConsumerConfig(
-                durable_name=CONSUMER,
-                ack_policy=api.AckPolicy.EXPLICIT,
-                ack_wait=min(5.0, settings.lease),
-                # The default of 1,000 would let a few dead workers stall everyone.
-                max_ack_pending=100_000,
-                max_waiting=10_000,
-            ),
+        await self._connection.declare(
+            api.StreamConfig(
+                name=_MARKS,
+                subjects=[f"{_MARK}.*"],
+                storage=api.StorageType.FILE,
+                num_replicas=settings.stream_replicas,
+                max_msgs_per_subject=1,
+                max_bytes=1024 * 1024,
+            )
         )
 
-    async def progress(self) -> Progress:
-        info = await self._js.consumer_info(STREAM, CONSUMER)
-        acked, delivered = (m.stream_seq if m else 0 for m in (info.ack_floor, info.delivered))
-        return Progress(str(info.created), acked, delivered)
+    async def state(self) -> api.StreamInfo:
+        return await self._js.stream_info(STREAM)
 
-    async def reader(self, first: int) -> str:
-        """Makes a short-lived consumer of the stream from `first` on, and returns its name."""
+    async def mark(self, shard: int) -> Place:
+        """How far the shard has ever been ingested."""
+        with suppress(NotFoundError):
+            raw = await self._js.get_msg(_MARKS, subject=f"{_MARK}.{shard}")
+            return Place.parse(raw.data or b"")
+        with suppress(NotFoundError):
+            info = await self._js.consumer_info(STREAM, _RELEASE_1_CONSUMER)
+            if info.ack_floor and info.ack_floor.stream_seq:
+                last = await self.at(info.ack_floor.stream_seq)
+                return Place(info.ack_floor.stream_seq, last.time if last else _micros(None))
+        return START
+
+    async def save_mark(self, shard: int, place: Place) -> None:
+        await self._connection.publish(f"{_MARK}.{shard}", str(place).encode())
+
+    @asynccontextmanager
+    async def consumer(self, places: Collection[Place]) -> AsyncIterator[str]:
+        """The name of a consumer of all that follows any of the places."""
         config = api.ConsumerConfig(
-            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
-            opt_start_seq=first,
             ack_policy=api.AckPolicy.NONE,
             inactive_threshold=30,
             mem_storage=True,
         )
-        return (await self._js.add_consumer(STREAM, config)).name
+        try:
+            last = (await self.state()).state.last_seq
+        except NotFoundError:
+            await self.set_up()
+            last = 0
+        if all(await asyncio.gather(*(self._has(place, last) for place in places))):
+            config.deliver_policy = api.DeliverPolicy.BY_START_SEQUENCE
+            config.opt_start_seq = min(places).position + 1
+        elif earliest := min(place.time for place in places):
+            config.deliver_policy = api.DeliverPolicy.BY_START_TIME
+            config.opt_start_time = _EPOCH + timedelta(microseconds=earliest) - _CLOCK_SKEW
+        name = (await self._js.add_consumer(STREAM, config)).name
+        try:
+            yield name
+        finally:
+            await self._connection.publish(f"$JS.API.CONSUMER.DELETE.{STREAM}.{name}", b"")
 
-    async def unread(self, consumer: str) -> tuple[int, int]:
-        """How many messages the consumer has delivered, and how many it has left."""
-        info = await self._js.consumer_info(STREAM, consumer)
-        return info.delivered.consumer_seq if info.delivered else 0, info.num_pending or 0
+    async def _has(self, place: Place, last: int) -> bool:
+        """Whether the place's position can be trusted: its message may be gone, or be another."""
+        if not place.time:
+            return place.position <= last
+        there = await self.at(place.position)
+        return there is not None and there.time <= place.time
+
+    async def delivered(self, consumer: str) -> int | None:
+        """How many messages the consumer has delivered, if it is still there."""
+        with suppress(*BUS_ERRORS):
+            info = await self._js.consumer_info(STREAM, consumer)
+            return info.delivered.consumer_seq if info.delivered else 0
+        return None
 
     async def last(self, subject: str) -> Stored | None:
         with suppress(NotFoundError):
             return _stored(await self._js.get_msg(STREAM, subject=subject))
         return None
 
-    async def end_of(self, subject: str) -> int:
-        """The position of the subject's last message, or 0.
-
-        Slower than `last` but reliable: NATS 2.9 finds no last message once the latest was deleted,
-        which happens to an erased writer's messages.
-        """
-        if last := await self.last(subject):
-            return last.seq
-        return max([message.seq async for message in self.read(subject, 0, 2**63)], default=0)
-
     async def read(self, subject: str, after: int, through: int) -> AsyncIterator[Stored]:
-        while after < through:
-            try:
-                message = _stored(await self._js.get_msg(STREAM, after + 1, subject, next=True))
-            except NotFoundError:
-                return
-            yield message
-            after = message.seq
+        while batch := await self.next_few(subject, after, through):
+            for message in batch:
+                yield message
+            after = batch[-1].seq
+
+    async def next_few(self, subject: str, after: int, through: int) -> list[Stored]:
+        found: list[Stored] = []
+        with suppress(NotFoundError):
+            while after < through and len(found) < _READ_AT_ONCE:
+                found.append(_stored(await self._js.get_msg(STREAM, after + 1, subject, next=True)))
+                after = found[-1].seq
+        return found
 
     async def at(self, seq: int) -> Stored | None:
         with suppress(NotFoundError):
-            return _stored(await self._js.get_msg(STREAM, seq))
+            return _stored(await self._js.get_msg(STREAM, seq)) if seq else None
         return None
 
     async def append(self, subject: str, data: bytes, trace: str = "") -> Stored:
@@ -138,8 +191,10 @@ class Stream:
         await self._js.purge_stream(STREAM, before, address.subject(STEPS))
 
 
+def _micros(time: datetime | None) -> int:
+    return ((time or datetime.now(UTC)) - _EPOCH) // timedelta(microseconds=1)
+
+
 def _stored(raw: api.RawStreamMsg) -> Stored:
-    time = ((raw.time or _EPOCH) - _EPOCH) // timedelta(microseconds=1)
-    return Stored(
-        raw.subject or "", raw.data or b"", raw.seq or 0, time, tracing.from_headers(raw.headers)
-    )
+    trace = tracing.from_headers(raw.headers)
+    return Stored(raw.subject or "", raw.data or b"", raw.seq or 0, _micros(raw.time), trace)

@@ -1,7 +1,7 @@
 """What an agent can do over HTTP.
 
-A message goes to the stream and then straight into the store, ahead of the workers' copy. So the
-next request finds it there, in order, whichever replica that request reaches.
+A message goes to the stream, and its session is then read up to there, ahead of the workers. So the
+next request finds it in the store, whichever replica that request reaches.
 
 A reminder, a warning or an objection is given once. So a request uses one up last, once it has seen
 that its client is still there, and nothing after that point may fail the request.
@@ -27,7 +27,7 @@ from memcoach.server.gateway import bodies
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.gateway.unknown_fields import refuse_if_nothing_else
 from memcoach.server.gateway.vets import VetRelay
-from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.store.sessions import Store
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import encode
@@ -57,17 +57,17 @@ class Agents:
         bus: Connection,
         stream: Stream,
         store: Store,
-        gaps: Gaps,
+        ingest: Ingest,
         reviewer: Reviewer,
         masker: Masker,
     ) -> None:
-        self._bus, self._stream, self._store, self._gaps = bus, stream, store, gaps
+        self._bus, self._stream, self._store, self._ingest = bus, stream, store, ingest
         self._reviewer, self._masker, self._vets = reviewer, masker, VetRelay(bus)
 
     async def start(self, address: Address, body: bodies.StartBody, wait: float) -> bodies.Progress:
         """Start a session. Starting one that exists only fills in what it lacks."""
         with suppress(StoreError):
-            await self._gaps.catch_up(address)
+            await self._ingest.catch_up(address)
         start = Start(
             task=body.task,
             instructions=body.instructions,
@@ -238,7 +238,7 @@ class Agents:
     async def _require(self, address: Address) -> None:
         if await self._store.marks(address) is None:
             # Redis may have lost what the stream still holds.
-            await self._gaps.catch_up(address)
+            await self._ingest.catch_up(address)
             if await self._store.marks(address) is None:
                 raise no_such_session(address)
 
@@ -247,8 +247,8 @@ class Agents:
         stored = await self._stream.append(
             address.subject(STEPS), encode(message), tracing.sent(address)
         )
-        with suppress(StoreError):
-            await self._store.ingest(address, message, stored)
+        with suppress(StoreError, *BUS_ERRORS):
+            await self._ingest.catch_up(address, stored.seq)
 
     async def _progress(self, address: Address, wait: float) -> bodies.Progress:
         try:

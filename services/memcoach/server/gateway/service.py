@@ -18,7 +18,7 @@ from memcoach.server.gateway.bodies import LONGEST_WAIT
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
-from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.hosting.stream_health import StreamHealth
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.ingest.relatives import StoredRelatives
 from memcoach.server.store.sessions import Store
@@ -32,11 +32,11 @@ async def serve(settings: Settings, host: str, port: int) -> None:
     access.check_host(host)
     bus, store, jobs = Connection(settings, inbox="gateway"), Store(settings), Jobs()
     stream, masker = Stream(bus, settings), Masker(settings.secret_patterns)
-    gaps = Gaps(stream, store, Ingest(bus, stream, store, masker, wake=lambda _: None))
+    ingest = Ingest(bus, stream, store, masker, settings)
     # It only reads states, so it needs no model, whatever the default policy does.
-    reviewer = Reviewer(settings, None, LocalLedger(), StoredRelatives(stream, store, gaps))
+    reviewer = Reviewer(settings, None, LocalLedger(), StoredRelatives(stream, store, ingest))
     handlers = (
-        Agents(bus, stream, store, gaps, reviewer, masker),
+        Agents(bus, stream, store, ingest, reviewer, masker),
         Audit(store),
         Operators(stream, store, masker, settings),
     )
@@ -51,6 +51,7 @@ async def serve(settings: Settings, host: str, port: int) -> None:
         stack.push_async_callback(bus.close)
         tasks = await stack.enter_async_context(anyio.create_task_group())
         tasks.start_soon(jobs.repeat, "backlog", partial(sample_backlog, store))
+        tasks.start_soon(jobs.repeat, "stream", StreamHealth(stream, store).sample)
         async with http.serving(served, listener, grace=LONGEST_WAIT + 5):
             await anext(signals)
         tasks.cancel_scope.cancel()

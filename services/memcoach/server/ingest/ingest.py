@@ -1,29 +1,27 @@
-"""Moves messages from the stream into the store. It never waits for a model."""
+"""Checks and masks messages, and puts them into the store. It never waits for a model."""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import anyio
 import structlog
 from msgspec.structs import replace
-from opentelemetry.trace import Span
 
 from memcoach.client.connection import Connection
 from memcoach.errors import StoreError
-from memcoach.server.bus.pull import Delivery, Puller
-from memcoach.server.bus.stream import CONSUMER, Stored, Stream
+from memcoach.server.bus.stream import START, Stored, Stream
+from memcoach.server.store import cursors
+from memcoach.server.store.cursors import Cursor, Entry
 from memcoach.server.store.keys import shard_of
-from memcoach.server.store.scripts import all_of
 from memcoach.server.store.sessions import Store
+from memcoach.settings import Settings
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire import limits
 from memcoach.wire.codec import decode_erasure, decode_sent, encode
 from memcoach.wire.messages import Erasure, Problem, Sent
 from memcoach.wire.scrub import scrub
 from memcoach.wire.secrets import Masker
-from memcoach.wire.subjects import ERASURES, REPLIES, Address
+from memcoach.wire.subjects import ERASURES, REPLIES, STEPS, Address
 
 log = structlog.get_logger(__name__)
 
@@ -45,99 +43,83 @@ async def refuse(bus: Connection, address: Address, problem: Problem) -> None:
 
 class Ingest:
     def __init__(
-        self,
-        bus: Connection,
-        stream: Stream,
-        store: Store,
-        masker: Masker,
-        wake: Callable[[int], None],
+        self, bus: Connection, stream: Stream, store: Store, masker: Masker, settings: Settings
     ) -> None:
         self._bus, self._stream, self._store, self._masker = bus, stream, store, masker
-        self.wake = wake
-        self._puller = Puller(bus, CONSUMER)
-        self._unstored: list[Delivery] = []
-        self._closing = False
-        self._closed: anyio.Event | None = None
+        self._idle_expiry = settings.idle_expiry
 
-    def behind(self) -> bool:
-        return self._puller.behind
+    async def catch_up(
+        self, address: Address, through: int = 2**63, *, only_in_recovery: bool = False
+    ) -> None:
+        """Ingests what the stream has of one session ahead of its reader, in the same order."""
+        after, recovering = await cursors.read_through(self._store, address)
+        if only_in_recovery and not recovering:
+            return
+        cursor, position = Cursor(shard_of(address), address.tenant, after, after), after.position
+        while batch := await self._stream.next_few(address.subject(STEPS), position, through):
+            # The erasure is looked for after the steps were read, so none before them is missed.
+            erasure, cursor.mark, there = await asyncio.gather(
+                self._stream.last(address.subject(ERASURES)),
+                self._stream.mark(cursor.shard),
+                self._stream.at(cursor.saved.position),
+            )
+            if there and 0 < cursor.saved.time < there.time:
+                # The stream was made anew, so the position means nothing in it.
+                cursor.saved, position = START, 0
+                continue
+            position = batch[-1].seq
+            batch = sorted([*batch, erasure] if erasure else batch, key=lambda stored: stored.seq)
+            if await self.store(cursor, [(address, stored) for stored in batch]) == b"moved":
+                raise StoreError("Redis has just lost writes.")
 
-    async def open(self) -> None:
-        self._closed = anyio.Event()
-        await self._puller.open()
-
-    async def close(self) -> None:
-        """Stores what was already delivered, so that no step waits for a redelivery."""
-        self._closing = True
-        self._puller.interrupt()
-        if self._closed:
-            await self._closed.wait()
-
-    async def take_batch(self) -> None:
-        """A message is acked only once stored. While Redis is down, no more are fetched."""
-        closing = self._closing
-        if closing:
-            self._unstored += await self._puller.close()
-        elif not self._unstored:
-            self._unstored = await self._puller.pull()
-        began = time.monotonic()
-        failures = await self._store_all([item.message for item in self._unstored], None)
-        held, self._unstored = self._unstored, []
-        for delivery, failure in zip(held, failures, strict=True):
-            if failure:
-                self._unstored.append(delivery)
-            else:
-                await self._bus.publish(delivery.ack_subject, b"")
-        if held:
-            metrics.note_ingest(len(held) - len(self._unstored), time.monotonic() - began)
-        if self._unstored:
-            raise next(filter(None, failures))
-        if closing and self._closed:
-            self._closed.set()
-            await anyio.sleep_forever()
-
-    async def reread(self, messages: Sequence[Stored], lost_through: int) -> None:
-        """Ingests messages read back from the stream. Those up to `lost_through` were ingested once
-        before, so they are marked as recovered."""
-        if failure := next(filter(None, await self._store_all(messages, lost_through)), None):
-            raise failure
-
-    async def _store_all(
-        self, messages: Sequence[Stored], lost_through: int | None
-    ) -> list[StoreError | None]:
-        calls: dict[int, asyncio.Future[Any]] = {}
-        writers: dict[int, str] = {}
-        spans: list[Span] = []
-        first_delivery = lost_through is None
-        addresses = [Address.parse(stored.subject) for stored in messages]
-        for index, (address, stored) in enumerate(zip(addresses, messages, strict=True)):
+    async def store(
+        self,
+        cursor: Cursor,
+        messages: Sequence[tuple[Address, Stored]],
+        aside: Sequence[Entry] = (),
+    ) -> bytes:
+        """Stores the messages and the cursor as one, and returns the status of ingest.lua."""
+        entries, spans = [], []
+        # A recovery must not bring back sessions that have expired.
+        oldest = (time.time() - self._idle_expiry) * 1e6
+        for address, stored in messages:
+            again = cursor.mark.covers(stored)
+            if again and stored.time < oldest:
+                continue
+            first_reading = bool(cursor.owner) and not again
             message = self._read(address, stored)
-            if isinstance(message, Erasure):
-                calls[index] = self._store.erase(address, stored.time, message.writers)
-            elif not isinstance(message, Problem):
-                writers[index] = message.writer
-                if first_delivery and tracing.enabled():
+            if not isinstance(message, Problem):
+                if first_reading and tracing.enabled() and not isinstance(message, Erasure):
                     spans.append(tracing.received(address, stored.trace))
                     stored = stored._replace(trace=tracing.traceparent(spans[-1]))
-                calls[index] = self._store.ingest(address, message, stored, lost_through)
-            elif first_delivery:
+                entries.append(Entry(address, stored, message))
+            elif first_reading:
                 await refuse(self._bus, address, message)
+        if not (entries or cursor.owner):
+            return b"ok"
+        try:
+            status, refusals = await cursors.ingest(self._store, cursor, [*entries, *aside])
+        finally:
+            for span in spans:
+                span.end()
+        for index, reason in refusals:
+            await self._refuse_stored(entries[index], reason.decode())
+        if not cursor.owner:
+            for index, entry in enumerate(entries):
+                if index not in dict(refusals):
+                    cursor.saved = cursor.saved.after(entry.stored)
+        elif status != b"moved" and b"erased" not in dict(refusals).values():
+            cursor.saved = cursor.reached
+        return status
 
-        failures: list[StoreError | None] = [None] * len(messages)
-        results = await all_of(list(calls.values()))
-        for span in spans:
-            span.end()
-        for index, result in zip(calls, results, strict=True):
-            # A duplicate wakes the worker too: a gateway stores its messages itself, so the
-            # stream's copy is how a worker hears of them.
-            if result in (b"accepted", b"duplicate"):
-                self.wake(shard_of(addresses[index]))
-            elif result == b"erased":
-                await self._stream.delete(messages[index].seq)
-                await refuse(self._bus, addresses[index], replace(ERASED, writer=writers[index]))
-            elif isinstance(result, StoreError):
-                failures[index] = result
-        return failures
+    async def _refuse_stored(self, entry: Entry, reason: str) -> None:
+        problem = ERASED
+        if reason == "erased":
+            await self._stream.delete(entry.stored.seq)
+        else:
+            problem = Problem("unavailable", f"The store cannot hold this session: {reason}")
+        writer = getattr(entry.message, "writer", "")
+        await refuse(self._bus, entry.address, replace(problem, writer=writer))
 
     def _read(self, address: Address, stored: Stored) -> Sent | Erasure | Problem:
         if not address.canonical:

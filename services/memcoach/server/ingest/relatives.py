@@ -1,14 +1,15 @@
 """A family's other sessions, as the store has them."""
 
 import asyncio
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 
 import anyio
 
 from memcoach.core.state import Arrival
 from memcoach.core.stored import Packed
 from memcoach.server.bus.stream import Stored, Stream
-from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.ingest.ingest import Ingest
+from memcoach.server.store.cursors import Cursor
 from memcoach.server.store.keys import shard_of
 from memcoach.server.store.operator import erase_session
 from memcoach.server.store.sessions import Store
@@ -18,12 +19,12 @@ from memcoach.wire.subjects import Address
 
 
 class StoredRelatives:
-    def __init__(self, stream: Stream, store: Store, gaps: Gaps) -> None:
-        self._stream, self._store, self._gaps = stream, store, gaps
+    def __init__(self, stream: Stream, store: Store, ingest: Ingest) -> None:
+        self._stream, self._store, self._ingest = stream, store, ingest
 
     async def adopt(self, parent: Address, child: Address, started: int) -> bool:
         # The parent's start may be with another worker, and not yet in the store.
-        await self._gaps.catch_up(parent)
+        await self._ingest.catch_up(parent)
         if await self._store.adopt(parent, child, started):
             return True
         # The parent was erased, so the child is too. That ends the child's lease, which would
@@ -32,17 +33,21 @@ class StoredRelatives:
             await erase_session(self._store, self._stream, child)
         return False
 
-    async def adopt_again(self, messages: Iterable[Stored], lost: Container[int]) -> None:
+    async def adopt_again(
+        self, messages: Iterable[tuple[Address, Stored]], cursors: Mapping[int, Cursor]
+    ) -> None:
         """Lists children with their parents again after a recovery. A parent's shard can lose the
         list while the children, on another node, lose nothing and so are not reviewed again."""
-        starts = []
-        for stored in messages:
-            # Most messages are steps, and not worth decoding.
-            start = decode_sent(stored.data) if b'"parent"' in stored.data else None
-            if isinstance(start, Start) and start.parent:
-                child = Address.parse(stored.subject)
+        starts, latest = [], max((cursor.mark.time for cursor in cursors.values()), default=0)
+        for child, stored in messages:
+            # Most messages are new, or are steps, and not worth decoding.
+            if stored.time > latest or b'"parent"' not in stored.data:
+                continue
+            start = decode_sent(stored.data)
+            if isinstance(start, Start) and start.parent and child.canonical:
                 parent = child.beside(start.parent)
-                if child.canonical and parent != child and shard_of(parent) in lost:
+                cursor = cursors.get(shard_of(parent))
+                if cursor and parent != child and not cursor.reached.covers(stored):
                     starts.append((parent, child, stored.time))
         listed = await asyncio.gather(*(self._store.adopt(*start) for start in starts))
         for (parent, child, started), alive in zip(starts, listed, strict=True):

@@ -34,6 +34,12 @@ def shard_of(address: Address) -> int:
     return zlib.crc32(str(address).encode()) % SHARDS
 
 
+def script_keys(shard: int) -> tuple[str, str]:
+    """The shard's prefix, and a second key that never exists. While a Cluster moves a slot, it
+    refuses a script with two such keys. With one, it would run on the half-filled node."""
+    return PREFIXES[shard], f"{PREFIXES[shard]}none"
+
+
 def session_key(address: Address) -> str:
     return f"{PREFIXES[shard_of(address)]}s:{address}"
 

@@ -5,11 +5,12 @@ import time
 from typing import Any
 
 import msgspec
+from redis.exceptions import ResponseError
 
 from memcoach.core.log import Record
 from memcoach.core.stored import Packed, unpack
 from memcoach.server.bus.stream import Stream
-from memcoach.server.store import keys
+from memcoach.server.store import cursors, keys
 from memcoach.server.store.ledger import session_spend_key
 from memcoach.server.store.scripts import store_errors
 from memcoach.server.store.sessions import Store, read_snapshot
@@ -116,7 +117,7 @@ async def _erase(store: Store, stream: Stream, address: Address) -> bool:
     await stream.purge(address)
     erasure = Erasure(tuple(writers[: limits.IDENTITIES]))
     marker = await stream.append(address.subject(ERASURES), encode(erasure))
-    await store.erase(address, marker.time, erasure.writers)
+    await cursors.erase(store, address, marker, erasure)
     await stream.purge(address, before=marker.seq)
     await stream.recordings.purge(address)
     with store_errors():
@@ -127,7 +128,11 @@ async def _erase(store: Store, stream: Stream, address: Address) -> bool:
 async def durability_warnings(store: Store) -> list[str]:
     """What is wrong with the server's configuration, as far as INFO tells."""
     with store_errors():
-        info = await store.client.info()
+        try:
+            info = await store.client.info()
+        except ResponseError:
+            # Some managed services forbid it.
+            return []
     nodes = [info] if "maxmemory_policy" in info else list(info.values())
     found = []
     if any(node.get("maxmemory_policy", "noeviction") != "noeviction" for node in nodes):

@@ -8,7 +8,8 @@ from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
 
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.asyncio import Redis
+from redis.exceptions import NoScriptError, ReadOnlyError, RedisClusterException, RedisError
 
 from memcoach.errors import StoreError
 from memcoach.server.store.connect import Client
@@ -16,7 +17,6 @@ from memcoach.server.store.connect import Client
 Argument = str | bytes | int
 
 _WITHOUT_SHARD = ("reserve", "settle", "pause", "outage", "audit")
-_SEQUENCING = ("ingest", "close_gaps")
 
 
 class _Call(NamedTuple):
@@ -27,13 +27,7 @@ class _Call(NamedTuple):
 
 @cache
 def _script(name: str) -> tuple[str, str]:
-    before = (
-        []
-        if name in _WITHOUT_SHARD
-        else ["shard", "sequence"]
-        if name in _SEQUENCING
-        else ["shard"]
-    )
+    before = [] if name in _WITHOUT_SHARD else ["shard"] + ["sequence"] * (name == "ingest")
     folder = resources.files(__package__) / "lua"
     source = "\n".join((folder / f"{part}.lua").read_text("utf-8") for part in (*before, name))
     return hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest(), source
@@ -108,4 +102,9 @@ class Scripts:
             pipeline.execute_command(
                 command, _script(call.name)[command == "EVAL"], *call.arguments
             )
-        return await pipeline.execute(raise_on_error=False)
+        results: list[Any] = await pipeline.execute(raise_on_error=False)
+        # After a failover behind one address, only a new connection reaches the new master.
+        demoted = any(isinstance(result, ReadOnlyError) for result in results)
+        if demoted and isinstance(self._client, Redis):
+            await self._client.connection_pool.disconnect(inuse_connections=False)
+        return results

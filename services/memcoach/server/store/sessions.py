@@ -1,11 +1,11 @@
-"""The store as a worker uses it: ingest, claim, commit, and the repairs around them."""
+"""The store as a worker uses it: claim, commit, and the reading around them."""
 
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from time import time
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -16,21 +16,17 @@ from memcoach.core.policies.rules import RULES
 from memcoach.core.policy import Policy
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, State
-from memcoach.core.stored import FORMAT, Packed, ParentLink, pack
+from memcoach.core.stored import Packed, ParentLink, pack
 from memcoach.core.vet_result import VetResult
 from memcoach.research.lift.result import result_of
-from memcoach.server.bus.stream import Stored
 from memcoach.server.store import keys
 from memcoach.server.store.connect import open_client
 from memcoach.server.store.scripts import Argument, Scripts, all_of
 from memcoach.settings import Settings
-from memcoach.wire import limits
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Sent, Start, Verdict
+from memcoach.wire.messages import Start, Verdict
 from memcoach.wire.subjects import Address
 from memcoach.wire.subjects import token as name_token
-
-Ingested = Literal[b"accepted", b"parked", b"duplicate", b"erased"]
 
 # A full log is cut back to this share of its cap, so that it is not cut at every commit.
 _LOG_KEPT = 0.85
@@ -76,49 +72,15 @@ class Store:
         self._ingest_scripts = Scripts(self.client)
         self.idle_ms = _ms(settings.idle_expiry)
         self._lease = _ms(settings.lease)
-        self._gap_wait = _ms(settings.gap_wait)
         self._results_expiry = _ms(settings.results_expiry)
         # A tombstone must outlast every message that it refuses.
-        self._tombstone = max(self.idle_ms, _ms(settings.stream_retention))
-
-    def ingest(
-        self, address: Address, message: Sent, stored: Stored, lost_through: int | None = None
-    ) -> asyncio.Future[Ingested]:
-        """`lost_through` is given for a message read back from the stream. A message up to that
-        position was ingested before and lost, so it is marked as recovered."""
-        recovered = stored.seq <= (lost_through or 0)
-        key = "-" if message.key is None else _key_identity(message.key)
-        identity = (message.writer, message.seq, key) if message.writer else (key, 1, "-")
-        return self._run_on_session(
-            "ingest", address, limits.IDENTITIES, self._gap_wait, FORMAT,
-            str(message.__struct_config__.tag), *identity,
-            stored.seq, stored.time, "r" if recovered else "-", stored.trace or "-",
-            int(lost_through is not None), encode(message),
-        )  # fmt: skip
-
-    async def take_gaps(self) -> list[Address]:
-        hold = min(self._lease, 5_000)
-        found = await asyncio.gather(
-            *(self._run_on_shard("take_gaps", s, hold) for s in range(keys.SHARDS))
-        )
-        return [Address.parse(address.decode()) for shard in found for address in shard]
-
-    async def close_gaps(self, address: Address, read_through: int) -> Ingested:
-        result: Ingested = await self._run_on_session(
-            "close_gaps", address, limits.IDENTITIES, read_through
-        )
-        return result
-
-    async def cursor(self, address: Address) -> tuple[int, bool]:
-        """Where in the stream the last accepted message is, and whether any is parked."""
-        (cursor,), _, parked = await self.read(address, "", "cursor")
-        return int(cursor or 0), bool(parked)
+        self.tombstone_ms = max(self.idle_ms, _ms(settings.stream_retention))
 
     async def claim(self, shards: Sequence[int], count: int) -> tuple[list[Claim], list[int]]:
         """Up to `count` sessions from each shard, and the shards that have more."""
         token = secrets.token_hex(8)
         results = await all_of(
-            [self._run_on_shard("claim", s, token, self._lease, count) for s in shards]
+            [self.run_on_shard("claim", s, token, self._lease, count) for s in shards]
         )
         # One cluster node that is down must not cost the leases just taken on the others.
         answers = {s: r for s, r in zip(shards, results, strict=True) if isinstance(r, list)}
@@ -201,18 +163,6 @@ class Store:
         (marks,), _, _ = await self.read(address, "", "state")
         return msgspec.json.decode(marks or b"{}", type=ParentLink)
 
-    def erase(self, address: Address, time: int, writers: Iterable[str]) -> asyncio.Future[int]:
-        prefix = keys.PREFIXES[keys.shard_of(address)]
-        return self._ingest_scripts.run(
-            "erase", [prefix], self._tombstone, str(address), time, *writers
-        )
-
-    def checkpoint(
-        self, shard: int, mode: str, token: str, consumer: str, position: int, last_written: int = 0
-    ) -> asyncio.Future[list[Any]]:
-        arguments = (mode, token, consumer, position, last_written, self._lease)
-        return self._run_on_shard("checkpoint", shard, *arguments)
-
     def read(
         self, address: Address, lists: str, *fields: str
     ) -> asyncio.Future[tuple[list[bytes], list[list[bytes]], int]]:
@@ -236,11 +186,11 @@ class Store:
     def _run_on_session(
         self, script: str, address: Address, *arguments: Argument
     ) -> asyncio.Future[Any]:
-        return self._run_on_shard(script, keys.shard_of(address), str(address), *arguments)
+        return self.run_on_shard(script, keys.shard_of(address), str(address), *arguments)
 
-    def _run_on_shard(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
+    def run_on_shard(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
         scripts = self._ingest_scripts if script == "ingest" else self.scripts
-        return scripts.run(script, [keys.PREFIXES[shard]], self.idle_ms, *arguments)
+        return scripts.run(script, keys.script_keys(shard), self.idle_ms, *arguments)
 
 
 def _result_row(claim: Claim, state: State) -> tuple[str, str, bytes]:
@@ -268,10 +218,6 @@ def _counts(outcome: Outcome) -> tuple[int, ...]:
 
 def read_snapshot(stored: bytes) -> Bank:
     return msgspec.json.decode(stored, type=Bank) if stored else Bank()
-
-
-def _key_identity(key: str) -> str:
-    return "#" + hashlib.blake2s(key.encode(), digest_size=10).hexdigest()
 
 
 def _ms(seconds: float) -> int:

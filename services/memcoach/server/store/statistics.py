@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from memcoach.server.store.keys import PREFIXES
+from memcoach.server.store.keys import SHARDS
 from memcoach.server.store.sessions import Store
 
 _LIVE_MS = 15 * 60 * 1000
@@ -44,16 +44,21 @@ class Fleet(Struct):
 
 async def backlog(store: Store, tenant: str = "") -> Backlog:
     """Of one tenant, by its token, or else of all."""
-    calls = (store.scripts.run("backlog", [prefix], 0, tenant) for prefix in PREFIXES)
+    calls = (store.run_on_shard("backlog", shard, tenant) for shard in range(SHARDS))
     due, leased, oldest = zip(*await asyncio.gather(*calls), strict=True)
     return Backlog(sum(due), sum(leased), max(oldest) / 1000)
 
 
-async def fleet(store: Store, tenant: str) -> Fleet:
-    calls = (
-        store.scripts.run("activity", [prefix], store.idle_ms, tenant, _LIVE_MS)
-        for prefix in PREFIXES
+async def least_read(store: Store) -> int:
+    """The position in the stream up to which every shard has every message."""
+    positions: list[int] = await asyncio.gather(
+        *(store.run_on_shard("least_read", shard) for shard in range(SHARDS))
     )
+    return min(positions)
+
+
+async def fleet(store: Store, tenant: str) -> Fleet:
+    calls = (store.run_on_shard("activity", shard, tenant, _LIVE_MS) for shard in range(SHARDS))
     sessions, live, shards = zip(*await asyncio.gather(*calls), strict=True)
     hours = []
     for rows in zip(*shards, strict=True):

@@ -9,8 +9,7 @@ from nats.aio.msg import Msg
 from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.engine.reviewer import Reviewer
 from memcoach.errors import MemcoachError
-from memcoach.server.ingest.gaps import Gaps
-from memcoach.server.ingest.ingest import BAD_SUBJECT, refuse
+from memcoach.server.ingest.ingest import BAD_SUBJECT, Ingest, refuse
 from memcoach.server.store.sessions import Store
 from memcoach.server.worker.vets import Vets
 from memcoach.telemetry import tracing
@@ -26,10 +25,10 @@ _AT_ONCE = 64
 
 class Queries:
     def __init__(
-        self, bus: Connection, store: Store, gaps: Gaps, reviewer: Reviewer, vets: Vets
+        self, bus: Connection, store: Store, ingest: Ingest, reviewer: Reviewer, vets: Vets
     ) -> None:
         self._vets = vets
-        self._bus, self._store, self._gaps, self._reviewer = bus, store, gaps, reviewer
+        self._bus, self._store, self._ingest, self._reviewer = bus, store, ingest, reviewer
         self._room = anyio.Semaphore(_AT_ONCE)
 
     async def open(self, tasks: anyio.abc.TaskGroup, vet_tasks: anyio.abc.TaskGroup) -> None:
@@ -65,15 +64,10 @@ class Queries:
 
     async def _answer(self, address: Address, query: Query) -> Answer:
         try:
-            if query.take:
-                # The last handle's receipt may be in the stream and not yet in the store.
-                await self._gaps.catch_up(address)
+            # The last handle's receipt may be in the stream and not yet in the store. And an agent
+            # that is at work should not wait for a whole recovery.
+            await self._ingest.catch_up(address, only_in_recovery=not query.take)
             verdict = await self._verdict(address, query)
-            if query.take and verdict.reminder:
-                # A waiting reminder may have been shown already, with its receipt held by a stalled
-                # worker. This is rare enough to afford the slower check.
-                await self._gaps.catch_up(address, overtaken=True)
-                verdict = await self._verdict(address, query)
         except (MemcoachError, *BUS_ERRORS):
             return Problem("unavailable", "The coach cannot read its store.", query.writer)
         return verdict

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from functools import partial
 
 import anyio
@@ -28,8 +27,9 @@ from memcoach.wire.subjects import REPLIES, Address
 
 log = structlog.get_logger(__name__)
 
-# Work that this worker ingested is claimed at once. Polling finds the rest, such as lapsed leases.
+# Work that a reader announces is claimed at once. Polling finds the rest, such as lapsed leases.
 _POLL = 0.25
+_LONGEST_GIVING_WAY = 0.1
 
 
 class Reviews:
@@ -58,15 +58,18 @@ class Reviews:
         self._due[shard] = None
         self._changed.set()
 
-    async def claim(self, tasks: anyio.abc.TaskGroup, ingest_behind: Callable[[], bool]) -> None:
+    async def give_way(self) -> None:
+        """Waits a little while reviews are at work, so that a flood queues up in the stream."""
+        with anyio.move_on_after(_LONGEST_GIVING_WAY):
+            while self._due or self._claiming.locked() or self.active > self._reviewer.consulting:
+                await anyio.sleep(0.001)
+
+    async def claim(self, tasks: anyio.abc.TaskGroup) -> None:
         """Claims the sessions that there is room for. Reviews waiting on the model take none."""
         if time.monotonic() >= self._polled + _POLL:
             self._polled = time.monotonic()
             self._due |= dict.fromkeys(range(SHARDS))
-        # The stream serves tenants in order of arrival, and Redis serves them in turn. So when
-        # ingest is behind, the worker claims less: the queue then forms in Redis, where it is fair.
-        most = min(self._settings.claims, SHARDS) if ingest_behind() else self._settings.claims
-        room = most - (self.active - self._reviewer.consulting)
+        room = self._settings.claims - (self.active - self._reviewer.consulting)
         if not self._due or room <= 0:
             self._changed.clear()
             timer = asyncio.get_running_loop().call_later(_POLL, self._changed.set)

@@ -13,12 +13,14 @@ from memcoach.client.connection import Connection
 from memcoach.engine.models import open_model
 from memcoach.engine.models.base import Model
 from memcoach.engine.reviewer import Reviewer
+from memcoach.server.bus import wakes
 from memcoach.server.bus.stream import Stream
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
-from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.hosting.stream_health import StreamHealth
 from memcoach.server.ingest.ingest import Ingest
-from memcoach.server.ingest.recovery import Recovery
+from memcoach.server.ingest.reader import Shared
+from memcoach.server.ingest.readers import Readers
 from memcoach.server.ingest.relatives import StoredRelatives
 from memcoach.server.store.ledger import RedisLedger
 from memcoach.server.store.operator import durability_warnings
@@ -41,26 +43,24 @@ class Worker:
         self._stream = Stream(self._bus, settings)
         self._store = Store(settings)
         masker = Masker(settings.secret_patterns)
-        self._ingest = Ingest(self._bus, self._stream, self._store, masker, self._wake)
-        self._gaps = Gaps(self._stream, self._store, self._ingest)
+        self._ingest = Ingest(self._bus, self._stream, self._store, masker, settings)
         ledger = RedisLedger(self._store.scripts, settings)
-        relatives = StoredRelatives(self._stream, self._store, self._gaps)
+        relatives = StoredRelatives(self._stream, self._store, self._ingest)
         reviewer = Reviewer(settings, model, ledger, relatives)
         self._reviews = Reviews(self._bus, self._stream.recordings, self._store, reviewer, settings)
         self._vets = Vets(
             self._bus,
             self._stream,
             self._store,
-            self._gaps,
+            self._ingest,
             masker,
             reviewer.vetter,
             settings,
-            self._wake,
+            self._reviews.wake,
         )
-        self._queries = Queries(self._bus, self._store, self._gaps, reviewer, self._vets)
-        self._recovery = Recovery(
-            self._bus, self._stream, self._store, self._ingest, relatives, settings
-        )
+        self._queries = Queries(self._bus, self._store, self._ingest, reviewer, self._vets)
+        shared = Shared(self._bus, self._stream, self._ingest, relatives, self._reviews.give_way)
+        self._readers = Readers(shared, self._store, settings)
         self._jobs = Jobs()
         self._running = False
         self._stopping = anyio.Event()
@@ -90,8 +90,9 @@ class Worker:
                 await self._stopping.wait()
                 log.info("draining", reviews=self._reviews.active)
                 await self._queries.close()
+                await wakes.stop_listening(self._bus)
                 with anyio.move_on_after(min(self._settings.drain, 2)):
-                    await self._ingest.close()
+                    await self._readers.leave()
                     await self._reviews.stop_claiming()
                 intake.cancel_scope.cancel()
             async with anyio.create_task_group() as draining:
@@ -100,23 +101,16 @@ class Worker:
             jobs.cancel_scope.cancel()
         log.info("stopped")
 
-    def _wake(self, shard: int) -> None:
-        self._reviews.wake(shard)
-
     async def _serve(self, reviews: anyio.abc.TaskGroup) -> None:
         await self._jobs.until_done("set-up", self._set_up)
         async with anyio.create_task_group() as jobs:
-            await self._ingest.open()
+            await wakes.listen(self._bus, self._reviews.wake)
             await self._queries.open(jobs, reviews)
-            jobs.start_soon(self._jobs.repeat, "ingest", self._ingest.take_batch)
-            jobs.start_soon(
-                self._jobs.repeat,
-                "claim",
-                lambda: self._reviews.claim(reviews, self._ingest.behind),
-            )
+            jobs.start_soon(self._jobs.repeat, "ingest", lambda: self._readers.keep_reading(jobs))
+            jobs.start_soon(self._jobs.repeat, "claim", lambda: self._reviews.claim(reviews))
             jobs.start_soon(self._jobs.repeat, "backlog", lambda: sample_backlog(self._store))
-            jobs.start_soon(self._jobs.repeat, "gaps", self._gaps.repair)
-            jobs.start_soon(self._jobs.repeat, "recovery", self._recovery.watch)
+            stream_health = StreamHealth(self._stream, self._store)
+            jobs.start_soon(self._jobs.repeat, "stream", stream_health.sample)
             # These counters start at 0, so that an alert on their rise sees the first one too.
             metrics.missing.add(0)
             metrics.rejected.add(0, "malformed")
@@ -128,7 +122,6 @@ class Worker:
         await self._stream.set_up()
         for warning in await durability_warnings(self._store):
             log.warning(warning)
-        await self._recovery.first_check()
 
 
 async def serve(settings: Settings, host: str, port: int) -> None:

@@ -14,7 +14,7 @@ from memcoach.core.vet_result import VetResult
 from memcoach.engine.vetter import SessionCopy, Vetter
 from memcoach.errors import StoreError
 from memcoach.server.bus.stream import Stream
-from memcoach.server.ingest.gaps import Gaps
+from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.store import keys
 from memcoach.server.store.sessions import Store
 from memcoach.settings import Settings
@@ -33,7 +33,7 @@ class Vets:
     bus: Connection
     stream: Stream
     store: Store
-    gaps: Gaps
+    ingest: Ingest
     masker: Masker
     vetter: Vetter
     settings: Settings
@@ -93,7 +93,7 @@ class _StoredCase:
             raise StoreError("The session was erased.")
         if not vet.writer or int(next_seq or 1) <= vet.seq:
             try:
-                await self._vets.gaps.catch_up(address, overtaken=bool(vet.writer))
+                await self._vets.ingest.catch_up(address)
             except BUS_ERRORS as error:
                 raise StoreError(repr(error)) from error
         marks = await self._store.marks(address)

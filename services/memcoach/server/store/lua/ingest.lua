@@ -1,86 +1,74 @@
--- Takes in one message: drops a duplicate, parks one that is early, numbers and queues the rest.
--- Returns accepted, parked, duplicate or erased.
+-- Takes in the messages that follow the place `after`, and moves the cursor past them in the same
+-- write. So whatever rolls the messages back rolls the cursor back too. The hash `reading` has:
+--
+--   owner            the worker that reads this shard
+--   cursor:          the place up to which the shard has every message, but for those set aside
+--   cursor:<tenant>  the same for a tenant that is set aside, until it reaches `owed:<tenant>`
+--   lost             messages up to this place were ingested once before, and are recovered
+--
+-- With no owner, the caller has read one session only, and no cursor moves. Returns {status,
+-- refusals}. The status is ok, aside (a tenant was set aside), done (this one has caught up), or
+-- moved (the cursor is not at `after`, and nothing was taken).
 
-local gap_wait, format = tonumber(ARGV[4]), ARGV[5]
-local m = {
-  kind = ARGV[6], writer = ARGV[7], seq = tonumber(ARGV[8]), key = ARGV[9],
-  position = ARGV[10], time = ARGV[11], flags = ARGV[12], trace = ARGV[13], json = ARGV[15],
-}
--- Whether the message was read back from the stream, so that none before it can still be on its
--- way.
-local in_order = ARGV[14] == '1'
+local owner, tenant, after, through, mark = unpack(ARGV, 5, 9)
+local FIRST = 10
+local reading = shard .. 'reading'
+local held_owner, main, cursor, owed, lost = unpack(call('HMGET', reading,
+  'owner', 'cursor:', 'cursor:' .. tenant, 'owed:' .. tenant, 'lost'))
 
--- Whether this message is one that gap repair gave up on. If so, it is taken off that list.
-local function was_missing()
-  local found, kept = false, {}
-  for low, high in string.gmatch(call('HGET', session, 'm:' .. m.writer) or '', '(%d+)-(%d+)') do
-    low, high = tonumber(low), tonumber(high)
-    if m.seq < low or m.seq > high then
-      kept[#kept + 1] = low .. '-' .. high
-    else
-      found = true
-      kept[#kept + 1] = low < m.seq and low .. '-' .. (m.seq - 1) or nil
-      kept[#kept + 1] = m.seq < high and (m.seq + 1) .. '-' .. high or nil
+if not (covers(main, mark) or covers(lost, mark)) then
+  lost = mark
+  call('HSET', reading, 'lost', lost)
+  call('PEXPIRE', reading, idle)
+end
+
+if owner == '' then
+  local held = call('HMGET', shard .. 's:' .. string.match(ARGV[FIRST], '^%S+'), 'read', 'floor')
+  if not (covers(cursor or main, after) or covers(place_of(held[1], held[2]), after)) then
+    return { 'moved', {} }
+  end
+-- The cursor is at `through` already if the script is run twice.
+elseif held_owner ~= owner or (cursor ~= after and cursor ~= through) then
+  return { 'moved', {} }
+end
+
+local status, refusals, unfinished = 'ok', {}, false
+local may_set_aside, release_1_parks = owner ~= '' and tenant == '', call('EXISTS', shard .. 'gaps') == 1
+for index = FIRST, #ARGV, 2 do
+  local m = { body = ARGV[index + 1] }
+  m.address, m.kind, m.writer, m.seq, m.key, m.position, m.time, m.trace =
+    string.match(ARGV[index], '^(%S+) (%S+) (%S+) (%d+) (%S+) (%d+) (%d+) (%S+)$')
+  m.seq, m.place = tonumber(m.seq), m.position .. ' ' .. m.time
+  local its_tenant = tenant_of(m.address)
+  if may_set_aside and (m.kind == 'aside' or call('HEXISTS', reading, 'owed:' .. its_tenant) == 1) then
+    status = call('HSETNX', reading, 'cursor:' .. its_tenant, after) == 1 and 'aside' or status
+    call('HSET', reading, 'owed:' .. its_tenant, m.place)
+  else
+    local worked, refusal = pcall(take, m, covers(lost, m.place) and 'r' or '-')
+    refusal = type(refusal) == 'table' and refusal.err or refusal
+    -- A key that holds something else is that session's trouble alone.
+    if not worked and not string.find(refusal, 'WRONGTYPE') then
+      return redis.error_reply(refusal)
+    elseif refusal then
+      refusals[#refusals + 1] = { (index - FIRST) / 2, refusal }
+      unfinished = unfinished or worked
     end
-  end
-  if found then
-    call('HSET', session, 'm:' .. m.writer, table.concat(kept, ' '))
-  end
-  return found
-end
-
-local held = call('HMGET', session, 'floor', 'open', 'erased', 'w:' .. m.writer)
-local floor, open, erased, next_seq = tonumber(held[1]) or 0, held[2], held[3], tonumber(held[4]) or 1
-if next_seq < 0 then
-  return 'erased'
-end
-if tonumber(m.time) <= floor or (m.seq < next_seq and not was_missing()) then
-  return 'duplicate'
-end
-
--- Gap repair flags every acked message as recovered. But a parked one was acked and never lost, so
--- its parked copy, without the flag, is used instead.
-if m.flags == 'r' then
-  m = read_parked(m.writer .. ' ' .. m.seq) or m
-end
-
--- Out of memory, Redis refuses a script only if its first write can add data. One such write comes
--- first, so that a full Redis refuses the message whole and it stays in the stream.
-if not open then
-  call('HSET', session, 'format', format)
-else
-  call('HINCRBY', session, 'steps', 0)
-end
-
--- While the shard may have lost writes, a new writer's first message could overtake the lost ones,
--- as it leaves no gap to notice. So it is parked until it is read back from the stream, in order.
-local may_have_lost = m.seq == 1 and call('HGET', shard .. 'health', 'run') ~= run_id()
-
-if m.seq < next_seq then
-  append(m, 'l', 0)
-elseif m.seq > next_seq or not (open or m.kind == 'start') or (may_have_lost and not in_order) then
-  park(m)
-  add(shard .. 'gaps', 'NX', now + gap_wait, address)
-elseif open then
-  accept(m, 0)
-else
-  -- The session's start has come, so the messages parked for it can follow. If the id was erased,
-  -- what other writers sent before this start belongs to the erased session, and is dropped.
-  local waiting = parked_in_stream_order()
-  for _, early in ipairs(waiting) do
-    if erased and early.writer ~= m.writer and tonumber(early.position) < tonumber(m.position) then
-      call('HDEL', parked, early.field)
-      early.dropped = true
-    end
-  end
-  call('HDEL', session, 'erased')
-  accept(m, 0)
-  for _, early in ipairs(waiting) do
-    if not (early.dropped or may_have_lost) and early.seq == expected(early.writer) then
-      accept(early, 0)
+    if release_1_parks then
+      local parked = shard .. 's:' .. m.address .. ':parked'
+      call('HDEL', parked, m.writer .. ' ' .. m.seq)
+      if call('EXISTS', parked) == 0 then
+        call('ZREM', shard .. 'gaps', m.address)
+      end
     end
   end
 end
 
-update_queues()
-return accepted > 0 and 'accepted' or 'parked'
+-- The cursor waits until the caller has deleted an erased session's messages from the stream.
+if owner == '' or unfinished then
+  return { status, refusals }
+elseif owed and covers(through, owed) then
+  call('HDEL', reading, 'cursor:' .. tenant, 'owed:' .. tenant)
+  return { 'done', refusals }
+end
+call('HSET', reading, 'cursor:' .. tenant, through)
+return { status, refusals }

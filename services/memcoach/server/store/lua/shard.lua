@@ -4,19 +4,18 @@
 --   tenants            zset  tenants with due sessions, by when they were last served
 --   due:<tenant>       zset  sessions with unanswered messages and no lease, by since when
 --   leases             zset  claimed sessions, by when the lease lapses
---   gaps               zset  sessions with parked messages, by when to repair them
 --   index:<tenant>     zset  all sessions, by their last message
 --   counts:<tenant>:<hour>  hash  steps, verdicts, reminders and so on, kept for a day
 --   experiments:<tenant>    zset  experiments, by their last result
 --   results:<tenant>:<experiment>  hash  a row for each session, which outlives it
---   health             hash  see checkpoint.lua
+--   workers            zset  live workers, by when each lapses
+--   reading            hash  see ingest.lua
 --   s:<address>        hash  marks, lease token, state, start, bank snapshot, writers' counters,
 --                            and a field `c:<session>` for each child
 --   s:<address>:inbox  list  ingested and not yet answered: "number flags missing
 --                            position time trace json"
 --   s:<address>:tail   list  answered steps: "number json"
 --   s:<address>:log    list  review records
---   s:<address>:parked hash  messages that came before their turn
 --   s:<address>:seen   zset  writers and idempotency keys, by when last heard of
 --
 -- JSON is never parsed here. ARGV[1] is the idle expiry in milliseconds, which every key gets.
@@ -27,16 +26,13 @@ local clock = call('TIME')
 local micros = clock[1] * 1000000 + clock[2]
 local now = math.floor(micros / 1000)
 
+-- Only release 1 writes `:parked`, and the shard's `gaps` and `health`.
 local PARTS = { '', ':inbox', ':tail', ':log', ':parked', ':seen' }
 local COUNTS = { 'steps', 'verdicts', 'reminders', 'degraded', 'micro_dollars', 'unpriced' }
 local hour = math.floor(clock[1] / 3600)
 
 local function counts_key(tenant, when)
   return shard .. 'counts:' .. tenant .. ':' .. when
-end
-
-local function run_id()
-  return string.match(call('INFO', 'server'), 'run_id:(%x+)')
 end
 
 local function tenant_of(address)
