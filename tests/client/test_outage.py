@@ -125,11 +125,11 @@ async def test_a_missed_verdict_is_asked_for(shared, tenant):
         coach.session("s", "Build.") as session,
     ):
         await session.reminder(wait=LONG)
-        await coach._link.detach(session._handle.address, session._receive)
+        await coach._link.detach(session._handle.address, session._channel.receive)
         await session.step(calls=[FAILING])
         await session.step(calls=[FAILING])
         await answered(shared, "s", 2, tenant)
-        await coach._link.attach(session._handle.address, session._receive)
+        await coach._link.attach(session._handle.address, session._channel.receive)
         assert await session.reminder(wait=LONG)
 
 

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from memcoach.client import forks
 from memcoach.client.handle import Handle
 from memcoach.client.link import FLUSH_SECONDS, ClosedLink, Link
-from memcoach.client.session import Session, make_start
+from memcoach.client.outgoing import make_start
+from memcoach.client.session import Session
 from memcoach.client.values import ToolLike
 from memcoach.engine.embedded import Embedded, Observer
 from memcoach.engine.models.base import Model
@@ -118,7 +119,7 @@ class Coach:
         if self._closed:
             return
         for session in list(self._sessions):
-            if session._in_block:
+            if session._channel.in_block:
                 session._handle.close()
         if not await self._flush(FLUSH_SECONDS):
             log.warning("Exiting with messages not sent, as the coach was unreachable.")
@@ -132,12 +133,12 @@ class Coach:
             link = self._link
             try:
                 for session in list(self._sessions):
-                    session._leave_block()
+                    session._channel.leave_block()
                 await self._flush(0)
             finally:
                 self._link = closed = ClosedLink()
                 for session in list(self._sessions):
-                    session._end_waits()
+                    session._channel.end_waits()
                 await link.aclose()
                 closed.dropped += link.dropped
 
@@ -150,7 +151,7 @@ class Coach:
             forks.keep(self._link)
             self._parents_link, self._link = self._link, ClosedLink(_FORKED)
         for session in list(self._sessions):
-            session._become_copy()
+            session._channel.become_copy()
 
     async def _reopen(self) -> None:
         if self._parents_link:

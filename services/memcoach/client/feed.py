@@ -42,7 +42,7 @@ async def await_verdict(
 ) -> tuple[Reminder | None, Verdict]:
     # A first short wait is enough to learn that no worker is there at all.
     reminder = await session.reminder(wait=min(seconds, 10))
-    if not session._handle.answered and not session._down() and seconds > 10:
+    if not session._handle.answered and not session._channel.is_down() and seconds > 10:
         reminder = await session.reminder(wait=seconds - 10) or reminder
     if not session._handle.answered or session.verdict is None:
         raise MemcoachError(
@@ -63,7 +63,8 @@ async def _before(session: Session, step: Step, seconds: float) -> tuple[list[st
     if vet := proposal.vet:
         # A session gives only the warnings, which do not tell a pass from a vet that was skipped.
         heard: list[Answer | None] = []
-        link, address, began = session._link, session._handle.address, anyio.current_time()
+        link, address = session._channel.link, session._handle.address
+        began = anyio.current_time()
         await link.attach(address, heard.append)
         try:
             warnings = await session._vet(proposal, seconds)
@@ -73,7 +74,7 @@ async def _before(session: Session, step: Step, seconds: float) -> tuple[list[st
         answer = next(answers, Vetted(vet.id, skipped="unanswered"))
         wait = Wait(vet, answer, anyio.current_time() - began)
     # A user takes long enough to type for a review to end meanwhile.
-    await session._wait_for(lambda: session._handle.answered, seconds)
+    await session._channel.wait_for(lambda: session._handle.answered, seconds)
     return [warning.text for warning in warnings], wait
 
 

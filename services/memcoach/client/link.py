@@ -4,6 +4,7 @@ import logging
 from typing import Protocol
 
 from memcoach.telemetry import metrics
+from memcoach.wire.lookups import Lookup
 from memcoach.wire.messages import Listener, Query, Sent, Vet
 from memcoach.wire.subjects import Address
 
@@ -32,8 +33,8 @@ class Link(Protocol):
 
     def send(self, address: Address, message: Sent, size: int) -> None: ...
 
-    def vet(self, address: Address, vet: Vet) -> None:
-        """Sends the vet once the coach has all that was sent before it."""
+    def ask(self, address: Address, question: Vet | Lookup) -> None:
+        """Sends the question once the coach has all that was sent before it."""
 
     async def query(self, address: Address, query: Query) -> None: ...
 
@@ -67,7 +68,7 @@ class ClosedLink:
 
     async def detach(self, address: Address, listener: Listener) -> None: ...
 
-    def vet(self, address: Address, vet: Vet) -> None: ...
+    def ask(self, address: Address, question: Vet | Lookup) -> None: ...
 
     async def query(self, address: Address, query: Query) -> None: ...
 

@@ -18,6 +18,7 @@ from memcoach.errors import ConnectError
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_answer, encode
+from memcoach.wire.lookups import Lookup
 from memcoach.wire.messages import Answer, Listener, Problem, Query, Sent, Start, Verdict, Vet
 from memcoach.wire.subjects import QUERIES, REPLIES, STEPS, Address
 
@@ -28,7 +29,7 @@ _ACK_SECONDS = 2.0
 _TOO_LARGE, _ID_IN_USE = 10054, 10158
 
 
-async def ask(bus: Connection, address: Address, message: Query | Vet) -> None:
+async def ask(bus: Connection, address: Address, message: Query | Vet | Lookup) -> None:
     trace = tracing.sent(address, QUERIES) if isinstance(message, Vet) else ""
     # Naming a reply subject makes the server say at once if no worker is there.
     await bus.publish(address.subject(QUERIES), encode(message), address.subject(REPLIES), trace)
@@ -48,7 +49,7 @@ class Remote:
         self._bus = Connection(settings, inbox=f"tenant.{tenant}")
         self._bus.on_connect = self._on_connect
         self._outbox = Outbox()
-        self._vets: set[asyncio.Task[None]] = set()
+        self._questions: set[asyncio.Task[None]] = set()
         self._senders: dict[Address, asyncio.Task[None]] = {}
         # Each listener, with the ids that earlier handles had shown but not yet sent as it came.
         self._listeners: dict[Address, dict[Listener, tuple[str, ...]]] = {}
@@ -91,9 +92,9 @@ class Remote:
         if address not in self._senders:
             self._senders[address] = asyncio.create_task(self._send_all(address))
 
-    def vet(self, address: Address, vet: Vet) -> None:
-        self._vets.add(task := asyncio.create_task(self._send_vet(address, vet)))
-        task.add_done_callback(self._vets.discard)
+    def ask(self, address: Address, question: Vet | Lookup) -> None:
+        self._questions.add(task := asyncio.create_task(self._send_question(address, question)))
+        task.add_done_callback(self._questions.discard)
 
     async def query(self, address: Address, query: Query) -> None:
         await ask(self._bus, address, query)
@@ -108,9 +109,9 @@ class Remote:
 
     async def aclose(self) -> None:
         with anyio.move_on_after(FLUSH_SECONDS, shield=True):
-            while self._senders or self._vets:
-                await asyncio.wait([*self._senders.values(), *self._vets])
-        for task in filter(None, (*self._senders.values(), *self._vets, self._opening)):
+            while self._senders or self._questions:
+                await asyncio.wait([*self._senders.values(), *self._questions])
+        for task in filter(None, (*self._senders.values(), *self._questions, self._opening)):
             task.cancel()
         self._outbox.abandon()
         await self._bus.close()
@@ -123,10 +124,10 @@ class Remote:
         finally:
             self._opening = None
 
-    async def _send_vet(self, address: Address, vet: Vet) -> None:
+    async def _send_question(self, address: Address, question: Vet | Lookup) -> None:
         with anyio.move_on_after(FLUSH_SECONDS):
             await self.flush(address)
-        await ask(self._bus, address, vet)
+        await ask(self._bus, address, question)
 
     async def _send_all(self, address: Address) -> None:
         """One message at a time, so that the stream holds a session's messages in order."""

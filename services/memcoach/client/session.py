@@ -1,35 +1,26 @@
 """A session as an agent uses it, with `await`."""
 
-import asyncio
-import hashlib
 import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
-from typing import cast
 
-import anyio
 from msgspec.structs import replace
 
+from memcoach.client.channel import Channel
 from memcoach.client.handle import Handle
-from memcoach.client.link import FLUSH_SECONDS, ClosedLink, Link
+from memcoach.client.link import Link
+from memcoach.client.outgoing import make_start, make_step
 from memcoach.client.values import (
     Call,
     CallWarning,
     ToolLike,
     proposed_calls,
     seconds,
-    wire_call,
-    wire_tools,
 )
-from memcoach.client.vet_answers import VetAnswers
 from memcoach.client.vets import Proposal
 from memcoach.errors import ConfigError
-from memcoach.wire.limits import NAME_CHARS
 from memcoach.wire.messages import (
-    Answer,
-    Problem,
-    Query,
     Recap,
     Reminder,
     Start,
@@ -37,89 +28,22 @@ from memcoach.wire.messages import (
     Verdict,
     Vetted,
 )
-from memcoach.wire.scrub import name
-from memcoach.wire.session_labels import checked_labels, checked_scope
-from memcoach.wire.text import as_text
 
 log = logging.getLogger(__name__)
 
 # How long opening waits for a session's state, and `finish` by default for its recap.
 OPEN_SECONDS, FINISH_SECONDS = 1.0, 60.0
 VET_SECONDS = 10.0
-_ASK_AGAIN_AFTER = 1.0
-_LOOP_TURNS = 6
 
 Opener = Callable[[str, Start | None], Awaitable["Session"]]
-
-
-def make_start(
-    task: object,
-    instructions: object,
-    tools: Iterable[ToolLike],
-    policy: str | None,
-    scope: str | None = None,
-    labels: Mapping[str, object] | None = None,
-) -> Start | None:
-    """None when a session is only being reopened."""
-    start = Start(
-        task=cast(str, task),
-        instructions=cast(str, instructions),
-        tools=wire_tools(tools),
-        policy=name(policy) if policy else None,
-        scope=checked_scope(scope),
-        labels=checked_labels(labels),
-    )
-    given = start.tools or policy or start.scope or start.labels
-    return start if task is not None or instructions is not None or given else None
-
-
-def make_step(
-    agent: object,
-    calls: Iterable[Call],
-    observation: object,
-    user: object,
-    failed: bool,
-    compacted: bool,
-    review: bool,
-    key: str | None,
-) -> Step:
-    """Not yet fit to send: `scrub` turns its values into text."""
-    return Step(
-        agent=cast(str, agent),
-        calls=tuple(map(wire_call, calls)),
-        observation=cast(str, observation),
-        user=cast(str, user),
-        failed=bool(failed),
-        compacted=bool(compacted),
-        review=bool(review),
-        key=None if key is None else key_name(as_text(key)),
-    )
-
-
-def key_name(key: str) -> str:
-    """Long keys may differ only at the end, so they are hashed rather than cut."""
-    return key if 0 < len(key) <= NAME_CHARS else hashlib.sha256(key.encode()).hexdigest()
 
 
 class Session:
     """Made by `Coach.session`. No method raises because the coach is down."""
 
     def __init__(self, handle: Handle, link: Callable[[], Link], open_other: Opener) -> None:
-        """`link` gives the coach's link, which changes when it closes and after a fork."""
-        self._handle, self._current_link, self._open_other = handle, link, open_other
-        self._in_block = False
-        # Whether this is a forked child's copy of a session that its parent opened.
-        self._inherited = False
-        self._start_on_loop()
-
-    def _start_on_loop(self) -> None:
-        """Sets all that belongs to one event loop."""
-        self._news = asyncio.Event()
-        self._asking: asyncio.Task[None] | None = None
-        self._asked_at = -math.inf
-        self._pump_due = self._attached = False
-        self._waiters = 0
-        self._vet_answers = VetAnswers()
+        self._handle, self._open_other = handle, open_other
+        self._channel = Channel(handle, link)
 
     @property
     def id(self) -> str:
@@ -154,11 +78,11 @@ class Session:
     async def reminder(self, wait: float | None = 0) -> Reminder | None:
         """Hands over the waiting reminder, once. With `wait`, first waits up to that many seconds
         for the verdict on the last step sent."""
-        handle = self._handle
+        handle, channel = self._handle, self._channel
         if not (most := seconds(wait)):
             return handle.take_reminder()
-        async with self._listening():
-            await self._wait_for(lambda: handle.answered and self._is_restored(), most)
+        async with channel.listening():
+            await channel.wait_for(lambda: handle.answered and channel.is_restored(), most)
             return handle.take_reminder()
 
     def check(self, tool: str, arguments: object = None) -> CallWarning | None:
@@ -212,23 +136,15 @@ class Session:
         By default it waits up to a minute, but not for a coach that is known to be down. It can be
         called after the session's block, for as long as the coach is open.
         """
-        handle = self._handle
-        last_known = handle.recap("closed") if self._closed else None
+        handle, channel = self._handle, self._channel
+        last_known = handle.recap("closed") if channel.closed else None
         handle.end(float(score) if score is not None and math.isfinite(score) else None)
         if wait is None:
             handle.unavailable = False
-            await self._wait_for(lambda: handle.answered or self._down(), FINISH_SECONDS)
+            await channel.wait_for(lambda: handle.answered or channel.is_down(), FINISH_SECONDS)
         else:
-            await self._wait_for(lambda: handle.answered, wait)
-        return last_known or handle.recap("closed" if self._closed else "unreachable")
-
-    @property
-    def _link(self) -> Link:
-        return self._current_link()
-
-    @property
-    def _closed(self) -> bool:
-        return isinstance(self._link, ClosedLink)
+            await channel.wait_for(lambda: handle.answered, wait)
+        return last_known or handle.recap("closed" if channel.closed else "unreachable")
 
     async def _open_child(self, id: str, start: Start | None) -> "Session":
         if self._handle.address.beside(id) == self._handle.address:
@@ -240,38 +156,25 @@ class Session:
         return child
 
     async def _vet(self, proposal: Proposal, wait: float | None) -> list[CallWarning]:
-        handle, vet = self._handle, proposal.vet
+        handle, channel, vet = self._handle, self._channel, proposal.vet
         if vet is None:
             return proposal.warnings
-        if not self._link.up:
+        if not channel.link.up:
             return handle.settle(proposal, Vetted(vet.id, skipped="unreachable"))
-        async with self._listening():
-            self._link.vet(handle.address, vet)
+        async with channel.listening():
+            channel.link.ask(handle.address, vet)
             if handle.verdict and handle.verdict.muted == "shadow":
                 return handle.settle(proposal, Vetted(vet.id, skipped="shadow"))
-            self._vet_answers.expect(vet.id)
-            return handle.settle(proposal, await self._vet_answers.wait(vet.id, seconds(wait)))
+            channel.answers.expect(vet.id)
+            answer = await channel.answers.wait(vet.id, Vetted, seconds(wait))
+            return handle.settle(proposal, answer)
 
     async def _report(self, step: Step) -> None:
-        self._handle.step(step)
-        if self._closed:
-            self._handle.pump()
-            return
-        starved, self._pump_due = self._pump_due, True
-        if not starved:
-            asyncio.get_running_loop().call_soon(self._pump)
-        # Yielding to the loop lets an embedded coach answer. It also lets the sender run if the
-        # agent has awaited nothing since its last step.
-        for _ in range(_LOOP_TURNS if starved or self._link.local else 0):
-            await asyncio.sleep(0)
-
-    def _pump(self) -> None:
-        self._pump_due = False
-        self._handle.pump()
+        await self._channel.report(step)
 
     async def _open(self, start: Start | None) -> None:
-        handle, self._in_block = self._handle, True
-        await self._wait_for(self._is_restored, OPEN_SECONDS)
+        handle, self._channel.in_block = self._handle, True
+        await self._channel.wait_for(self._channel.is_restored, OPEN_SECONDS)
         if start:
             handle.start(start)
         if start and start.task and handle.verdict and handle.verdict.recap:
@@ -282,99 +185,4 @@ class Session:
             )
 
     async def _close(self) -> None:
-        """What cannot be flushed now stays in the coach's outbox, and is sent when it can be."""
-        self._leave_block()
-        if not self._closed:
-            with anyio.CancelScope(shield=True):
-                await self._flush()
-                await self._detach()
-
-    def _leave_block(self) -> None:
-        if self._in_block:
-            self._in_block = False
-            self._handle.close()
-
-    async def _flush(self) -> None:
-        self._handle.pump()
-        if self._closed:
-            return
-        with anyio.move_on_after(FLUSH_SECONDS):
-            # What the sync SDK sends reaches the link a turn later.
-            await asyncio.sleep(0)
-            if self._link.up:
-                await self._link.flush(self._handle.address)
-
-    async def _send_now(self) -> None:
-        async with self._listening():
-            await self._flush()
-
-    @asynccontextmanager
-    async def _listening(self) -> AsyncIterator[None]:
-        """A session hears from the coach inside its block, and after that only while it waits."""
-        self._waiters += 1
-        try:
-            if not (self._attached or self._closed):
-                self._attached = True
-                await self._link.attach(self._handle.address, self._receive)
-                await self._ask()
-            yield
-        finally:
-            self._waiters -= 1
-            await self._detach()
-
-    async def _detach(self) -> None:
-        if self._in_block or self._waiters or self._closed or not self._attached:
-            return
-        self._attached = False
-        self._handle.stop_listening()
-        if self._asking:
-            self._asking.cancel()
-        with anyio.move_on_after(FLUSH_SECONDS, shield=True):
-            await self._link.detach(self._handle.address, self._receive)
-
-    def _end_waits(self) -> None:
-        self._receive(Problem("unavailable", "The coach is closed."))
-
-    def _become_copy(self) -> None:
-        self._inherited = True
-        self._handle.become_copy()
-        self._start_on_loop()
-
-    def _is_restored(self) -> bool:
-        return self._handle.restored or self._down()
-
-    def _down(self) -> bool:
-        return self._handle.unavailable or not self._link.up
-
-    def _receive(self, answer: Answer | None) -> None:
-        if answer:
-            self._vet_answers.receive(answer)
-        if isinstance(answer, Verdict | Problem):
-            self._handle.receive(answer)
-        # Ask for the state if a coach that was down at the opening is back, or if a reconnect may
-        # have lost a verdict.
-        back = isinstance(answer, Verdict) and not self._handle.restored and self._may_ask()
-        if back or (answer is None and not (self._handle.restored and self._handle.answered)):
-            self._asking = asyncio.create_task(self._ask())
-        self._news.set()
-        self._news = asyncio.Event()
-
-    def _may_ask(self) -> bool:
-        return anyio.current_time() >= self._asked_at + _ASK_AGAIN_AFTER
-
-    async def _ask(self) -> None:
-        self._asked_at = anyio.current_time()
-        handle = self._handle
-        await self._link.query(handle.address, Query(handle.writer, take=not handle.restored))
-
-    async def _wait_for(self, done: Callable[[], bool], wait: float) -> None:
-        self._handle.pump()
-        if self._closed:
-            return
-        async with self._listening():
-            with anyio.move_on_after(seconds(wait)):
-                while not (done() or self._closed):
-                    with anyio.move_on_after(_ASK_AGAIN_AFTER) as silence:
-                        await self._news.wait()
-                    if silence.cancelled_caught:
-                        await self._ask()
+        await self._channel.close()

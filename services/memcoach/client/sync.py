@@ -9,7 +9,8 @@ from anyio.from_thread import BlockingPortal
 
 from memcoach.client.background import Background, LoopThread
 from memcoach.client.coach import Coach, start_coach
-from memcoach.client.session import VET_SECONDS, Session, make_start, make_step
+from memcoach.client.outgoing import make_start, make_step
+from memcoach.client.session import VET_SECONDS, Session
 from memcoach.client.values import Call, CallWarning, ToolLike, proposed_calls, seconds
 from memcoach.engine.models.base import Model
 from memcoach.wire.messages import Recap, Reminder, Verdict
@@ -89,9 +90,9 @@ class SyncSession:
         return self._portal.call(partial(self._session.finish, score, wait=wait))
 
     def _soon(self, pump: Callable[[], None]) -> None:
-        if self._session._inherited:
+        if self._session._channel.inherited:
             # No block ends in the child to flush this session, and a pool kills its children.
-            self._portal.settle(self._session._send_now, starts_loop=True)
+            self._portal.settle(self._session._channel.send_now, starts_loop=True)
         else:
             self._portal.soon(pump, delay=_PUMP_AFTER)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from memcoach.client.answers import UNVETTED_CAUSES
 from memcoach.client.checker import Checker
 from memcoach.client.values import CallWarning
-from memcoach.client.vet_answers import UNVETTED_CAUSES
 from memcoach.core.calls import vetting
 from memcoach.core.calls.actions import Action, action
 from memcoach.core.calls.attempts import Attempt

@@ -183,7 +183,7 @@ class Embedded:
         arrival = Arrival(message, session.steps, duplicate, time=now, trace=trace)
         self._enqueue(address, session, arrival)
 
-    def vet(self, address: Address, vet: Vet) -> None:
+    def ask(self, address: Address, vet: Vet) -> None:
         session = self._sessions.setdefault(address, _Session())
         case = _VetCase(session, partial(self._enqueue, address, session))
         trace, keep = tracing.traceparent(), self._observer is not None

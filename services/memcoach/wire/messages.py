@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from memcoach.wire import limits
+from memcoach.wire.lookups import Briefed, Recalled
 from memcoach.wire.session_labels import KEY_PATTERN
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARS)]
@@ -339,6 +340,6 @@ class Problem(Struct, frozen=True, omit_defaults=True, tag="error"):
 
 
 Sent = Start | Step | Receipt | End
-Answer = Verdict | Vetted | Problem
+Answer = Verdict | Vetted | Recalled | Briefed | Problem
 # Told of each answer on a session, and of None when answers may have been missed.
 Listener = Callable[[Answer | None], None]

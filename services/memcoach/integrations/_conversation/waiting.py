@@ -13,7 +13,8 @@ T = TypeVar("T")
 async def await_verdict(session: Session, wait: float | None) -> None:
     """Waits for the verdict, except in an outage, when every call would wait the full time."""
     if wait:
-        await session._wait_for(lambda: session._handle.answered or session._down(), wait)
+        channel = session._channel
+        await channel.wait_for(lambda: session._handle.answered or channel.is_down(), wait)
 
 
 async def in_own_thread(function: Callable[..., T], *arguments: Any) -> T:

@@ -17,7 +17,8 @@ from msgspec.structs import replace
 
 from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.client.handle import Handle
-from memcoach.client.session import key_name
+from memcoach.client.outgoing import key_name
+from memcoach.client.relay import Relay
 from memcoach.client.values import CallWarning
 from memcoach.client.vets import Proposal
 from memcoach.engine.reviewer import Reviewer
@@ -26,12 +27,11 @@ from memcoach.server.bus.stream import Stream
 from memcoach.server.gateway import bodies
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.gateway.unknown_fields import refuse_if_nothing_else
-from memcoach.server.gateway.vets import VetRelay
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.store.sessions import Store
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Call, End, Receipt, Sent, Start, Step, Verdict
+from memcoach.wire.messages import Call, End, Receipt, Sent, Start, Step, Verdict, Vetted
 from memcoach.wire.scrub import scrub
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import STEPS, Address
@@ -62,7 +62,7 @@ class Agents:
         masker: Masker,
     ) -> None:
         self._bus, self._stream, self._store, self._ingest = bus, stream, store, ingest
-        self._reviewer, self._masker, self._vets = reviewer, masker, VetRelay(bus)
+        self._reviewer, self._masker, self.relay = reviewer, masker, Relay(bus)
 
     async def start(self, address: Address, body: bodies.StartBody, wait: float) -> bodies.Progress:
         """Start a session. Starting one that exists only fills in what it lacks."""
@@ -189,10 +189,10 @@ class Agents:
         verdict = cast(Verdict, handle.verdict)
         vet = replace(proposal.vet, writer="", seq=0, after=max(verdict.ingested or 0, 0))
         if verdict.muted == "shadow":
-            await self._vets.send(handle.address, vet)
+            await self.relay.send(handle.address, vet)
             return proposal.warnings, "shadow"
         left = deadline - anyio.current_time()
-        answer = await self._vets.send_and_wait(handle.address, vet, left)
+        answer = await self.relay.send_and_wait(handle.address, vet, Vetted, left)
         return handle.settle(proposal, answer), answer.skipped
 
     @asynccontextmanager

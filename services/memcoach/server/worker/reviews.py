@@ -8,8 +8,8 @@ import anyio
 import anyio.abc
 import structlog
 
+from memcoach.client.answers import UNVETTED_CAUSES
 from memcoach.client.connection import BUS_ERRORS, Connection
-from memcoach.client.vet_answers import UNVETTED_CAUSES
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered
