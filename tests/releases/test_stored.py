@@ -50,6 +50,18 @@ def test_show_sessions_and_lift_print_what_they_did(stopped, dump, command):
         assert list(differences(only_stored(printed["lines"]), today)) == []
 
 
+def test_old_sessions_are_found_by_filters_and_sorted(stopped, command):
+    def listed(*flags):
+        return command("sessions", *flags, **stopped.variables)
+
+    rows = listed()
+    paper = [row["session"] for row in rows if row["policy"] == "paper"]
+    assert [row["session"] for row in listed("--policy", "paper")] == paper != []
+    costs = [row["cost"] for row in listed("--sort", "cost")]
+    assert costs == sorted((row["cost"] for row in rows), reverse=True)
+    assert stopped.keys_without_expiry() == []
+
+
 async def test_the_rules_still_know_the_errors_and_requirements(upgraded):
     async with reopened(upgraded, "rules") as session:
         assert "No region." in session.check("publish", {"to": "eu"}).text

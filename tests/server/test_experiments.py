@@ -5,7 +5,8 @@ import secrets
 import httpx2
 import pytest
 
-from memcoach.server.store.operator import list_sessions
+from memcoach.server.listing import ListQuery
+from memcoach.server.store.finding import list_sessions
 from memcoach.settings import Experiment
 from tests.research.lift.traffic import NEVER, run_sessions
 from tests.rig.commands import lines, run
@@ -31,7 +32,7 @@ async def test_lift_is_right_after_the_sessions_have_expired(lab, tmp_path):
     gateway = deployment.add_gateway()
 
     async def all_expired():
-        return not await list_sessions(store, "a%2Eb", 100)
+        return not (await list_sessions(store, "a%2Eb", ListQuery())).sessions
 
     async with store_of(deployment) as store:
         await until(all_expired)

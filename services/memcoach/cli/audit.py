@@ -8,7 +8,7 @@ from rich.table import Table
 from typer import Option
 
 from memcoach.cli import options
-from memcoach.cli.inspect import with_store
+from memcoach.cli.servers import with_store
 from memcoach.cli.terminal import out, plain, print_json
 from memcoach.settings import load_settings
 from memcoach.wire.subjects import DEFAULT_TENANT, tenant_token

@@ -1,65 +1,30 @@
-"""`memcoach sessions`, `show` and `forget`: the operator's view."""
+"""`memcoach show`: a session's bank, and what each review did."""
 
-import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
-from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from collections.abc import Mapping, Sequence, Set
+from typing import TYPE_CHECKING
 
-import anyio
 from msgspec.structs import asdict
-from rich.table import Table
-from typer import Argument, Option
 
 from memcoach.cli import options
+from memcoach.cli.servers import each_session, with_store
 from memcoach.cli.terminal import out, plain, print_json, row
 from memcoach.cli.vets import vet_row
 from memcoach.core.log import Record, VetRecord
 from memcoach.core.recap import counted
-from memcoach.errors import ConnectError, MemcoachError, StoreError
+from memcoach.core.trouble import trouble_of
 from memcoach.server.views import Detail, view_of
-from memcoach.settings import Settings, load_settings
+from memcoach.settings import load_settings
 from memcoach.wire.causes import in_words
 from memcoach.wire.numbers import money
-from memcoach.wire.subjects import DEFAULT_TENANT, Address, tenant_token
+from memcoach.wire.subjects import DEFAULT_TENANT, Address
 from memcoach.wire.text import one_line
 
 if TYPE_CHECKING:
     from memcoach.server.store.sessions import Store
 
-T = TypeVar("T")
-Ids = Annotated[list[str], Argument(metavar="ID...", help="Session ids.")]
-
-
-def sessions(
-    tenant: options.Tenant = DEFAULT_TENANT,
-    limit: Annotated[int, Option(min=1, help="How many to list.")] = 1000,
-    json: options.Json = False,
-    redis_url: options.RedisUrl = None,
-    config: options.Config = None,
-) -> None:
-    """List sessions, the most recently active first."""
-    with options.server_extra("sessions"):
-        from memcoach.server.store.operator import list_sessions
-    settings, token = load_settings(config, redis_url=redis_url), tenant_token(tenant)
-    found = with_store(settings, lambda store: list_sessions(store, token, limit))
-    table = Table(
-        "Session", "Policy", "State", "Steps", "Answered", "Entries", "Cost", "Idle", box=None
-    )
-    table.columns[0].overflow = "fold"
-    for item in found:
-        if json:
-            print_json(asdict(item))
-        else:
-            cells = (item.session, item.policy, item.state, item.steps, item.answered, item.entries)
-            cost = money(item.cost, priced=item.priced)
-            more = (cost, timedelta(seconds=round(item.idle_seconds)))
-            table.add_row(*(plain(str(cell)) for cell in (*cells, *more)))
-    if not json:
-        out.print(table if found else plain(f"The tenant {tenant!r} has no sessions."))
-
 
 def show(
-    ids: Ids,
+    ids: options.Ids,
     tenant: options.Tenant = DEFAULT_TENANT,
     json: options.Json = False,
     redis_url: options.RedisUrl = None,
@@ -75,75 +40,7 @@ def show(
         return detail is not None
 
     settings = load_settings(config, redis_url=redis_url)
-    with_store(settings, lambda store: _each(store, tenant, ids, show_one))
-
-
-def forget(
-    ids: Ids,
-    tenant: options.Tenant = DEFAULT_TENANT,
-    nats_url: options.NatsUrl = None,
-    redis_url: options.RedisUrl = None,
-    config: options.Config = None,
-) -> None:
-    """Erase sessions from Redis and from the stream, for good."""
-    with options.server_extra("forget"):
-        from memcoach.client.connection import BUS_ERRORS, Connection
-        from memcoach.server.bus.stream import Stream
-        from memcoach.server.store import audit
-        from memcoach.server.store.operator import erase_session
-    settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
-    logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
-
-    async def forget_all(store: "Store") -> None:
-        bus = Connection(settings, inbox="operator")
-
-        async def forget_one(store: "Store", address: Address) -> bool:
-            if known := await erase_session(store, Stream(bus, settings), address):
-                await audit.record(
-                    store, address.tenant, options.author(), "forget", session=address.session_id
-                )
-                out.print(plain(f"Erased {address.session_id}"), soft_wrap=True)
-            return known
-
-        await bus.open(required=True)
-        try:
-            await _each(store, tenant, ids, forget_one)
-        except BUS_ERRORS as error:
-            raise ConnectError(f"NATS at {bus.url} failed: {error!r}. Run this again.") from None
-        finally:
-            await bus.close()
-
-    with_store(settings, forget_all)
-
-
-def with_store(settings: Settings, work: Callable[["Store"], Awaitable[T]]) -> T:
-    from memcoach.client.connection import public_url
-    from memcoach.server.store.sessions import Store
-
-    async def run() -> T:
-        store = Store(settings)
-        try:
-            return await work(store)
-        except StoreError as error:
-            raise ConnectError(
-                f"Cannot use Redis at {public_url(settings.redis_url)}: {error}"
-                " Is it running, and is MEMCOACH_REDIS_URL set?"
-            ) from None
-        finally:
-            await store.aclose()
-
-    return anyio.run(run)
-
-
-async def _each(
-    store: "Store", tenant: str, ids: list[str], work: Callable[["Store", Address], Awaitable[bool]]
-) -> None:
-    unknown = [id for id in ids if not await work(store, Address.of(tenant, id))]
-    if unknown:
-        raise MemcoachError(
-            f"The tenant {tenant!r} has no session {', '.join(map(repr, unknown))}."
-            " `memcoach sessions` lists those it has."
-        )
+    with_store(settings, lambda store: each_session(store, tenant, ids, show_one))
 
 
 def _print_json(address: Address, detail: Detail) -> None:
@@ -170,6 +67,12 @@ def _print_detail(address: Address, detail: Detail) -> None:
         row("arm", plain(f"{state.policy}, in the experiment {state.enrolment.experiment}"))
     if state.shadow:
         row("shadow", plain("Nothing below was delivered to the agent.", "magenta"))
+    if trouble := trouble_of(state):
+        row(trouble.kind, plain(trouble.text), "red")
+    if state.scope:
+        row("scope", plain(state.scope))
+    if state.labels:
+        row("labels", plain(", ".join(f"{key}={value}" for key, value in state.labels.items())))
     if state.family:
         row("parent", plain(state.family.parent))
     if detail.children:

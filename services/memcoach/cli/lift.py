@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 from typer import Argument, Option
 
 from memcoach.cli import options
-from memcoach.cli.inspect import with_store
 from memcoach.cli.lift_tables import print_benchmark, print_report
+from memcoach.cli.servers import with_store
 from memcoach.cli.terminal import errors, out, plain, print_json
 from memcoach.errors import ConfigError, MemcoachError, missing_extra
 from memcoach.research.lift.harnesses import Trial, read_trials

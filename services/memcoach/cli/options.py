@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
 from memcoach.errors import missing_extra
 
@@ -44,6 +44,11 @@ RedisUrl = Annotated[str | None, Option(help="Default: MEMCOACH_REDIS_URL.")]
 Tools = Annotated[
     Path | None,
     Option(help="A JSON list of the agent's tools: name, description, writes, consequential."),
+]
+Ids = Annotated[list[str], Argument(metavar="ID...", help="Session ids.")]
+Labels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="KEY=VALUE", help="Only sessions with this label. May be repeated."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 

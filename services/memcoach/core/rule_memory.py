@@ -111,6 +111,8 @@ class RuleMemory(Struct, omit_defaults=True):
     # The step from which repeats count toward a loop, and the last with a result not seen before.
     novel_at: int = 0
     learned_at: int = 0
+    # The loop that the agent is in, until it sees something new.
+    loop: Mention | None = None
     polls: dict[str, Streak] = {}
     edits: list[FileEdit] = []
     creations: list[Creation] = []

@@ -9,6 +9,7 @@ from memcoach.core.bank import Bank
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, State, steps_of
+from memcoach.core.trouble import Trouble, trouble_of
 from memcoach.server.timeline import TimelineStep, timeline_of
 from memcoach.wire.messages import Ban, Cue, Recap, Reminder, Start
 from memcoach.wire.subjects import Address
@@ -26,6 +27,11 @@ class SessionRow(Struct):
     cost: float
     idle_seconds: float
     priced: bool = True
+    trouble: Trouble | None = None
+    scope: str | None = None
+    labels: dict[str, str] = {}
+    parent: str | None = None
+    replayed: bool = False
 
 
 class SessionView(Struct):
@@ -64,6 +70,9 @@ class SessionView(Struct):
     reminders_shown: int | None = None
     warnings: int = 0
     bans: list[Ban] = []
+    trouble: Trouble | None = None
+    scope: str | None = None
+    labels: dict[str, str] = {}
 
 
 class Detail(Struct):
@@ -78,9 +87,13 @@ class Detail(Struct):
     children: list[str] = []
     # When an earlier session with this id was erased, in microseconds.
     erased_at: int = 0
+    # Where the stream has each step that awaits its review, by number.
+    unanswered: dict[int, int] = {}
 
 
-def row_of(address: Address, state: State, ingested: int, idle_seconds: float) -> SessionRow:
+def row_of(
+    address: Address, state: State, ingested: int, idle_seconds: float, *, replayed: bool
+) -> SessionRow:
     return SessionRow(
         address.session_id,
         state.policy,
@@ -93,6 +106,11 @@ def row_of(address: Address, state: State, ingested: int, idle_seconds: float) -
         state.cost,
         round(idle_seconds, 1),
         state.priced,
+        trouble_of(state),
+        state.scope,
+        state.labels,
+        state.family.parent if state.family else None,
+        replayed,
     )
 
 
@@ -127,6 +145,9 @@ def view_of(address: Address, detail: Detail, timeline: Sequence[Numbered]) -> S
         reminders_shown=state.reminders_shown if state.reminders else 0,
         warnings=state.warnings,
         bans=state.bans,
+        trouble=trouble_of(state),
+        scope=state.scope,
+        labels=state.labels,
     )
 
 

@@ -118,7 +118,7 @@ async def _arguments(
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The handler's arguments, and the names of what it has no use for."""
     try:
-        query = msgspec.convert(dict(request.query_params), operation.query, strict=False)
+        query = msgspec.convert(_query_fields(request, operation), operation.query, strict=False)
     except msgspec.ValidationError as error:
         raise HttpProblem(400, f"In the query: {error}.") from None
     kind = operation.annotations.get("body")
@@ -138,7 +138,17 @@ async def _arguments(
     arguments = {name: value for name, value in offered.items() if name in operation.annotations}
     in_query = unknown_fields.of_query(request.query_params, operation.query)
     ignored = unknown_fields.listed(chain(unknown, in_query))
-    return arguments | msgspec.structs.asdict(query), ignored
+    asked = {"query": query} if "query" in operation.annotations else msgspec.structs.asdict(query)
+    return arguments | asked, ignored
+
+
+def _query_fields(request: Request, operation: Operation) -> dict[str, Any]:
+    """A field whose default is a tuple may be given many times."""
+    given, kind = request.query_params, operation.query
+    defaults = zip(
+        reversed(kind.__struct_fields__), reversed(kind.__struct_defaults__), strict=False
+    )
+    return dict(given) | {name: given.getlist(name) for name, default in defaults if default == ()}
 
 
 async def _body(request: Request, kind: type[msgspec.Struct]) -> tuple[Any, tuple[str, ...]]:

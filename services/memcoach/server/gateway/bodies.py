@@ -6,7 +6,6 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from memcoach.client.session import VET_SECONDS
 from memcoach.research.lift.report import ABANDONED_AFTER, EFFECTS, Report
-from memcoach.server.views import SessionRow
 from memcoach.wire import limits
 from memcoach.wire.messages import Decision, Evidence, Labels, Muted, Name, Recap, Reminder, Tool
 
@@ -32,14 +31,14 @@ class FinishQuery(Struct):
     wait: Wait = 30
 
 
-class ListQuery(Struct):
-    q: Annotated[str, Meta(max_length=200, description="Part of a session's id.")] = ""
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
-
-
 class ShowQuery(Struct):
     after: Annotated[int, Meta(ge=0, description="Leave steps up to this one out.")] = 0
     reviews_from: Annotated[int, Meta(ge=0, description="Leave reviews of earlier steps out.")] = 0
+
+
+class StepsQuery(Struct):
+    after: Annotated[int, Meta(ge=0, description="Leave steps up to this one out.")] = 0
+    limit: Annotated[int, Meta(ge=1, le=200)] = 50
 
 
 class LiftQuery(Struct):
@@ -156,10 +155,6 @@ class Finished(ToAgent):
     """`recap` is null if the wait ended first. Finishing again is safe, and waits again."""
 
     recap: Recap | None
-
-
-class Sessions(Struct):
-    sessions: list[SessionRow]
 
 
 class Lift(Struct):

@@ -1,25 +1,26 @@
 """What an operator can do over HTTP."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from urllib.parse import unquote
 
-from memcoach.core.state import Numbered
+from memcoach.errors import ConfigError
 from memcoach.server.bus.stream import Stream
 from memcoach.server.experiments import read_reports
 from memcoach.server.gateway import bodies
 from memcoach.server.gateway.agents import no_such_session
 from memcoach.server.gateway.problems import HttpProblem
-from memcoach.server.store import audit, operator, results, statistics
+from memcoach.server.listing import ListQuery, Sessions
+from memcoach.server.steps import StepPage, Steps
+from memcoach.server.store import audit, finding, operator, results, statistics
 from memcoach.server.store.sessions import Store
 from memcoach.server.views import Detail, SessionView, view_of
 from memcoach.settings import Settings
-from memcoach.wire.codec import decode_sent
-from memcoach.wire.messages import Step
-from memcoach.wire.scrub import scrub
 from memcoach.wire.secrets import Masker
-from memcoach.wire.subjects import STEPS, Address
+from memcoach.wire.subjects import Address
 
-_TIMELINE_STEPS, _AT_ONCE = 200, 20
+_TIMELINE_STEPS = 200
 
 
 class Operators:
@@ -32,15 +33,21 @@ class Operators:
         """The tenant's sessions, backlog and last 24 hours."""
         return await statistics.fleet(self._store, tenant)
 
-    async def sessions(self, tenant: str, q: str, limit: int) -> bodies.Sessions:
-        """List sessions, the most recently active first."""
-        return bodies.Sessions(await operator.list_sessions(self._store, tenant, limit, q))
+    async def sessions(self, tenant: str, query: ListQuery) -> Sessions:
+        """List a page of sessions, by default the most recently active first."""
+        with _as_bad_request():
+            return await finding.list_sessions(self._store, tenant, query)
+
+    async def steps(self, address: Address, after: int, limit: int) -> StepPage:
+        """List a session's steps in order, whole and masked, as far back as they are kept."""
+        detail = await self._detail(address)
+        return await Steps(self._stream, self._masker, address, detail).page(after, limit)
 
     async def show(self, address: Address, after: int, reviews_from: int) -> SessionView:
         """Show a session: its bank, its reviews and its latest 200 steps."""
-        if (detail := await operator.show_session(self._store, address)) is None:
-            raise no_such_session(address)
-        view = view_of(address, detail, await self._timeline(address, detail, after))
+        detail = await self._detail(address)
+        steps = Steps(self._stream, self._masker, address, detail)
+        view = view_of(address, detail, await steps.latest(after, _TIMELINE_STEPS))
         if reviews_from:
             view.reviews = [record for record in view.reviews if record.through >= reviews_from]
         return view
@@ -73,27 +80,15 @@ class Operators:
             )
         return bodies.Lift(unquote(tenant), names, reports)
 
-    async def _timeline(self, address: Address, detail: Detail, after: int) -> list[Numbered]:
-        """Whole steps from the stream, or failing that the clipped ones that Redis has."""
-        positions = {
-            number: position
-            for record in detail.reviews
-            for number, position in enumerate(
-                record.positions, record.through + 1 - len(record.positions)
-            )
-        }
-        steps = {item.number: item.step for item in detail.tail}
-        wanted = sorted(n for n in positions.keys() | steps.keys() if n > after)[-_TIMELINE_STEPS:]
-        for first in range(0, len(wanted), _AT_ONCE):
-            part = wanted[first : first + _AT_ONCE]
-            found = await asyncio.gather(*(self._read(address, positions.get(n)) for n in part))
-            steps |= {number: step for number, step in zip(part, found, strict=True) if step}
-        return [Numbered(number, steps[number]) for number in wanted if number in steps]
+    async def _detail(self, address: Address) -> Detail:
+        if (detail := await operator.show_session(self._store, address)) is None:
+            raise no_such_session(address)
+        return detail
 
-    async def _read(self, address: Address, position: int | None) -> Step | None:
-        stored = await self._stream.at(position) if position else None
-        # If the stream was deleted and made again, the position may be another session's.
-        if stored is None or stored.subject != address.subject(STEPS):
-            return None
-        message = decode_sent(stored.data)
-        return scrub(message, self._masker)[0] if isinstance(message, Step) else None
+
+@contextmanager
+def _as_bad_request() -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise HttpProblem(400, str(error)) from None

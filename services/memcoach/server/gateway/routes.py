@@ -10,13 +10,14 @@ from memcoach.server.gateway.access import Role
 from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit, AuditQuery
 from memcoach.server.gateway.operators import Operators
+from memcoach.server.listing import ListQuery
 
 
 class Operation(NamedTuple):
     """One route. The handler's signature gives its `body`, its answer, and if it takes a `key`.
 
-    It gets the tenant or the session's address first, and the fields of `query` by name. It may
-    also ask for its body's `unknown` fields, for `client_left`, and for the `author` of a change.
+    It gets the tenant or the session's address first, and `query` whole or its fields by name. It
+    may also ask for its body's `unknown` fields, for `client_left`, and for a change's `author`.
     """
 
     method: str
@@ -38,8 +39,9 @@ OPERATIONS = (
     Operation("POST", "/v1/sessions/{id}/vet", "agent", Agents.vet, bodies.VetQuery),
     Operation("POST", "/v1/sessions/{id}/vet_reply", "agent", Agents.vet_reply, bodies.VetQuery),
     Operation("POST", "/v1/sessions/{id}/finish", "agent", Agents.finish, bodies.FinishQuery),
-    Operation("GET", "/v1/sessions", "operator", Operators.sessions, bodies.ListQuery),
+    Operation("GET", "/v1/sessions", "operator", Operators.sessions, ListQuery),
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),
+    Operation("GET", "/v1/sessions/{id}/steps", "operator", Operators.steps, bodies.StepsQuery),
     Operation("DELETE", "/v1/sessions/{id}", "operator", Operators.erase),
     Operation("GET", "/v1/fleet", "operator", Operators.fleet),
     Operation("GET", "/v1/audit", "operator", Audit.audit, AuditQuery),

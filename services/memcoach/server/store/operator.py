@@ -1,7 +1,5 @@
-"""The store as an operator uses it: list sessions, look into one, erase one."""
+"""The store as an operator uses it: look into a session, or erase it."""
 
-import asyncio
-import time
 from typing import Any
 
 import msgspec
@@ -14,49 +12,24 @@ from memcoach.server.store import cursors, keys
 from memcoach.server.store.ledger import session_spend_key
 from memcoach.server.store.scripts import store_errors
 from memcoach.server.store.sessions import Store, read_snapshot
-from memcoach.server.views import Detail, SessionRow, row_of
+from memcoach.server.views import Detail
 from memcoach.wire import limits
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Erasure, Start
-from memcoach.wire.subjects import ERASURES, STEPS, Address, token
-from memcoach.wire.text import as_text
-
-
-async def list_sessions(
-    store: Store, tenant: str, limit: int, part_of_id: str = ""
-) -> list[SessionRow]:
-    """The most recently active first. `tenant` is the encoded token."""
-    latest: list[Any] = []
-    with store_errors():
-        for index in (f"{prefix}index:{tenant}" for prefix in keys.PREFIXES):
-            if part_of_id:
-                # Encoding the search text leaves no character that is special in a pattern.
-                pattern = f"{tenant}.*{token(as_text(part_of_id))}*"
-                latest += [pair async for pair in store.client.zscan_iter(index, pattern, 1000)]
-            else:
-                latest += await store.client.zrevrange(index, 0, limit - 1, withscores=True)
-    active = {
-        Address.parse(name.decode()): at for name, at in sorted(latest, key=lambda pair: -pair[1])
-    }
-    addresses = [address for address in active if part_of_id in address.session_id][:limit]
-    found = await asyncio.gather(
-        *(store.read(a, "", "open", "steps", "state", "bulk") for a in addresses)
-    )
-    return [
-        row_of(
-            address,
-            unpack(Packed(*state)),
-            int(steps or 0),
-            max(time.time() - active[address] / 1000, 0),
-        )
-        for address, ((is_open, steps, *state), _, _) in zip(addresses, found, strict=True)
-        if is_open
-    ]
+from memcoach.wire.messages import Erasure, Start, Step
+from memcoach.wire.subjects import ERASURES, STEPS, Address
 
 
 async def show_session(store: Store, address: Address) -> Detail | None:
-    fields, (log, tail), _ = await store.read(
-        address, "log tail", "open", "start", "steps", "snapshot", "erased_at", "state", "bulk"
+    fields, (log, tail, inbox), _ = await store.read(
+        address,
+        "log tail inbox",
+        "open",
+        "start",
+        "steps",
+        "snapshot",
+        "erased_at",
+        "state",
+        "bulk",
     )
     is_open, start, steps, snapshot, erased_at, *state = fields
     if not is_open:
@@ -70,6 +43,11 @@ async def show_session(store: Store, address: Address) -> Detail | None:
         [keys.read_step(entry) for entry in tail],
         sorted(child.session_id for child in await _children(store, address)),
         int(erased_at or 0),
+        {
+            arrival.number: arrival.position
+            for arrival in map(keys.read_arrival, inbox)
+            if isinstance(arrival.message, Step) and not arrival.duplicate
+        },
     )
 
 

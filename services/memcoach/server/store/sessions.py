@@ -19,7 +19,7 @@ from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, ParentLink, pack
 from memcoach.core.vet_result import VetResult
 from memcoach.research.lift.result import result_of
-from memcoach.server.store import keys
+from memcoach.server.store import keys, tags
 from memcoach.server.store.connect import open_client
 from memcoach.server.store.scripts import Argument, Scripts, all_of
 from memcoach.settings import Settings
@@ -129,6 +129,7 @@ class Store:
             *folding,
             outcome.keep_from, min(RULES.tail_bytes, policy.tail_bytes), policy.tail_bytes,
             *_result_row(claim, outcome.state), self._results_expiry, int(keep_lease),
+            *tags.of_session(outcome.state), _ms(self.settings.stream_retention),
             *_counts(outcome),
             *map(keys.write_step, outcome.steps),
         )  # fmt: skip

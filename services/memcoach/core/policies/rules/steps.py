@@ -55,6 +55,9 @@ def read(state: State, number: int, step: Step, made: Sequence[Attempt]) -> Read
         # A failing call that is repeated is one thing, and the advice on its error covers it.
         if repeated and (repeated.urgent or not is_known_error):
             reading.add("loop", repeated)
+            memory.loop = Mention(number, repeated.text)
+        elif memory.loop and memory.learned_at > memory.loop.step:
+            memory.loop = None
         claims.note(memory, number, attempt)
         reading.signals += _note_change(memory, number, attempt)
     if step.user:
@@ -75,7 +78,7 @@ def read_user(memory: RuleMemory, number: int, said: str) -> None:
     memory.polling_asked = polling.is_asked_for(said)
     memory.quantities = duplicates.quantities(said)
     memory.recent, memory.edits, memory.creations, memory.empty_searches = [], [], [], []
-    memory.polls, memory.setbacks = {}, {}
+    memory.polls, memory.setbacks, memory.loop = {}, {}, None
 
 
 def _allow_retries(memory: RuleMemory, step: Step) -> None:

@@ -7,11 +7,12 @@ local snapshot, folded, folded_bytes = ARGV[11], tonumber(ARGV[12]), tonumber(AR
 local keep_from, tail_wanted, tail_most = tonumber(ARGV[14]), tonumber(ARGV[15]), tonumber(ARGV[16])
 local experiment, row, result, results_expiry = ARGV[17], ARGV[18], ARGV[19], ARGV[20]
 local keeps_lease = ARGV[21] == '1'
-local FIRST_COUNT = 22
+local tags, figures, tags_expiry = ARGV[22], ARGV[23], ARGV[24]
+local FIRST_COUNT = 25
 local FIRST_STEP = FIRST_COUNT + #COUNTS
 
 local session = shard .. 's:' .. address
-local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes')
+local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes', 'tags')
 -- One lease may commit several times, each at another mark.
 local commit = token .. ' ' .. mark
 if held[3] == commit then
@@ -75,7 +76,8 @@ end
 -- A new reminder goes to the handle that last stepped or opened, and to no other.
 local revision, holder = next_revision(held[4]), (reminded and held[6] or held[5]) or ''
 call('HSET', session, 'state', state, 'mark', mark + consumed, 'committed', commit,
-  'revision', revision, 'holder', holder, 'tail_bytes', tail_bytes)
+  'revision', revision, 'holder', holder, 'tail_bytes', tail_bytes, 'figures', figures .. ' ' .. commit)
+keep_tags(address, held[8], tags, math.max(idle, tags_expiry))
 
 local more = 0
 if not keeps_lease then

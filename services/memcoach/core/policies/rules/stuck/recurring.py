@@ -5,12 +5,14 @@ from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.output import quoted
 from memcoach.core.policies.rules import errors, wording
 from memcoach.core.policies.rules.errors import Showing
-from memcoach.core.rule_memory import Advice, KnownError, Mention, cite, listed
+from memcoach.core.rule_memory import Advice, KnownError, Mention, RuleMemory, cite, listed
 
 # Three different calls earn a reminder, or five runs of one command with changes in between.
 _STRIKES = 6
 # An agent needs no reminder of what happened this many steps ago, or fewer.
 _IN_VIEW = 3
+# An error that has shown this often is trouble, whatever the agent changed in between.
+_SHOWINGS = 5
 
 
 def advise(showing: Showing, number: int, attempt: Attempt) -> Advice | None:
@@ -24,6 +26,17 @@ def advise(showing: Showing, number: int, attempt: Attempt) -> Advice | None:
         return _back_again(showing, known.fix)
     if showing.plain_retry or (_has_lasted(known, attempt) and not showing.retest):
         return _keeps_failing(showing)
+    return None
+
+
+def still_failing(memory: RuleMemory, number: int) -> KnownError | None:
+    """The latest error that has come again and again, up to about this step."""
+    for known in reversed(memory.errors.values()):
+        lasts = known.strikes >= _STRIKES or (known.strikes and len(known.steps) >= _SHOWINGS)
+        if lasts and known.open and number - known.steps[-1] <= _IN_VIEW:
+            worked_around = known.fix and known.fix.step > known.steps[-1]
+            if not worked_around:
+                return known
     return None
 
 

@@ -37,7 +37,7 @@ def note_rejection(
                 put(memory.unwritten, basename(file)[:100], Mention(number, act.label), _MOST_FILES)
 
     memory.rejections = [*memory.rejections[1 - _HABIT :], number]
-    if len(memory.rejections) < _HABIT or number - memory.rejections[0] >= _HABIT:
+    if not is_habit(memory, number):
         return None
     reason = one_line(step.observation.strip().partition("\n")[0], 200)
     text = f"The replies at {listed(memory.rejections)} were all rejected, and nothing in them ran."
@@ -48,6 +48,11 @@ def note_rejection(
     evidence = cite(*(Mention(at, reason if at == number else "") for at in memory.rejections))
     # The host repeats the rule itself at each rejection, so the coach does it only once.
     return None if _TOPIC in memory.told else Advice(_TOPIC, text, evidence)
+
+
+def is_habit(memory: RuleMemory, number: int) -> bool:
+    """Whether this step ends a run of rejected replies."""
+    return len(memory.rejections) >= _HABIT and number - memory.rejections[0] < _HABIT
 
 
 def note_attempt(memory: RuleMemory, number: int, attempt: Attempt) -> Advice | None:

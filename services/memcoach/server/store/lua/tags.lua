@@ -1,0 +1,69 @@
+-- Goes before the scripts that keep or read the sets in which sessions are found.
+--
+--   tag:<tenant>:<tag>     zset  sessions that have the tag, by when that lapses
+--   order:<tenant>:<sort>  zset  sessions by steps, cost or reminders; see sweep.lua
+--
+-- In a session's hash, `tags` lists its tags and `t:<tag>` marks each. Only that mark is proof, as
+-- a set can also hold an id that has expired, or that release 1 erased.
+
+local function tag_key(tenant, tag)
+  return shard .. 'tag:' .. tenant .. ':' .. tag
+end
+
+local function has_fields(session, fields)
+  for _, value in ipairs(call('HMGET', session, unpack(fields))) do
+    if not value then
+      return false
+    end
+  end
+  return true
+end
+
+local function untag(address, tag)
+  call('ZREM', tag_key(tenant_of(address), tag), address)
+  call('HDEL', shard .. 's:' .. address, 't:' .. tag)
+end
+
+-- Gives a session these tags for `life` milliseconds, in place of the old. `period` is stored with
+-- them. A scope's or a label's tag, which opens with #, is never taken away: release 1 drops both
+-- from a state that it commits, and an erasure must still find the session.
+local function retag(address, old, period, tags, life)
+  local session = shard .. 's:' .. address
+  for tag in string.gmatch(old or '', ' ([^ #]+)') do
+    if not string.find(' ' .. tags .. ' ', ' ' .. tag .. ' ', 1, true) then
+      untag(address, tag)
+    end
+  end
+  local fields = { 'tags', period .. ' ' .. tags }
+  for tag in string.gmatch(tags, '%S+') do
+    local key = tag_key(tenant_of(address), tag)
+    call('ZREMRANGEBYSCORE', key, '-inf', now)
+    call('ZADD', key, now + life, address)
+    call('PEXPIRE', key, math.max(call('PTTL', key), life))
+    table.insert(fields, 't:' .. tag)
+    table.insert(fields, 1)
+  end
+  call('HSET', session, unpack(fields))
+end
+
+-- Keeps the tags for at least `keep` more milliseconds. It writes only when they change, and once
+-- in each eighth of that time.
+local function keep_tags(address, old, tags, keep)
+  local period_ms = math.ceil(keep / 8)
+  local period = math.floor(now / period_ms)
+  if old ~= period .. ' ' .. tags then
+    retag(address, old, period, tags, keep + period_ms)
+  end
+end
+
+-- Takes a session out of every set. `fields` are the names in its hash.
+local function unlist(address, fields)
+  for _, field in ipairs(fields) do
+    if string.sub(field, 1, 2) == 't:' then
+      untag(address, string.sub(field, 3))
+    end
+  end
+  for _, sort in ipairs({ 'swept', 'steps', 'cost', 'reminders' }) do
+    call('ZREM', shard .. 'order:' .. tenant_of(address) .. ':' .. sort, address)
+  end
+end
