@@ -14,6 +14,7 @@ from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations.claude_code import command, hooks
 from memcoach.integrations.claude_code.gateway import LOCAL_URL, URL_VARIABLE, check_url
 from memcoach.integrations.claude_code.settings import has_hook, set_hook
+from memcoach.wire.session_labels import checked_scope, parse_labels
 
 
 def hook(context: Context) -> None:
@@ -36,6 +37,8 @@ def install_hook(
     ] = False,
     remove: Annotated[bool, Option("--remove", help="Take the hook out again.")] = False,
     vet: Annotated[float | None, Option(metavar="SECONDS", help=command.VET_HELP)] = None,
+    scope: Annotated[str | None, Option(help=command.SCOPE_HELP)] = None,
+    label: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help=command.LABEL_HELP)] = None,
 ) -> None:
     """Add the coach to a project's Claude Code settings, or remove it."""
     path = _settings(project, shared)
@@ -50,6 +53,8 @@ def install_hook(
     flags = [] if wait == hooks.WAIT else ["--wait", f"{wait:g}"]
     check_vet(vet, hold=hold)
     flags += ["--vet", f"{vet:g}"] if vet else []
+    flags += [f"--scope={scope}"] if checked_scope(scope) else []
+    flags += [f"--label={key}={value}" for key, value in parse_labels(label or ()).items()]
     if url is not None:
         check_url(url)
         flags += ["--url", url]

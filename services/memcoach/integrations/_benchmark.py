@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from importlib import metadata
@@ -17,6 +17,7 @@ from memcoach.errors import ConfigError
 from memcoach.integrations._conversation.options import check_vet
 from memcoach.settings import load_settings
 from memcoach.wire.labels import wrap_reminder
+from memcoach.wire.session_labels import checked_labels, checked_scope
 from memcoach.wire.subjects import DEFAULT_TENANT
 
 # The versions are exact because the adapters use private parts of both harnesses.
@@ -50,12 +51,16 @@ class Options:
     tenant: str = DEFAULT_TENANT
     wait: float = WAIT
     vet: float | None = None
+    scope: str | None = None
+    labels: Mapping[str, object] | None = None
 
     def checked(self) -> "Options":
         """Fills in the defaults, and raises now for a mistake that would spoil every trial."""
         if not self.wait > 0:
             raise ConfigError(f"The wait for a verdict must be over 0 seconds, not {self.wait}.")
         check_vet(self.vet)
+        checked_scope(self.scope)
+        checked_labels(self.labels)
         options = self.with_defaults()
         with connect_sync(self.url, tenant=self.tenant, model=self.model, required=True) as coach:
             coach._coach._link.check_policy(options.policy)
@@ -167,7 +172,13 @@ async def coach_trial(
     async with (
         connect(options.url, tenant=options.tenant, model=options.model) as coach,
         coach.session(
-            session_id, task, instructions=instructions, tools=tools, policy=options.policy
+            session_id,
+            task,
+            instructions=instructions,
+            tools=tools,
+            policy=options.policy,
+            scope=options.scope,
+            labels=options.labels,
         ) as session,
     ):
         try:

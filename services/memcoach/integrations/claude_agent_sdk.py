@@ -4,15 +4,16 @@ import dataclasses
 import logging
 import os
 import threading
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
 
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
-from memcoach.errors import missing_extra
+from memcoach.errors import ConfigError, missing_extra
 from memcoach.integrations._conversation.options import check_vet
 from memcoach.integrations._conversation.waiting import in_own_thread
-from memcoach.integrations.claude_code.gateway import TOKEN_VARIABLE, Gateway
+from memcoach.integrations.claude_code.gateway import TOKEN_VARIABLE, Gateway, labelling
 from memcoach.integrations.claude_code.hooks import WAIT, Event, NotUnderstood, events, time_limit
 from memcoach.integrations.claude_code.open_session import OpenSession
 from memcoach.trajectories.unread import note_unread
@@ -38,18 +39,23 @@ def coached(
     hold: bool = True,
     vet: float | None = None,
     token: str | None = None,
+    scope: str | None = None,
+    labels: Mapping[str, object] | None = None,
 ) -> ClaudeAgentOptions:
     """A copy of `options` with the coach's hooks beside its own.
 
     `session` is an open session, or a gateway's URL, whose `token` defaults to
     MEMCOACH_GATEWAY_TOKEN. Each step waits up to `wait` seconds for its verdict. With `hold`, a
     call that the coach warns of is held back once. A consequential call, or a claim that the task
-    is done, first waits up to `vet` seconds for the coach to read it.
+    is done, first waits up to `vet` seconds for the coach to read it. `scope` and `labels` are for
+    the sessions that a gateway starts.
     """
     check_vet(vet, hold=hold)
+    if (scope or labels) and not isinstance(session, str):
+        raise ConfigError("An open session has its scope and labels from `coach.session(...)`.")
     instructions = _instructions(options)
     coach = (
-        Gateway(session, token or os.environ.get(TOKEN_VARIABLE, ""))
+        Gateway(session, token or os.environ.get(TOKEN_VARIABLE, ""), labelling(scope, labels))
         if isinstance(session, str)
         else OpenSession(session, instructions)
     )

@@ -37,6 +37,8 @@ class _CoachedOptions(Terminus2Options):  # type: ignore[misc]
     coach_tenant: str = DEFAULT_TENANT
     coach_wait: float = WAIT
     coach_vet: float | None = None
+    coach_scope: str | None = None
+    coach_labels: dict[str, str | int] | None = None
 
     def coach(self) -> Options:
         return Options(
@@ -46,6 +48,8 @@ class _CoachedOptions(Terminus2Options):  # type: ignore[misc]
             self.coach_tenant,
             self.coach_wait,
             self.coach_vet,
+            self.coach_scope,
+            self.coach_labels,
         )
 
 

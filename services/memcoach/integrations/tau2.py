@@ -1,6 +1,6 @@
 """tau2-bench's own agent with a coach. After `register()`, tau2-bench knows it as `memcoach`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from functools import partial
 from itertools import pairwise
@@ -43,9 +43,11 @@ def register(
     tenant: str = DEFAULT_TENANT,
     wait: float = WAIT,
     vet: float | None = None,
+    scope: str | None = None,
+    labels: Mapping[str, object] | None = None,
 ) -> None:
     """Adds the agent `memcoach` to tau2-bench's registry. Call it once, before a run."""
-    options = Options(model, policy, url, tenant, wait, vet).checked()
+    options = Options(model, policy, url, tenant, wait, vet, scope, labels).checked()
 
     # tau2-bench also passes the task, which holds the ground truth. It goes no further.
     def create(tools: list[Any], domain_policy: str, **given: Any) -> _CoachedAgent:

@@ -287,3 +287,15 @@ def test_the_process_exits_0_and_loads_nothing_slow(dead, tmp_path, flags):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "json" in loaded
     assert loaded.isdisjoint({"typer", "rich", "msgspec", "anyio", "asyncio", "opentelemetry"})
+
+
+def test_flags_and_variables_give_a_session_its_scope_and_labels(host, gateway, monkeypatch):
+    monkeypatch.setenv("MEMCOACH_LABELS", "user=u7, team=any,")
+    monkeypatch.setenv("MEMCOACH_SCOPE", "acme/billing")
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": host.id, "prompt": TASK}
+    payload = json.dumps(event | {"transcript_path": str(host.transcript)}).encode()
+    host.send(payload, "--label", "team")
+    assert "KEY=VALUE" in state.log_path().read_text()
+    host.send(payload, "--label=team=a,b")
+    view = gateway.show(host.id)
+    assert (view["scope"], view["labels"]) == ("acme/billing", {"user": "u7", "team": "a,b"})

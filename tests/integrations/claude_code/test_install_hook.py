@@ -129,3 +129,12 @@ def test_the_time_limit_allows_for_a_vet(tmp_path, path):
         install_hook(tmp_path, vet=61)
     with pytest.raises(ConfigError, match="holding turned off"):
         install_hook(tmp_path, vet=10, hold=False)
+
+
+def test_a_scope_and_labels_are_checked_and_stay_text(tmp_path, path):
+    with pytest.raises(ConfigError, match="KEY=VALUE"):
+        install_hook(tmp_path, label=["user"])
+    for _ in range(2):
+        install_hook(tmp_path, scope=";", label=["team=a b"])
+    (ours,) = commands(path, "PreToolUse")
+    assert ours.endswith("hook '--scope=;' '--label=team=a b' || true")

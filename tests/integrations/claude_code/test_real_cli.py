@@ -313,3 +313,13 @@ def test_the_callers_own_hooks_are_kept_and_its_options_untouched(dead):
     assert options.hooks == {"PreToolUse": [own]}
     with pytest.raises(memcoach.ConfigError, match="open session"):
         coached(options, object())
+
+
+async def test_the_sessions_that_a_gateway_starts_get_a_scope_and_labels(gateway):
+    plain, given = sdk.ClaudeAgentOptions(), {"scope": "acme", "labels": {"user": 7}}
+    options = coached(plain, gateway.url, wait=30, token=gateway.token, **given)
+    (hook,) = options.hooks["UserPromptSubmit"][0].hooks
+    known = {"hook_event_name": "UserPromptSubmit", "session_id": "labelled"}
+    await hook(known | {"prompt": TASK, "transcript_path": "none.jsonl"}, None, None)
+    view = gateway.show("labelled")
+    assert (view["scope"], view["labels"]) == ("acme", {"user": "7"})

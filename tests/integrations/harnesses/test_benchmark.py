@@ -174,3 +174,10 @@ def test_after_ctrl_c_the_harness_has_time_to_remove_its_containers(tmp_path):
         bench.stdout.readline()
         os.killpg(bench.pid, signal.SIGINT)
     assert (tmp_path / "tidied").exists()
+
+
+async def test_a_trial_takes_a_scope_and_labels(shared, tenant):
+    async with trial(url=shared.url, tenant=tenant, scope="git", labels={"run": 3}) as coaching:
+        await coaching.reminder()
+    state = (await stored(shared, coaching.session.id, tenant)).state
+    assert (state.scope, state.labels) == ("git", {"run": "3"})

@@ -9,10 +9,13 @@ from pathlib import Path
 
 from memcoach.integrations.claude_code import state
 from memcoach.integrations.claude_code.gateway import (
+    LABELS_VARIABLE,
     LOCAL_URL,
+    SCOPE_VARIABLE,
     TOKEN_VARIABLE,
     URL_VARIABLE,
     Gateway,
+    labelling,
 )
 from memcoach.integrations.claude_code.hooks import WAIT, Event, NotUnderstood, field
 
@@ -20,6 +23,8 @@ _SUMMARY = "Answer one Claude Code event on standard input. `install-hook` sets 
 VET_HELP = (
     "Seconds that a consequential call, or a claim to be done, waits for the coach to read it."
 )
+SCOPE_HELP = f"The sessions' scope, such as the repository. Default: {SCOPE_VARIABLE}."
+LABEL_HELP = f"A label for each session, beside those in {LABELS_VARIABLE}. May be repeated."
 
 
 def run(arguments: list[str]) -> None:
@@ -47,6 +52,8 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--url", default=url, help=f"Default: {URL_VARIABLE}, or {LOCAL_URL}.")
     parser.add_argument("--wait", type=float, default=WAIT, help="Seconds to wait for a verdict.")
     parser.add_argument("--vet", type=float, metavar="SECONDS", help=VET_HELP)
+    parser.add_argument("--scope", help=SCOPE_HELP)
+    parser.add_argument("--label", action="append", metavar="KEY=VALUE", help=LABEL_HELP)
     parser.add_argument(
         "--status", action="store_true", help="Try the gateway, and count what went wrong so far."
     )
@@ -74,7 +81,13 @@ def _answer(options: Namespace) -> None:
 
 
 def _gateway(options: Namespace) -> Gateway:
-    return Gateway(options.url, os.environ.get(TOKEN_VARIABLE, ""))
+    labels = None
+    if options.label:
+        from memcoach.wire.session_labels import parse_labels
+
+        labels = parse_labels(options.label)
+    token = os.environ.get(TOKEN_VARIABLE, "")
+    return Gateway(options.url, token, labelling(options.scope, labels))
 
 
 def _instructions() -> str:

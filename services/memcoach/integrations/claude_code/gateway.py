@@ -1,7 +1,9 @@
 """The coach over HTTP. No request outlasts its wait by more than `_GRACE_SECONDS`."""
 
 import json
+import os
 import threading
+from collections.abc import Mapping
 from contextlib import closing
 from queue import Empty, SimpleQueue
 from urllib.parse import quote, urlsplit
@@ -11,6 +13,7 @@ from memcoach.integrations.claude_code.hooks import Agent, Json, NotStarted
 from memcoach.wire import limits
 
 URL_VARIABLE, TOKEN_VARIABLE = "MEMCOACH_GATEWAY_URL", "MEMCOACH_GATEWAY_TOKEN"
+SCOPE_VARIABLE, LABELS_VARIABLE = "MEMCOACH_SCOPE", "MEMCOACH_LABELS"
 LOCAL_URL = "http://127.0.0.1:8080"
 
 _GRACE_SECONDS = 2.0
@@ -32,11 +35,12 @@ _ERRORS = {400: ValueError, 404: _NoSuchRoute, 413: ValueError, 422: ValueError}
 
 
 class Gateway:
-    def __init__(self, url: str, token: str = "") -> None:
+    def __init__(self, url: str, token: str = "", labelling: Json | None = None) -> None:
+        """`labelling` goes into each session's start."""
         check_url(url)
         if not (token.isascii() and token.strip().isprintable()):
             raise ConfigError("The gateway's token must be one line of ASCII.")
-        self._url = urlsplit(url)
+        self._url, self._labelling = urlsplit(url), labelling or {}
         self._headers = {"Content-Type": "application/json"}
         if token:
             self._headers["Authorization"] = f"Bearer {token.strip()}"
@@ -44,7 +48,7 @@ class Gateway:
     def start(self, agent: Agent, task: str, instructions: str) -> None:
         parent = agent.session if agent.subagent else None
         body = {"id": _id(agent), "parent": parent, "task": task, "instructions": instructions}
-        self._post("", body)
+        self._post("", body | self._labelling)
 
     def step(self, agent: Agent, step: Json) -> None:
         self._post(_route(agent, "steps"), step, key=step.get("key"))
@@ -126,6 +130,19 @@ class Gateway:
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
+
+
+def labelling(scope: str | None, labels: Mapping[str, object] | None) -> Json:
+    """A start's scope and labels: those given, over those of the environment."""
+    scope, listed = scope or os.environ.get(SCOPE_VARIABLE), os.environ.get(LABELS_VARIABLE, "")
+    if not (scope or labels or listed):
+        return {}
+    # Most hooks have neither, and each import adds to every event's time.
+    from memcoach.wire.session_labels import checked_labels, checked_scope, parse_labels
+
+    inherited = parse_labels(filter(None, map(str.strip, listed.split(","))))
+    merged = checked_labels(inherited | checked_labels(labels))
+    return {"scope": checked_scope(scope), "labels": merged}
 
 
 def check_url(url: str) -> None:
