@@ -1,0 +1,1 @@
+"""What sessions learn of their surroundings, for the others of their scope or their family."""

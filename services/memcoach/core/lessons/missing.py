@@ -1,0 +1,110 @@
+"""Lessons on a command or a module that is not there."""
+
+import re
+from collections.abc import Iterator
+
+from memcoach.core.calls import error_kinds, error_lines
+from memcoach.core.calls.actions import Action
+from memcoach.core.calls.attempts import Attempt
+from memcoach.core.calls.commands import Command
+from memcoach.core.calls.effects import Effect, name_words
+from memcoach.core.lesson_book import Subject, Trigger
+from memcoach.wire.text import one_line
+
+_NAME = re.compile(r"@?\w[\w.+/-]{0,39}", re.A)
+_MOST_WORDS = 4
+# A cue matches any part of a call, so a shorter name would be found inside others.
+_SHORTEST_CUED = 4
+# With these, a line can succeed although a part of it is missing.
+_FORGIVING = re.compile(r"\|\||2>|&>|\b(?:try|if|except|catch)\b")
+
+
+def met(attempt: Attempt) -> tuple[Subject, str] | None:
+    """What the attempt found missing, and the line that says so."""
+    for line in _complaints(attempt):
+        if name := error_kinds.missing_program(line, attempt.action):
+            subject = Subject("command", name)
+        else:
+            subject = Subject("module", error_kinds.missing_module(line).rstrip("."))
+        if _is_name(subject.name):
+            return subject, one_line(line, 200)
+    return None
+
+
+def trigger(subject: Subject, action: Action) -> Trigger | None:
+    """The calls that would meet it again, as far as this one shows."""
+    if not action.is_shell or not action.tool:
+        return None
+    if subject.kind == "command":
+        return Trigger(action.tool, subject.name)
+    if len(subject.name) >= _SHORTEST_CUED and (found := _loader(subject.name, action)):
+        return Trigger(action.tool, found[0].program, (found[1],))
+    return None
+
+
+def is_used(subject: Subject, attempt: Attempt, programs: set[str]) -> bool:
+    """Whether an attempt that succeeded had need of it. `programs` failed to load the module."""
+    action = attempt.action
+    if subject.name not in action.body or _FORGIVING.search(action.body):
+        return False
+    if subject.kind == "command":
+        return any(c.program == subject.name.lower() and _is_bare(c) for c in action.commands)
+    if not action.is_shell:
+        return "code" in action.fields and bool(_loading(subject.name).search(action.body))
+    found = _loader(subject.name, action)
+    return bool(found and _is_bare(found[0]) and (not programs or found[0].program in programs))
+
+
+def is_installed(subject: Subject, action: Action) -> bool:
+    package = _package(subject.name.partition(".")[0])
+    return any(
+        package == _package(re.split(r"[=<>~\[]", word)[0])
+        for command in action.commands
+        if not {"install", "add"}.isdisjoint(command.operands[:3]) and command.program != "git"
+        for word in command.operands
+    )
+
+
+def _complaints(attempt: Attempt) -> Iterator[str]:
+    action, output = attempt.action, attempt.output or ""
+    # What a call only prints is data, unless it is the shell's word on the call's own program.
+    runs_code = action.effect is not Effect.READ
+    if attempt.error and runs_code:
+        yield attempt.error
+    for line in error_lines.suspect_lines(output) if action.is_shell else ():
+        # A pipe hides the exit code, and one error can be the cause of another.
+        is_cause = attempt.error and runs_code and error_lines.is_error(line)
+        if is_cause or error_kinds.missing_typed_program(line, action):
+            yield line
+    if attempt.error and error_kinds.missing_typed_program(attempt.error, action):
+        yield attempt.error
+
+
+def _is_name(name: str) -> bool:
+    """A name is passed on from one session alone, so it must have no room for a sentence."""
+    return bool(_NAME.fullmatch(name)) and len(name_words(name)) <= _MOST_WORDS
+
+
+def _loading(module: str) -> re.Pattern[str]:
+    verbs = r"(?:-m |\bimport |\bfrom ['\"]?|\brequire\(['\"]|\blibrary\()"
+    return re.compile(rf"{verbs}{re.escape(module)}(?![\w-])")
+
+
+def _loader(module: str, action: Action) -> tuple[Command, str] | None:
+    """The command whose own arguments load the module, and the words that do."""
+    pattern = _loading(module)
+    for command in action.commands:
+        if command.effect is Effect.UNKNOWN and command.program:
+            # A script that is fed to a program is not among its arguments.
+            fed = "<<" in action.body and not action.files
+            if found := pattern.search(action.body if fed else " ".join(command.arguments)):
+                return command, found[0]
+    return None
+
+
+def _is_bare(command: Command) -> bool:
+    return not any("/" in word or "\\" in word or "PATH=" in word for word in command.lead)
+
+
+def _package(name: str) -> str:
+    return name.lower().replace("-", "_")
