@@ -5,7 +5,7 @@ from msgspec import Struct
 from memcoach.core.lesson_book import Seen
 
 
-class Usage(Struct, frozen=True, omit_defaults=True):
+class Invocation(Struct, frozen=True, omit_defaults=True):
     """How a command line runs its main program."""
 
     program: str
@@ -25,7 +25,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     error: str
     # The lesson on what was missing, if that was the cause.
     lesson: str = ""
-    usage: Usage | None = None
+    invocation: Invocation | None = None
     # Hashes of the output's words, to tell whether it suggested what is tried next.
     words: str = ""
     # For a tool that is no shell: the form of each argument, and its value if that is one word.

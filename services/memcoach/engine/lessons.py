@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from memcoach.core import lesson_book
@@ -62,19 +62,26 @@ class Lessons:
             return None
         return Shared(book, root_of(address, state).session_id)
 
-    async def keep(self, address: Address, outcome: Outcome) -> None:
-        """Call it once for each outcome that is committed, before its verdict goes out."""
+    async def keep(
+        self, address: Address, outcome: Outcome, exists: Callable[[], Awaitable[object]] | None = None
+    ) -> None:
+        """Call it once for each outcome that is committed, before its verdict goes out.
+
+        `exists` says whether the session is still there, as an erasure may have come meanwhile.
+        """
         if not (outcome.record and (edits := outcome.record.lessons)):
             return
         state, now = outcome.state, time.time()
         session, family = address.session_id, root_of(address, state).session_id
+        audience = _audience(address, state, state.scope)
         try:
             await self._store.change(
-                _audience(address, state, state.scope),
-                lambda book: lesson_book.apply(book, edits, session, family, now),
+                audience, lambda book: lesson_book.apply(book, edits, session, family, now)
             )
+            if exists and not await exists():
+                await self._store.change(audience, lambda book: lesson_book.erase(book, session))
         except StoreError as error:
-            log.warning("What session %s learned is not shared: %s", address, error)
+            log.warning("What session %s learned may not be shared: %s", address, error)
 
 
 def scope_of(state: State, parent: State | None, batch: Sequence[Arrival]) -> str | None:

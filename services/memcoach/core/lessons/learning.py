@@ -9,7 +9,7 @@ from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.commands import Command
 from memcoach.core.calls.effects import Effect
 from memcoach.core.draft import Draft
-from memcoach.core.lesson_book import Book, Lesson, Seen, Sighting, Subject, TakenBack
+from memcoach.core.lesson_book import Lesson, Seen, Sighting, Subject, TakenBack
 from memcoach.core.lesson_memory import Failure, LessonMemory
 from memcoach.core.lessons import demands, missing, substitutes, wording
 from memcoach.core.quoting import is_ours
@@ -36,8 +36,8 @@ def note(draft: Draft, id: str, subject: Subject, sighting: Sighting) -> bool:
 
 
 class Learner:
-    def __init__(self, draft: Draft, memory: LessonMemory, book: Book) -> None:
-        self._draft, self._memory, self._book = draft, memory, book
+    def __init__(self, draft: Draft, memory: LessonMemory) -> None:
+        self._draft, self._memory, self._book = draft, memory, draft.book
 
     def read_step(self, number: int, made: Sequence[Attempt]) -> None:
         memory = self._memory
@@ -57,11 +57,10 @@ class Learner:
                 self._note_contradictions(number, attempt)
             if attempt.changed and attempt.action.effect is Effect.WRITE:
                 # Whatever works next may work because of this.
-                memory.failures = [f for f in memory.failures if f.step == number or f.lesson or not f.usage]
+                memory.failures = [f for f in memory.failures if f.step == number or f.lesson or not f.invocation]
 
     def _meet(self, number: int, attempt: Attempt, subject: Subject, line: str) -> None:
         memory, id = self._memory, lesson_id(subject)
-        # After the session's own set-up, what is missing may be missing for it alone.
         if _own_name(subject) in memory.written:
             return
         own = memory.seen.get(id)
@@ -72,16 +71,16 @@ class Learner:
 
     def _remember(self, number: int, attempt: Attempt, lesson: str = "", program: str = "") -> None:
         action = attempt.action
-        usage = substitutes.usage(action, program) if action.is_shell else None
-        if usage or not (action.is_shell or lesson):
-            words = substitutes.hashed_words(attempt.output or "") if usage else ""
-            arguments = {} if usage else demands.forms(action)
-            failure = Failure(number, action.tool, attempt.error, lesson, usage, words, arguments)
+        invocation = substitutes.invocation(action, program) if action.is_shell else None
+        if invocation or not (action.is_shell or lesson):
+            words = substitutes.hashed_words(attempt.output or "") if invocation else ""
+            arguments = {} if invocation else demands.forms(action)
+            failure = Failure(number, action.tool, attempt.error, lesson, invocation, words, arguments)
             self._memory.failures = [*self._memory.failures, failure][-_MOST_FAILURES:]
 
     def _note_ways_out(self, action: Action) -> None:
         for failure in [item for item in self._memory.failures if item.tool == action.tool]:
-            if not failure.usage:
+            if not failure.invocation:
                 for subject, instead, prompted in demands.found(failure, action):
                     sighting = Sighting("met", failure.step, failure.error, instead, prompted)
                     note(self._draft, lesson_id(subject), subject, sighting)
@@ -90,7 +89,7 @@ class Learner:
             self._memory.failures.remove(failure)
 
     def _note_substitute(self, failure: Failure, action: Action) -> bool:
-        old, new = failure.usage, substitutes.usage(action)
+        old, new = failure.invocation, substitutes.invocation(action)
         if not (old and new and (found := substitutes.substitute(old, new))):
             return False
         prompted = substitutes.any_among(found.added, failure.words)
@@ -151,8 +150,8 @@ def _is_contradicted(lesson: Lesson, attempt: Attempt) -> bool:
             programs = {s.trigger.program or "" for s in lesson.sightings if s.trigger}
             return missing.is_used(subject, attempt, programs)
         case "call":
-            usage = substitutes.usage(action) if subject.name.split()[0] in action.body else None
-            return bool(usage and substitutes.is_run_as(subject.name, usage))
+            invocation = substitutes.invocation(action) if subject.name.split()[0] in action.body else None
+            return bool(invocation and substitutes.is_run_as(subject.name, invocation))
         case "argument":
             return subject.tool == action.tool and demands.is_refused_form(subject, action.fields)
     return False

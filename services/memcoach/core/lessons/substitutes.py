@@ -10,7 +10,7 @@ from memcoach.core.calls.commands import Command
 from memcoach.core.calls.consequential_commands import is_consequential_command
 from memcoach.core.calls.effects import Effect
 from memcoach.core.lesson_book import Trigger
-from memcoach.core.lesson_memory import Usage
+from memcoach.core.lesson_memory import Invocation
 
 _MOST_WORDS, _WORD_CHARS = 12, 200
 # What is passed on is a few plain words: no quotes, pipes, variables or addresses.
@@ -28,7 +28,7 @@ class Substitute(NamedTuple):
     added: list[str]
 
 
-def usage(action: Action, program: str = "") -> Usage | None:
+def invocation(action: Action, program: str = "") -> Invocation | None:
     """Of the named program, or else of the line's main one."""
     named = [c for c in action.commands if c.program == program.lower() != ""]
     main = max(named or reversed(action.commands), key=_prominence, default=None)
@@ -40,10 +40,10 @@ def usage(action: Action, program: str = "") -> Usage | None:
     first, only_reads = "".join(main.operands[:1]), main.effect is Effect.READ
     leads = main.arguments[:1] in ((first,), ("-m",)) and (not only_reads or main.program == "git")
     subcommand = first if leads and _SUBCOMMAND.fullmatch(first) else ""
-    return Usage(main.program, words, main.operands, subcommand, only_reads)
+    return Invocation(main.program, words, main.operands, subcommand, only_reads)
 
 
-def substitute(old: Usage, new: Usage) -> Substitute | None:
+def substitute(old: Invocation, new: Invocation) -> Substitute | None:
     """None unless both are after the same thing, and differ in a few plain words."""
     if new.only_reads != old.only_reads or "sudo" in new.words:
         return None
@@ -77,13 +77,13 @@ def is_about_usage(error: str, found: Substitute, prompted: bool) -> bool:
     return sets_variable or blamed or (prompted and any(word[0] == "-" for word in found.added))
 
 
-def trigger(tool: str, old: Usage, found: Substitute) -> Trigger | None:
+def trigger(tool: str, old: Invocation, found: Substitute) -> Trigger | None:
     """A cue can match words that a call has, but not those that it lacks."""
     words = (old.subcommand, *(f" {word}" for word in found.dropped))
     return Trigger(tool, old.program, tuple(filter(None, words))) if found.dropped else None
 
 
-def is_run_as(failed: str, now: Usage) -> bool:
+def is_run_as(failed: str, now: Invocation) -> bool:
     """Whether the program was run just as in the lesson, whatever it was run on."""
     words = failed.split()
     return words == [word for word in now.words if word in words or word not in now.operands]

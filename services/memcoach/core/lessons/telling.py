@@ -33,6 +33,7 @@ def count_uses(draft: Draft, memory: LessonMemory) -> None:
             record.lessons.append(Used(id, "told"))
     for id in dict.fromkeys(filter(None, (_lesson_of(item.evidence) for item in record.warnings))):
         record.lessons.append(Used(id, "warned"))
+        memory.cued += [] if id in memory.cued else [id]
         _withdraw(draft, id)
 
 
@@ -61,8 +62,10 @@ def drop_outdated(draft: Draft, shared: Shared) -> None:
             memory.opened = memory.reminders > 1
 
 
-def tell(draft: Draft, memory: LessonMemory, shared: Shared) -> None:
-    state, general = draft.state, draft.policy.lessons == "general"
+def tell(draft: Draft, shared: Shared) -> None:
+    state, memory, general = draft.state, draft.state.lessons, draft.policy.lessons == "general"
+    if not memory or state.finished or (state.enrolment and state.enrolment.control):
+        return
     lessons = ranked(shared.book.values())
     room = MOST_LESSON_CUES - sum(1 for cue in state.cues if _lesson_of(cue.evidence))
     for lesson in lessons:
@@ -72,7 +75,8 @@ def tell(draft: Draft, memory: LessonMemory, shared: Shared) -> None:
             room -= _arm(draft, memory, lesson, _sentence(state, lesson, shared, general), room)
 
     # A reminder that waits is the coach's word on this very session, and must not be replaced.
-    if (state.waiting and not draft.record.reminder) or memory.reminders >= _MOST_REMINDERS:
+    has_spoken = state.waiting or state.reminded_at_last_step
+    if (has_spoken and not draft.record.reminder) or memory.reminders >= _MOST_REMINDERS:
         return
     due = (
         lesson
@@ -119,7 +123,8 @@ def _remind(draft: Draft, memory: LessonMemory, said: Sequence[tuple[Lesson, str
     if not fitting:
         return
     cited = (*(made.evidence if made else ()), *(_cited(*pair) for pair in fitting))
-    draft.remind("\n- ".join([text, *(sentence for _, sentence in fitting)]), cited)
+    keys = draft.state.past_reminders[-1].keys if made else ()
+    draft.remind("\n- ".join([text, *(sentence for _, sentence in fitting)]), cited, keys)
     if reminder := draft.record.reminder:
         memory.reminders += 1
         memory.offered |= {lesson.id: reminder.id for lesson, _ in fitting}

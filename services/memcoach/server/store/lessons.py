@@ -17,6 +17,8 @@ from memcoach.core import lesson_book
 from memcoach.core.lesson_book import Book, Lesson
 from memcoach.engine.lessons import Audience, Change, ScopeRow
 from memcoach.errors import StoreError
+from memcoach.server.lesson_editor import LessonEditor
+from memcoach.server.store import audit
 from memcoach.server.store.scripts import store_errors
 from memcoach.server.store.sessions import Store
 from memcoach.wire.codec import encode
@@ -78,6 +80,15 @@ class RedisLessons:
             with store_errors():
                 await client.srem(index, name)
         return bool(names)
+
+    def editor(self, tenant: str, scope: str, author: str) -> LessonEditor:
+        """One whose changes go to the audit log."""
+
+        async def record(action: str, id: str) -> None:
+            await audit.record(self._store, tenant, author, action, scope=scope, detail=id)
+
+        masker = self._store.settings.of(unquote(tenant)).masker
+        return LessonEditor(self, Audience(tenant, scope), author, masker, record)
 
     async def _write_all(self, audience: Audience) -> None:
         while waiting := self._waiting.pop(audience, []):
