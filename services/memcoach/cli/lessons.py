@@ -12,7 +12,7 @@ from rich.table import Table
 from typer import Argument, Option
 
 from memcoach.cli import options
-from memcoach.cli.inspect import with_store
+from memcoach.cli.servers import with_store
 from memcoach.cli.terminal import out, plain, print_json, row
 from memcoach.engine.lessons import Audience, LessonStore
 from memcoach.engine.local_lessons import LocalLessons
@@ -31,7 +31,9 @@ File = Annotated[
     Option(help="An embedded coach's lessons. Default: MEMCOACH_LESSONS_FILE, or else Redis."),
 ]
 
-app = typer.Typer(help="List, add, correct, pin and forget a scope's lessons.", no_args_is_help=True)
+app = typer.Typer(
+    help="List, add, correct, pin and forget a scope's lessons.", no_args_is_help=True
+)
 
 
 class _Place(NamedTuple):
@@ -78,7 +80,8 @@ def list_lessons(
         raise ConfigError(f"--file: there is no {file}.")
     place = _Place(tenant, file, redis_url, config)
     if scope is None:
-        return _list_scopes(place, json)
+        _list_scopes(place, json)
+        return
     found = place.edit(scope, LessonEditor.list)
     for lesson in found:
         _print(lesson, json)
@@ -173,7 +176,8 @@ def _list_scopes(place: _Place, json: bool) -> None:
 
 def _print(lesson: LessonView, json: bool) -> None:
     if json:
-        return print_json(asdict(lesson))
+        print_json(asdict(lesson))
+        return
     facts = [lesson.kind, lesson.status, "pinned" if lesson.pinned else ""]
     facts += [f"met {lesson.met}", f"told {lesson.told}", f"warned {lesson.warned}"]
     facts += [f"changed by {lesson.author}" if lesson.author else ""]

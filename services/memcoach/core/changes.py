@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from memcoach.core.bank import Entry
 from memcoach.core.draft import Draft, Refusal
+from memcoach.core.lesson_book import LessonEdit
 from memcoach.core.vet_result import Changes
 
 
@@ -13,6 +14,10 @@ class Baseline:
     def __init__(self, draft: Draft) -> None:
         self._draft, self._bank = draft, draft.state.bank
         self._cues = {cue.id for cue in draft.state.cues}
+        self._lesson_edits = len(draft.record.lessons)
+
+    def lesson_edits(self) -> list[LessonEdit]:
+        return self._draft.record.lessons[self._lesson_edits :]
 
     def changes(self) -> Changes:
         state, before = self._draft.state, self._bank

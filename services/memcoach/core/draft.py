@@ -1,11 +1,13 @@
 """A review in progress. Every change to the bank, the cues and the reminder goes through here."""
 
 from collections.abc import Iterable
+from types import MappingProxyType
 
 from msgspec.structs import replace
 
 from memcoach.core.bank import Delete, Edit, Entry, Kind, Save, UpdateStatus, apply
 from memcoach.core.chat import Reply
+from memcoach.core.lesson_book import Book
 from memcoach.core.log import Record
 from memcoach.core.policy import Policy
 from memcoach.core.state import PastReminder, State
@@ -24,6 +26,9 @@ class Refusal(Exception):
 
 
 class Draft:
+    # The lessons of the session's scope or family, where the review has them.
+    book: Book = MappingProxyType({})
+
     def __init__(self, state: State, policy: Policy) -> None:
         self.state = state
         self.policy = policy

@@ -13,6 +13,8 @@ from memcoach.core.calls.bans import in_force
 from memcoach.core.calls.cues import track_failures
 from memcoach.core.chat import Reply
 from memcoach.core.draft import Draft
+from memcoach.core.lesson_memory import LessonMemory
+from memcoach.core.lessons import learning, telling
 from memcoach.core.policies.rules.coach import RuleCoach
 from memcoach.core.policies.with_vets import VettingPolicy
 from memcoach.core.prompting import transcript
@@ -33,6 +35,8 @@ class Context(NamedTuple):
     parent: State | None = None
     # When the session's family last changed something, if it has a family.
     changed_at: int | None = None
+    # The lessons of its scope or its family, if it shares any.
+    lessons: telling.Shared | None = None
 
 
 def missing_parts(state: State, message: Sent) -> dict[str, Any]:
@@ -62,8 +66,14 @@ class Intake:
             record.armed += family.inherit(state, parent)
             if self._policy.coaches:
                 self._rules.inherit(parent)
+        if shared := self._context.lessons:
+            self._draft.book, state.lessons = shared.book, state.lessons or LessonMemory()
         for arrival in batch:
             self._take(arrival)
+        if state.lessons:
+            telling.count_uses(self._draft, state.lessons)
+        if shared:
+            telling.drop_outdated(self._draft, shared)
         family.note_relatives_change(state, self._context.changed_at or 0)
         record.through = state.answered
         for writer in list(state.writers)[: -max(_MOST_WRITERS, len(batch))]:
@@ -158,6 +168,8 @@ class Intake:
         if changed_at is not None and any(attempt.changed for attempt in made):
             state.changed_at = max(state.changed_at, arrival.time)
         signals = self._rules.read_step(number, step, made, live=not arrival.recovered)
+        if state.lessons and self._policy.shares_lessons:
+            learning.Learner(self._draft, state.lessons).read_step(number, made)
         state.bans = in_force.after_step(state.bans, number, step, made)
         self._policy.note_step(state, step, signals)
         short = transcript.shorten(step, self._policy)

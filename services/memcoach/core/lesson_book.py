@@ -143,7 +143,9 @@ def apply(book: Book, edits: Iterable[LessonEdit], session: str, family: str, no
         lesson = lessons.get(edit.id)
         if isinstance(edit, Seen):
             sighting = replace(edit.sighting, session=session, family=family, time=now)
-            lesson = _with(lesson or _twin(lessons, edit) or Lesson(edit.id, edit.subject), sighting)
+            lesson = _with(
+                lesson or _twin(lessons, edit) or Lesson(edit.id, edit.subject), sighting
+            )
         elif lesson is None:
             continue
         elif isinstance(edit, TakenBack):

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from memcoach.core.bank import Bank, Edit, apply
 from memcoach.core.chat import Usage
+from memcoach.core.lesson_book import LessonEdit
 from memcoach.wire.messages import Cue, Decision, Evidence, Objection, Reminder
 
 
@@ -83,6 +84,7 @@ class Record(Struct, omit_defaults=True):
     # The vets that the agent went ahead without, by id, each with the cause.
     unvetted: dict[str, str] = {}
     warnings: list[Warned] = []
+    lessons: list[LessonEdit] = []
 
 
 def replay(snapshot: Bank, records: Iterable[Record]) -> Bank:

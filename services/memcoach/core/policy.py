@@ -51,6 +51,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     reminder_chars: Size = 600
     fresh_for: Count = 3
     cooldown: Count = 12
+    # Whether a lesson is told in a model's words where it has any, only literally, or not at all.
+    lessons: Literal["general", "literal", "off"] = "general"
 
     # What a session keeps in the store.
     tail_bytes: Size = 256_000
@@ -64,6 +66,10 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     def __post_init__(self) -> None:
         if not self.keeps_bank or self.reminds != "by_choice":
             raise ValueError("`keeps_bank` and `reminds` are for policies based on `paper`")
+
+    @property
+    def shares_lessons(self) -> bool:
+        return self.warns and self.lessons != "off"
 
     def prompt(self, name: str) -> str:
         """The user's text if the settings give one, or else the policy's own."""

@@ -19,6 +19,7 @@ from memcoach.core.changes import Baseline
 from memcoach.core.chat import Conversation, Exchange
 from memcoach.core.draft import Draft
 from memcoach.core.intake import Context, Intake
+from memcoach.core.lessons import telling
 from memcoach.core.log import Record
 from memcoach.core.policies import AnyPolicy
 from memcoach.core.policies.rules.coach import RuleCoach
@@ -78,7 +79,7 @@ class Review:
 
         self._intake = intake = Intake(self._draft, self._rules, context)
         intake.take(batch)
-        self._baseline = Baseline(self._draft)
+        self._baseline, self._lessons = Baseline(self._draft), context.lessons
         if intake.has_news and policy.uses_model and self.record.recovered:
             # A lost store must not cost a model call for every session that it held.
             self._draft.degrade("recovered")
@@ -126,6 +127,8 @@ class Review:
                 self._rules.stand_in()
             if policy.warns:
                 self._rules.restate_requirements()
+            if self._lessons:
+                telling.tell(self._draft, self._lessons)
             if intake.ending:
                 state.waiting = record.reminder = None
                 state.recap = state.recap or self._rules.recap(record.degraded)
@@ -158,6 +161,7 @@ class Review:
         policy, draft = self._policy, Draft(state, self._policy)
         record = draft.record
         late_review.apply(draft, self._draft, self._baseline.changes())
+        record.lessons += self._baseline.lesson_edits()
         record.decision, state.degraded = "remind" if record.reminder else "silent", record.degraded
         if record.reminder:
             state.decision, state.reminders = "remind", state.reminders + 1
@@ -174,4 +178,4 @@ def _is_owed_a_verdict(arrival: Arrival) -> bool:
 def _is_worth_logging(record: Record) -> bool:
     of_vets = record.vets or record.unvetted or record.withheld
     told = record.shown or record.warnings
-    return bool(told or record.missing or record.usage or record.edits or of_vets)
+    return bool(told or record.missing or record.usage or record.edits or record.lessons or of_vets)

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from memcoach.core.bank import Bank
+from memcoach.core.lesson_memory import LessonMemory
 from memcoach.core.rule_memory import RuleMemory
 from memcoach.core.vet_result import VetResult
 from memcoach.wire import limits
@@ -168,6 +169,8 @@ class State(Struct, omit_defaults=True):
     rule_memory: RuleMemory = field(default_factory=RuleMemory, name="digest")
     schedule: Schedule = field(default_factory=Schedule, name="pace")
     window: Window | None = None
+    # None unless the session shares lessons, in a scope or a family.
+    lessons: LessonMemory | None = None
 
     waiting: Reminder | None = None
     past_reminders: list[PastReminder] = field(default_factory=list, name="said")

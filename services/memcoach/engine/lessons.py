@@ -63,7 +63,10 @@ class Lessons:
         return Shared(book, root_of(address, state).session_id)
 
     async def keep(
-        self, address: Address, outcome: Outcome, exists: Callable[[], Awaitable[object]] | None = None
+        self,
+        address: Address,
+        outcome: Outcome,
+        exists: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
         """Call it once for each outcome that is committed, before its verdict goes out.
 

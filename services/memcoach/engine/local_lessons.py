@@ -85,7 +85,9 @@ class _File:
                 elif owner != _APPLICATION_ID:
                     raise StoreError(f"{path}: it is another program's database")
         except (OSError, StoreError) as error:
-            raise ConfigError(f"Cannot keep lessons in {error}. Name a file of their own.") from None
+            raise ConfigError(
+                f"Cannot keep lessons in {error}. Name a file of their own."
+            ) from None
 
     def read(self, audience: Audience) -> Book:
         with self._open() as database:
@@ -96,7 +98,9 @@ class _File:
             book = change(_read(database, audience))
             database.execute("DELETE FROM books WHERE tenant = ? AND scope = ?", audience[:2])
             if book:
-                database.execute("INSERT INTO books VALUES (?, ?, ?)", (*audience[:2], encode(book)))
+                database.execute(
+                    "INSERT INTO books VALUES (?, ?, ?)", (*audience[:2], encode(book))
+                )
         return book
 
     def audiences(self, tenant: str) -> list[Audience]:

@@ -19,7 +19,9 @@ def id_of(text: str) -> str:
 
 def add(book: Book, text: str, author: str, trigger: Trigger | None, *, pinned: bool) -> Book:
     old = book.get(id_of(text)) or Lesson(id_of(text), Subject("added"))
-    return _put(book, replace(old, text=_checked(text), author=author, trigger=trigger, pinned=pinned))
+    return _put(
+        book, replace(old, text=_checked(text), author=author, trigger=trigger, pinned=pinned)
+    )
 
 
 def change(book: Book, id: str, author: str, text: str | None, pinned: bool | None) -> Book:
@@ -29,7 +31,9 @@ def change(book: Book, id: str, author: str, text: str | None, pinned: bool | No
     if text is not None:
         takes_back = not text and lesson.subject.kind != "added"
         lesson = replace(lesson, text="" if takes_back else _checked(text))
-    return _put(book, replace(lesson, author=author, pinned=lesson.pinned if pinned is None else pinned))
+    return _put(
+        book, replace(lesson, author=author, pinned=lesson.pinned if pinned is None else pinned)
+    )
 
 
 def forget(book: Book, id: str) -> Book:
@@ -47,5 +51,7 @@ def _checked(text: str) -> str:
 def _put(book: Book, lesson: Lesson) -> Book:
     lessons = list({**book, lesson.id: lesson}.values())
     if sum(lesson.kept for lesson in lessons) > MOST_KEPT:
-        raise ConfigError(f"A scope may have {MOST_KEPT} added or pinned lessons. Forget one first.")
+        raise ConfigError(
+            f"A scope may have {MOST_KEPT} added or pinned lessons. Forget one first."
+        )
     return bounded(lessons)

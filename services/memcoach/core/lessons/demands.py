@@ -36,13 +36,21 @@ def found(failure: Failure, action: Action) -> Iterator[Demand]:
     before, after = failure.arguments, forms(action)
     said = set(name_words(failure.error))
     for name in before | after:
-        (old, old_word), (new, new_word) = (each.get(name, (_ABSENT, "")) for each in (before, after))
+        (old, old_word), (new, new_word) = (
+            each.get(name, (_ABSENT, "")) for each in (before, after)
+        )
         if not name_words(name) or not said.issuperset(name_words(name)):
             continue
         if old != new:
             # A switch that an error asks for may be one that turns a safeguard off.
-            yield Demand(Subject("argument", name, action.tool, old), new, isinstance(action.fields.get(name), bool))
-        elif old_word and new_word != old_word and new_word and said.issuperset(name_words(new_word)):
+            yield Demand(
+                Subject("argument", name, action.tool, old),
+                new,
+                isinstance(action.fields.get(name), bool),
+            )
+        elif (
+            old_word and new_word != old_word and new_word and said.issuperset(name_words(new_word))
+        ):
             yield Demand(Subject("argument", name, action.tool, _as(old_word)), _as(new_word), True)
 
 

@@ -27,7 +27,8 @@ def lesson_id(subject: Subject) -> str:
 
 def note(draft: Draft, id: str, subject: Subject, sighting: Sighting) -> bool:
     """Records the session's word on a lesson. False if it has said too much already."""
-    assert (memory := draft.state.lessons)
+    memory = draft.state.lessons
+    assert memory
     if id not in memory.seen and len(memory.seen) >= MOST_SEEN:
         return False
     memory.seen[id] = edit = Seen(id, subject, sighting)
@@ -57,7 +58,9 @@ class Learner:
                 self._note_contradictions(number, attempt)
             if attempt.changed and attempt.action.effect is Effect.WRITE:
                 # Whatever works next may work because of this.
-                memory.failures = [f for f in memory.failures if f.step == number or f.lesson or not f.invocation]
+                memory.failures = [
+                    f for f in memory.failures if f.step == number or f.lesson or not f.invocation
+                ]
 
     def _meet(self, number: int, attempt: Attempt, subject: Subject, line: str) -> None:
         memory, id = self._memory, lesson_id(subject)
@@ -75,7 +78,9 @@ class Learner:
         if invocation or not (action.is_shell or lesson):
             words = substitutes.hashed_words(attempt.output or "") if invocation else ""
             arguments = {} if invocation else demands.forms(action)
-            failure = Failure(number, action.tool, attempt.error, lesson, invocation, words, arguments)
+            failure = Failure(
+                number, action.tool, attempt.error, lesson, invocation, words, arguments
+            )
             self._memory.failures = [*self._memory.failures, failure][-_MOST_FAILURES:]
 
     def _note_ways_out(self, action: Action) -> None:
@@ -98,7 +103,10 @@ class Learner:
                 sighting = replace(own.sighting, instead=found.worked, prompted=prompted)
                 note(self._draft, own.id, own.subject, sighting)
         elif not failure.lesson and substitutes.is_about_usage(failure.error, found, prompted):
-            subject, trigger = Subject("call", found.failed), substitutes.trigger(failure.tool, old, found)
+            subject, trigger = (
+                Subject("call", found.failed),
+                substitutes.trigger(failure.tool, old, found),
+            )
             sighting = Sighting("met", failure.step, failure.error, found.worked, prompted, trigger)
             note(self._draft, lesson_id(subject), subject, sighting)
         return True
@@ -116,7 +124,7 @@ class Learner:
         memory.set_up |= any(map(_sets_up, action.commands))
         if names := _names_written(action):
             memory.written = list(dict.fromkeys((*memory.written, *names)))[-_MOST_WRITTEN:]
-            # What the session goes on to write was the task's work, and no part of the surroundings.
+            # What the session goes on to write is the task's work, and not the surroundings.
             for own in [own for own in memory.seen.values() if _own_name(own.subject) in names]:
                 del memory.seen[own.id]
                 self._draft.record.lessons.append(TakenBack(own.id))
@@ -150,7 +158,9 @@ def _is_contradicted(lesson: Lesson, attempt: Attempt) -> bool:
             programs = {s.trigger.program or "" for s in lesson.sightings if s.trigger}
             return missing.is_used(subject, attempt, programs)
         case "call":
-            invocation = substitutes.invocation(action) if subject.name.split()[0] in action.body else None
+            invocation = (
+                substitutes.invocation(action) if subject.name.split()[0] in action.body else None
+            )
             return bool(invocation and substitutes.is_run_as(subject.name, invocation))
         case "argument":
             return subject.tool == action.tool and demands.is_refused_form(subject, action.fields)
@@ -160,7 +170,11 @@ def _is_contradicted(lesson: Lesson, attempt: Attempt) -> bool:
 def _sets_up(command: Command) -> bool:
     words = (*command.lead, *command.arguments)
     sets_path = command.program in ("", "export") and any("PATH=" in word for word in words)
-    return sets_path or command.program in (".", "source") or not {"activate", "install"}.isdisjoint(command.arguments)
+    return (
+        sets_path
+        or command.program in (".", "source")
+        or not {"activate", "install"}.isdisjoint(command.arguments)
+    )
 
 
 def _own_name(subject: Subject) -> str:

@@ -14,8 +14,13 @@ from memcoach.server.lesson_editor import CueSpec, LessonEditor
 from memcoach.server.lesson_views import LessonView
 from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.sessions import Store
+from memcoach.wire.messages import Name
 
 Text = Annotated[str, Meta(max_length=TEXT_CHARS)]
+
+
+class ScopeQuery(Struct):
+    scope: Name
 
 
 class NewLesson(Struct, forbid_unknown_fields=True):
@@ -66,16 +71,16 @@ class Lessons:
             return await self._editor(tenant, scope, author).add(body.text, body.cue, body.pinned)
 
     async def change_lesson(
-        self, tenant: str, scope: str, lesson: str, author: str, body: LessonChange
+        self, tenant: str, scope: str, item: str, author: str, body: LessonChange
     ) -> LessonView:
         """Correct, pin or unpin a lesson."""
         with _refusals():
-            return await self._editor(tenant, scope, author).change(lesson, body.text, body.pinned)
+            return await self._editor(tenant, scope, author).change(item, body.text, body.pinned)
 
-    async def forget_lesson(self, tenant: str, scope: str, lesson: str, author: str) -> None:
+    async def forget_lesson(self, tenant: str, scope: str, item: str, author: str) -> None:
         """Forget a lesson. A session that meets it again teaches it again."""
         with _refusals():
-            await self._editor(tenant, scope, author).forget(lesson)
+            await self._editor(tenant, scope, author).forget(item)
 
     def _editor(self, tenant: str, scope: str, author: str) -> LessonEditor:
         return self._lessons.editor(tenant, scope, author)

@@ -32,8 +32,8 @@ _LESSON = msgspec.json.Decoder(Lesson)
 
 
 class _Version(NamedTuple):
-    name: str = ""
-    book: Book = {}
+    name: str
+    book: Book
 
 
 class _Waiting(NamedTuple):
@@ -63,7 +63,9 @@ class RedisLessons:
         """Those that changed last, up to `MOST_LISTED`."""
         client, now = self._store.client, round(time.time() * 1000)
         with store_errors():
-            found: Any = await client.zrevrangebyscore(_scopes_key(tenant), "+inf", now, 0, MOST_LISTED)
+            found: Any = await client.zrevrangebyscore(
+                _scopes_key(tenant), "+inf", now, 0, MOST_LISTED
+            )
         names = sorted(unquote(name.decode()) for name in found)
         books = await asyncio.gather(*(self.read(Audience(tenant, name)) for name in names))
         return [ScopeRow(name, len(book)) for name, book in zip(names, books, strict=True) if book]
@@ -125,18 +127,27 @@ class RedisLessons:
         """Writes the book in the place of `stored`, or returns the version that came first."""
         old, new, tenant = stored.book, _Version(secrets.token_hex(8), book), audience.tenant
         changed = [lesson for id, lesson in book.items() if old.get(id) != lesson]
-        fields = {id: b"" for id in old if id not in book} | {each.id: encode(each) for each in changed}
+        fields = {id: b"" for id in old if id not in book} | {
+            each.id: encode(each) for each in changed
+        }
         sessions = {
             name
             for lesson in changed
             for sighting in lesson.sightings
-            if not (was := old.get(lesson.id)) or was.kept != lesson.kept or sighting not in was.sightings
+            if not (was := old.get(lesson.id))
+            or was.kept != lesson.kept
+            or sighting not in was.sightings
             for name in (sighting.session, sighting.family)
         }
         found = await self._store.scripts.run(
             "write_lessons",
             [_book_key(audience), _scopes_key(tenant), *(_index_key(tenant, s) for s in sessions)],
-            *(stored.name, new.name, _name(audience), "" if audience.is_family else token(audience.name)),
+            *(
+                stored.name,
+                new.name,
+                _name(audience),
+                "" if audience.is_family else token(audience.name),
+            ),
             max(round(self._lifetime(audience, book) * 1000), 1),
             *(part for pair in fields.items() for part in pair),
         )
@@ -144,7 +155,7 @@ class RedisLessons:
         return None if latest is new else latest
 
     async def _latest(self, audience: Audience) -> _Version:
-        cached = self._cache.get(audience, _Version())
+        cached = self._cache.get(audience, _Version("", {}))
         found = await self._store.scripts.run("read_lessons", [_book_key(audience)], cached.name)
         return self._remember(audience, cached if found is None else _decode(found))
 
@@ -163,7 +174,11 @@ class RedisLessons:
         settings = self._store.settings
         if any(lesson.kept for lesson in book.values()):
             return _TEN_YEARS
-        return min(settings.idle_expiry, settings.lessons_expiry) if audience.is_family else settings.lessons_expiry
+        return (
+            min(settings.idle_expiry, settings.lessons_expiry)
+            if audience.is_family
+            else settings.lessons_expiry
+        )
 
 
 def _decode(found: list[bytes]) -> _Version:

@@ -30,7 +30,7 @@ class Fleet(VettingPolicy, frozen=True, tag="fleet"):
     needs_evidence: ClassVar[bool] = True
     prompt_names: ClassVar[tuple[str, ...]] = (
         "fleet", "fleet_review", "fleet_catch_up", "fleet_compress", "fleet_end",
-        "fleet_vet", "fleet_vet_done", "fleet_vetted",
+        "fleet_vet", "fleet_vet_done", "fleet_vetted", "fleet_lessons",
     )  # fmt: skip
 
     def note_start(self, state: State) -> None:

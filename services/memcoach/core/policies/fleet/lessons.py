@@ -47,7 +47,8 @@ def listed(draft: Draft) -> list[str]:
 
 
 def run(draft: Draft, sources: Sources, call: SaveLesson | ForgetLesson) -> None:
-    assert (memory := draft.state.lessons)
+    memory = draft.state.lessons
+    assert memory
     quote = _verified(draft, sources, call.step, call.quote)
     if call.lesson_id:
         lesson = _known(draft).get(call.lesson_id.strip())
