@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 from memcoach.core.chat import Block, Request
 from memcoach.core.policies.paper.review import DECISIONS
 from memcoach.core.prompting.tools import specs
-from memcoach.engine.models import open_model
-from memcoach.engine.models.caller import Caller
+from memcoach.engine.models.callers import Callers
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.settings import Settings
 from memcoach.wire.subjects import Address
@@ -21,11 +20,11 @@ REMIND = [("remind", {"text": "Hello."})]
 @asynccontextmanager
 async def calling(name=MODEL, **options):
     settings = Settings(model=name, **options)
-    model = open_model(settings)
+    callers = Callers(settings, LocalLedger())
     try:
-        asker = Caller(model, LocalLedger(), settings)
-        yield lambda session="s", tenant="t", request=REQUEST: asker.call(
+        callers.use(settings, callers.open_all(settings))
+        yield lambda session="s", tenant="t", request=REQUEST: callers.of(tenant, "fleet").call(
             Address(tenant, session), request, settings.budget(tenant)
         )
     finally:
-        await model.aclose()
+        await callers.aclose()

@@ -36,8 +36,8 @@ from tests.rig.servers import free_port
 __all__ = ["Answer", "Asked", "Calls", "ModelServer", "Script", "by_turn", "hang", "in_order"]
 
 _VERTEX = "/v1/projects/{project}/locations/{region}/publishers/anthropic/models/{model}:rawPredict"
-# The key as Anthropic and OpenAI take it, or as the key id of an AWS signature.
-_AUTHORIZED = re.compile(rf"(Bearer )?{DUMMY_KEY}|AWS4-HMAC-SHA256 Credential={DUMMY_KEY}/.*")
+# The key as Anthropic and OpenAI take it, with any suffix, or as the key id of an AWS signature.
+_AUTHORIZED = re.compile(rf"(Bearer )?{DUMMY_KEY}\S*|AWS4-HMAC-SHA256 Credential={DUMMY_KEY}/.*")
 
 
 @dataclass

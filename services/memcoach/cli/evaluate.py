@@ -65,12 +65,11 @@ def evaluate(
         raise missing_extra("eval", "`memcoach eval`")
     # The report counts degraded reviews by cause.
     logging.getLogger("memcoach.engine.reviewer").setLevel(logging.ERROR)
-    settings = load_settings(config)
-    models = model or ([settings.model] if settings.model else [])
-    policies = policy or [settings.policy_name(None, has_model=bool(models))]
+    settings = load_settings(config).for_research()
+    policies = policy or [settings.policy_name(None, has_model=bool(model))]
     if reference in settings.policies and not settings.policies[reference].uses_model:
         policies = [reference, *policies]
-    plans, folder = plan_arms(settings, policies, models), Folder(out)
+    plans, folder = plan_arms(settings, policies, model or []), Folder(out)
     if model and not any(plan.arm.model for plan in plans):
         raise ConfigError("--model is given, and no policy uses one. Add --policy fleet, say.")
     arms = {arm.name: arm for arm in (*folder.arms(), *(plan.arm for plan in plans))}

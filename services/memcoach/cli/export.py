@@ -24,7 +24,6 @@ from memcoach.research.training.export import Selection, Summary, share_for
 from memcoach.research.training.export import export as write
 from memcoach.settings import Settings, load_settings
 from memcoach.trajectories import read_tools
-from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import DEFAULT_TENANT
 
 _LEFT_OUT = {
@@ -82,7 +81,14 @@ def export(
         test_share = share_for((source.task for source in sources), test_share)
         # These reviews are no tenant's traffic, so none of its budgets apply.
         settings = replace(settings, policy=name, tenants={})
-        settings = replace(settings, model=None) if recorded else settings
+        teacher_model = None if recorded else model or settings.under(name).model
+        policies = {name: replace(settings.policies[name], model=None)}
+        settings = replace(
+            settings,
+            model=teacher_model,
+            policies=settings.policies | policies,
+            allowed_policies=None,
+        )
         teacher = "the recorded reviews" if recorded else settings.model or "the rules"
         origin = f"The teacher is {teacher}, and the prompts are those of the policy {name}."
         episodes, total = _replayed(sources, settings, max_cost), len(sources)
@@ -98,7 +104,7 @@ def export(
 
     selection, masker = (
         Selection(test_share, min_score, keep_silent),
-        Masker(settings.secret_patterns),
+        settings.of(tenant).masker,
     )
     summary = anyio.run(write, _with_progress(episodes, total), out, selection, masker)
     if summary.empty:

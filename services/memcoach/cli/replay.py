@@ -23,7 +23,7 @@ from memcoach.core.calls.attempts import attempts
 from memcoach.errors import ConfigError
 from memcoach.server.inspector import saved_page
 from memcoach.server.views import Recorder
-from memcoach.settings import Settings, load_settings
+from memcoach.settings import Settings, load_for_tenant
 from memcoach.trajectories import read_runs, read_tools
 from memcoach.trajectories.run import Run
 from memcoach.wire.causes import in_words
@@ -62,9 +62,9 @@ def replay(
     Also OpenTelemetry, Langfuse, ATIF, tau-bench, tau2-bench, and OpenAI or Anthropic messages.
     """
     logging.getLogger("memcoach.client.connection").setLevel(logging.ERROR)
-    settings = load_settings(config, nats_url=url, model=model, policy=policy)
+    settings = load_for_tenant(tenant, config, nats_url=url, model=model, policy=policy).under(None)
     if url is None:
-        settings.check_policy(None, has_model=bool(settings.model))
+        settings.check_policy(None)
     if html and url:
         raise ConfigError("--html is for the embedded coach. A deployment's gateway has the page.")
     if html:
@@ -110,7 +110,7 @@ async def _replay(
     html: Path | None,
 ) -> None:
     await _show_estimate(jobs, settings, remote, max_cost)
-    masker, totals = Masker(settings.secret_patterns).remembering(), Totals(len(jobs))
+    masker, totals = settings.masker.remembering(), Totals(len(jobs))
     seconds = patience(settings)
     # With --json the bar is hidden if the lines go to the terminal, as they would break it up.
     bars = progress(errors, hidden=out.is_terminal) if json else progress(out)

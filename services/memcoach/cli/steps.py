@@ -10,7 +10,6 @@ from memcoach.cli.servers import no_such_sessions, with_stream
 from memcoach.cli.terminal import errors, out, plain, print_json, row
 from memcoach.server.timeline import TimelineStep
 from memcoach.settings import load_settings
-from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import DEFAULT_TENANT, Address
 from memcoach.wire.text import as_text
 
@@ -35,7 +34,7 @@ def steps(
         from memcoach.server.steps import Steps
         from memcoach.server.store.operator import show_session
     settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
-    address, masker = Address.of(tenant, id), Masker(settings.secret_patterns)
+    address, masker = Address.of(tenant, id), settings.of(tenant).masker
 
     async def read(store: "Store", stream: "Stream") -> "StepPage":
         if (detail := await show_session(store, address)) is None:

@@ -41,7 +41,7 @@ def up(
     with options.server_extra("up"):
         import memcoach.server.worker.service  # noqa: F401
     settings = load_settings(config, model=model, policy=policy)
-    settings.check_policies(has_model=bool(settings.model))
+    settings.check_policies()
     nats_server, redis_server = find_server("nats-server"), find_server("redis-server")
 
     stop = threading.Event()
@@ -113,7 +113,7 @@ def up(
             if not all(child.wait_until_ready(stop, _START_SECONDS) for child in group):
                 return
 
-        coach = settings.policy_name(None, has_model=bool(settings.model))
+        coach = settings.policy_name(None)
         out.print(plain(f"memcoach is up: {counted(workers, 'worker')}, policy {coach}.", "bold"))
         for name, url in urls.items():
             out.print(plain(f"  export {name}={url}"), soft_wrap=True)

@@ -19,7 +19,7 @@ from memcoach.client.values import ToolLike
 from memcoach.engine.embedded import Embedded, Observer
 from memcoach.engine.models.base import Model
 from memcoach.errors import ConfigError
-from memcoach.settings import Settings, load_settings
+from memcoach.settings import Settings, load_for_tenant
 from memcoach.wire.messages import Sent, Start
 from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import DEFAULT_TENANT, Address, session_token, tenant_token
@@ -209,9 +209,11 @@ async def start_coach(
         raise ConfigError(
             "`model` is for an embedded coach. Over NATS, the workers name the model."
         )
-    settings = load_settings(nats_url=url, model=model if isinstance(model, str) else None)
+    settings = load_for_tenant(
+        tenant, nats_url=url, model=model if isinstance(model, str) else None
+    )
     if url is None:
-        settings.check_policies(has_model=bool(model or settings.model))
+        settings.check_policies(has_model=model is not None)
     own = [secret_patterns] if isinstance(secret_patterns, str) else secret_patterns
     settings = replace(settings, secret_patterns=(*settings.secret_patterns, *own))
     given = None if isinstance(model, str) else model
@@ -226,7 +228,7 @@ async def _start(
     model: Model | None,
     observer: Observer | None,
 ) -> Coach:
-    token, masker = tenant_token(tenant), Masker(settings.secret_patterns)
+    token, settings = tenant_token(tenant), settings.of(tenant)
     link: Link
     if remote:
         # nats-py is slow to import, and the embedded coach has no use for it.
@@ -236,5 +238,5 @@ async def _start(
         await link.open(required=required)
     else:
         link = Embedded(settings, model, observer)
-    own = settings.of(tenant)
-    return Coach(link, token, masker, may_be_muted=bool(own.shadow or own.experiment))
+    may_be_muted = bool(settings.shadow or settings.experiment)
+    return Coach(link, token, settings.masker, may_be_muted=may_be_muted)

@@ -6,15 +6,18 @@ Each folder of `policies/` subclasses `Policy`. `docs/running/configuration.md` 
 from collections.abc import Iterable
 from functools import cache
 from importlib import resources
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from memcoach.core.state import State
 from memcoach.wire.messages import Step, Vetting
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Size = Annotated[int, Meta(ge=200, le=10_000_000)]
+Effort = Literal["none", "low", "medium", "high", "xhigh", "max"]
+Instructions = Annotated[str, Meta(max_length=20_000)]
 
 
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="method"):
@@ -32,6 +35,10 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     # The files in the `prompts/` folder of the policy's package.
     prompt_names: ClassVar[tuple[str, ...]] = ()
 
+    # Which model reviews, if not the tenant's.
+    model: str | None = None
+    effort: Effort | None = None
+
     # When the model reviews.
     interval: Count = 10
     first_interval: Count = 3
@@ -44,6 +51,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     task_chars: Size | None = None
     catch_up: Count = 4
     prompts: dict[str, str] = {}
+    instructions: str = ""
 
     # What it may keep and say.
     bank_chars: Size = 8_000
@@ -75,6 +83,13 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
         """The user's text if the settings give one, or else the policy's own."""
         return self.prompts.get(name) or _own_prompt(type(self).__module__, name)
 
+    def system_prompt(self, name: str) -> str:
+        return _paragraphs(self.prompt(name), self.instructions)
+
+    def instructed(self, more: str) -> Self:
+        """With a tenant's instructions after the policy's own."""
+        return replace(self, instructions=_paragraphs(self.instructions, more))
+
     def note_start(self, state: State) -> None:
         """Called once, when a session starts."""
 
@@ -99,6 +114,10 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     def keep_from(self, state: State) -> int:
         """The oldest step that a later review may read."""
         return 0
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, map(str.strip, texts)))
 
 
 @cache

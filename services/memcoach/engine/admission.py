@@ -14,7 +14,7 @@ from memcoach.core.policies.rules import RULES
 from memcoach.core.review import Review
 from memcoach.core.state import Arrival, Enrolment, Family, State
 from memcoach.core.stored import Packed, unpack
-from memcoach.settings import Budget, Settings
+from memcoach.settings import Budget, Experiment, Settings
 from memcoach.wire.messages import Start
 from memcoach.wire.subjects import Address
 
@@ -51,11 +51,17 @@ def budget_of(settings: Settings, address: Address, state: State) -> Budget:
 
 class Admission:
     def __init__(self, settings: Settings, relatives: Relatives, *, has_model: bool) -> None:
-        self._settings, self._relatives, self._has_model = settings, relatives, has_model
-        self._settings_since = time_ns() // 1000
+        self.settings, self._relatives, self._has_model = settings, relatives, has_model
+        self._experiments_since = time_ns() // 1000
 
-    def policy(self, state: State) -> AnyPolicy:
-        return self._settings.policies.get(state.policy, RULES)
+    def use(self, settings: Settings) -> None:
+        if _experiments(settings) != _experiments(self.settings):
+            self._experiments_since = time_ns() // 1000
+        self.settings = settings
+
+    def policy(self, address: Address, state: State) -> AnyPolicy:
+        """The rules stand in for a policy that is gone, or that the tenant may not use."""
+        return self.settings.of(address.tenant_name).policies.get(state.policy, RULES)
 
     async def adopt(self, address: Address, stored: Packed, batch: Sequence[Arrival]) -> bool:
         """Lists a new child with its parent. False if the parent, and so the child, is erased."""
@@ -94,19 +100,26 @@ class Admission:
         state, parent = await self.load(address, stored, pending, generation)
         # If a message crashes the rules, the parent's own review will report it.
         with suppress(Exception):
-            Review(state, pending, self.policy(state), Context(parent=parent))
+            Review(state, pending, self.policy(address, state), Context(parent=parent))
         return state if state.started else None
 
     def _assign(self, address: Address, state: State, start: Start, arrival: Arrival) -> None:
-        tenant = self._settings.of(address.tenant_name)
-        state.policy = self._settings.policy_name(start.policy, has_model=self._has_model)
+        tenant = self.settings.of(address.tenant_name)
+        state.policy = tenant.policy_name(start.policy, has_model=self._has_model)
         state.shadow = bool(tenant.shadow) and not start.replayed
-        if (experiment := tenant.experiment) and not (start.policy or start.replayed):
+        # A session that names its tenant's own policy asks for nothing special.
+        listed = self.settings.tenants.get(address.tenant_name)
+        chose = start.policy and not (listed and listed.policy == start.policy)
+        if (experiment := tenant.experiment) and not (chose or start.replayed):
             state.policy = experiment.arm(address)
             # A session that the store lost may have run before the experiment began.
-            if not arrival.recovered or arrival.time >= self._settings_since:
+            if not arrival.recovered or arrival.time >= self._experiments_since:
                 control = state.policy == experiment.control
                 state.enrolment = Enrolment(experiment.name, control, arrival.time, experiment.arms)
+
+
+def _experiments(settings: Settings) -> dict[str | None, Experiment]:
+    return {name: own.experiment for name, own in settings.of_each().items() if own.experiment}
 
 
 def _first_start(batch: Sequence[Arrival]) -> tuple[Start, Arrival]:

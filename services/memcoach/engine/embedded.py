@@ -16,7 +16,6 @@ from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, steps_of
 from memcoach.core.stored import Packed, pack
 from memcoach.core.vet_result import VetResult
-from memcoach.engine.models import open_model
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.reviewer import Reviewer
@@ -128,13 +127,15 @@ class Embedded:
         observer: Observer | None,
         ledger: LocalLedger | None = None,
     ) -> None:
-        """Without `model`, it opens the one that the settings name, if any."""
-        self._given_model, model = model, model or open_model(settings)
+        """`settings` are those of its one tenant. Without `model`, it opens the ones they name."""
         settings.check_policy(None, has_model=model is not None)
         self._settings, self._model, self._observer = settings, model, observer
         self._ledger = ledger or LocalLedger()
         self._sessions: dict[Address, _Session] = {}
         self._reviewer = Reviewer(settings, model, self._ledger, _Relatives(self._sessions))
+        if model or settings.under(None).model:
+            # So that a missing key or price is an error now, and not a degraded review later.
+            self._reviewer.callers.of("", settings.policy_name(None, has_model=True))
         self._detached_at: dict[Address, float] = {}
         self._vets: set[asyncio.Task[None]] = set()
         self._revision = 0
@@ -144,7 +145,7 @@ class Embedded:
     def for_child(self) -> "Embedded":
         """The child's sessions start as copies of the parent's, and go their own way."""
         self._ledger.forget_calls_in_flight()
-        child = Embedded(self._settings, self._given_model, self._observer, self._ledger)
+        child = Embedded(self._settings, self._model, self._observer, self._ledger)
         child._revision, child._clock = self._revision, self._clock
         child._detached_at = self._detached_at
         for address, session in self._sessions.items():
@@ -209,8 +210,7 @@ class Embedded:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-        if self._model:
-            await self._model.aclose()
+        await self._reviewer.callers.aclose()
 
     def _enqueue(self, address: Address, session: _Session, arrival: Arrival) -> None:
         session.inbox.append(arrival)
@@ -254,7 +254,8 @@ class Embedded:
             session.whole += [step for step in steps_of(batch) if step.number in clipped]
         tail = session.tail
         tail += [(step, len(encode(step))) for step in outcome.steps]
-        excess = sum(size for _, size in tail) - self._reviewer.policy(outcome.state).tail_bytes
+        policy = self._reviewer.policy(address, outcome.state)
+        excess = sum(size for _, size in tail) - policy.tail_bytes
         while tail and (excess > 0 or tail[0][0].number < outcome.keep_from):
             excess -= tail.popleft()[1]
         if outcome.record and outcome.record.reminder:

@@ -19,10 +19,11 @@ from memcoach.core.stored import Packed, pack, unpack
 from memcoach.engine.admission import Admission, Relatives, budget_of, root_of
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.caller import Caller
+from memcoach.engine.models.callers import Callers, Table
 from memcoach.engine.models.ledger import Ledger
 from memcoach.engine.stand_in import Inbox, StandIn
 from memcoach.engine.vetter import Vetter
-from memcoach.errors import StoreError
+from memcoach.errors import ConfigError, StoreError
 from memcoach.settings import Settings
 from memcoach.wire.messages import Start, Verdict
 from memcoach.wire.subjects import Address
@@ -46,13 +47,19 @@ class Reviewer:
     def __init__(
         self, settings: Settings, model: Model | None, ledger: Ledger, relatives: Relatives
     ) -> None:
-        self._settings, self._relatives = settings, relatives
+        """A given `model` takes the place of those that the settings name."""
+        self._relatives = relatives
         self._admission = Admission(settings, relatives, has_model=model is not None)
-        self._caller = Caller(model, ledger, settings) if model else None
+        self.callers = Callers(settings, ledger, model)
         self._consulting: Counter[str] = Counter()
         self.policy = self._admission.policy
         self.consulting = 0
-        self.vetter = Vetter(settings, self._admission, self._caller)
+        self.vetter = Vetter(self._admission, self.callers)
+
+    def use(self, settings: Settings, callers: Table | None = None) -> None:
+        """Takes new settings. A review under way ends on the model that it began with."""
+        self._admission.use(settings)
+        self.callers.use(settings, callers or {})
 
     async def review(
         self,
@@ -84,7 +91,7 @@ class Reviewer:
         state, parent = await self._admission.load(address, stored, pending)
         if parent:
             family.inherit(state, parent)
-        verdict = delivery.answer_query(state, pending, self.policy(state), asked)
+        verdict = delivery.answer_query(state, pending, self.policy(address, state), asked)
         root = root_of(address, state)
         if verdict.failures and await self._relatives.changed_at(root) > state.changed_at:
             return replace(verdict, failures=())
@@ -93,12 +100,12 @@ class Reviewer:
     async def _review(self, session: _Session, stand_in: StandIn, keep_input: bool) -> Outcome:
         batch = stand_in.batch
         state, context, orphaned = await self._load(session, stand_in.stored, batch)
-        policy = self.policy(state)
+        policy = self.policy(session.address, state)
         before = pack(state) if keep_input and policy.uses_model else None
         review = Review(state, batch, policy, context)
         await self._share_change(session.address, state, context)
-        if state.policy not in self._settings.policies:
-            review.degrade("unknown_policy", f"There is no policy {state.policy!r}.")
+        if state.policy not in self._admission.settings.of(session.address.tenant_name).policies:
+            review.degrade("unknown_policy", f"This tenant has no policy {state.policy!r}.")
         elif review.triggers and not orphaned:
             await self._consult(session, state, review, stand_in)
         if stand_in.took_over:
@@ -116,11 +123,12 @@ class Reviewer:
         self, session: _Session, cause: str, stored: Packed, batch: Sequence[Arrival]
     ) -> Outcome:
         state, context, _ = await self._load(session, stored, batch)
+        policy = self.policy(session.address, state)
         try:
-            outcome = review_by_rules(state, batch, self.policy(state), context, cause)
+            outcome = review_by_rules(state, batch, policy, context, cause)
         except Exception:
             log.exception("A message crashed the rules, and is passed over.")
-            outcome = review_around_crashes(state, batch, self.policy(state), context)
+            outcome = review_around_crashes(state, batch, policy, context)
         await self._share_change(session.address, outcome.state, context)
         return outcome
 
@@ -147,9 +155,11 @@ class Reviewer:
         self, session: _Session, state: State, review: Review, stand_in: StandIn
     ) -> None:
         address = session.address
-        if self._caller is None:
-            return review.degrade("no_model", "The policy needs a model, and none is named.")
-        room = self._settings.model_slots + _MOST_WAITING
+        try:
+            caller = self.callers.of(address.tenant_name, state.policy)
+        except ConfigError as error:
+            return review.degrade("no_model", str(error))
+        room = self._admission.settings.model_slots + _MOST_WAITING
         share = room // (len(self._consulting) + 1)
         if self.consulting >= room and (
             self._consulting[address.tenant] >= share or self.consulting >= 2 * room
@@ -162,8 +172,8 @@ class Reviewer:
             start, tail = await session.history()
             # A replay has no agent to be in time for, and is run to hear the model.
             replayed = review.start_or(start).replayed
-            async with nullcontext() if replayed else stand_in.ready(self._caller.patience):
-                await self._converse(self._caller, address, state, review.consult(start, tail))
+            async with nullcontext() if replayed else stand_in.ready(caller.patience):
+                await self._converse(caller, address, state, review.consult(start, tail))
         finally:
             self.consulting -= 1
             self._consulting -= Counter([address.tenant])
@@ -171,7 +181,7 @@ class Reviewer:
     async def _converse(
         self, caller: Caller, address: Address, state: State, conversation: Conversation
     ) -> None:
-        budget, payer = budget_of(self._settings, address, state), root_of(address, state)
+        budget, payer = budget_of(self._admission.settings, address, state), root_of(address, state)
         reply = None
         with suppress(StopIteration):
             request = next(conversation)

@@ -19,9 +19,8 @@ from memcoach.core.stored import Packed
 from memcoach.core.vet import VetReview
 from memcoach.core.vet_result import VetResult
 from memcoach.engine.admission import Admission, budget_of, root_of
-from memcoach.engine.models.caller import Caller
-from memcoach.errors import StoreError
-from memcoach.settings import Settings
+from memcoach.engine.models.callers import Callers
+from memcoach.errors import ConfigError, StoreError
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire.messages import Start, Vet, Vetted
 from memcoach.wire.subjects import Address
@@ -57,8 +56,8 @@ class VetCase(Protocol):
 
 
 class Vetter:
-    def __init__(self, settings: Settings, admission: Admission, caller: Caller | None) -> None:
-        self._settings, self._admission, self._caller = settings, admission, caller
+    def __init__(self, admission: Admission, callers: Callers) -> None:
+        self._admission, self._callers = admission, callers
         # The vets that are with the model, by session.
         self._under_way: Counter[Address] = Counter()
 
@@ -84,7 +83,7 @@ class Vetter:
     async def _vet(self, address: Address, vet: Vet, case: VetCase, keep_exchange: bool) -> Vetted:
         began, copy = anyio.current_time(), await case.read()
         state, parent = await self._admission.load(address, copy.state, copy.pending)
-        policy = self._admission.policy(state)
+        policy = self._admission.policy(address, state)
         if not (isinstance(policy, VettingPolicy) and policy.vetting(state)):
             await case.answer(vetted := Vetted(vet.id, skipped="no_vets"))
             return vetted
@@ -113,16 +112,18 @@ class Vetter:
     async def _consult(
         self, address: Address, state: State, review: VetReview, copy: SessionCopy, case: VetCase
     ) -> None:
-        if self._caller is None:
-            return review.skip("no_model", "The policy needs a model, and none is named.")
-        if self._under_way.total() >= self._settings.model_slots + _MOST_WAITING:
+        try:
+            caller = self._callers.of(address.tenant_name, state.policy)
+        except ConfigError as error:
+            return review.skip("no_model", str(error))
+        if self._under_way.total() >= self._admission.settings.model_slots + _MOST_WAITING:
             return review.skip("busy", "Too many vets are waiting for a model slot.")
-        budget, payer = budget_of(self._settings, address, state), root_of(address, state)
+        budget, payer = budget_of(self._admission.settings, address, state), root_of(address, state)
         self._under_way[address] += 1
         try:
             clipped = [item for item in copy.tail if is_clipped(item.step)][-WHOLE_STEPS:]
             conversation = review.consult(copy.start, copy.tail, await case.read_whole(clipped))
-            reply = await self._caller.call(address, next(conversation), budget, payer)
+            reply = await caller.call(address, next(conversation), budget, payer)
             with suppress(StopIteration):
                 conversation.send(reply)
         finally:

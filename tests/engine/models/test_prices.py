@@ -10,7 +10,7 @@ from tests.rig.model_server import Altered
     [
         ({"session_budget": 0.1}, "$0.10"),
         ({"tenant_budget": 0.3, "session_budget": 5}, "$0.30"),
-        ({"tenants": {"small": Tenant(session_budget=0.001)}}, "$0.001"),
+        ({"tenants": {"small": Tenant(session_budget=0.001)}}, "$0.0010"),
     ],
 )
 async def test_a_budget_that_may_admit_no_call_is_named_at_the_start(caplog, options, named):

@@ -63,7 +63,9 @@ class Session:
 
     async def commit(self, claim):
         outcome = await self.reviewer.review(self.address, claim.state, claim.batch, None)
-        return await self.store.commit(claim, outcome, self.reviewer.policy(outcome.state))
+        return await self.store.commit(
+            claim, outcome, self.reviewer.policy(self.address, outcome.state)
+        )
 
     async def review(self):
         while claim := await self.claim():

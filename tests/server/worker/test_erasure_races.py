@@ -7,7 +7,6 @@ import pytest
 from msgspec.structs import replace
 
 import memcoach
-from memcoach.engine.models import open_model
 from memcoach.errors import ConnectError
 from memcoach.server.bus.recordings import Recordings
 from memcoach.server.bus.stream import Stream
@@ -20,16 +19,13 @@ from tests.rig.waiting import MODEL, forget, publisher, settled, stored, stream_
 async def worker_on(deployment, **settings):
     """Yields a function that waits until a review has been cancelled for its lost lease."""
     chosen = replace(deployment.settings, lease=1.0, **settings)
-    model = open_model(chosen)
-    worker = Worker(chosen, model)
+    worker = Worker(chosen)
     running = worker._reviews._running.values()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(worker.run)
         await until(lambda: worker.why_not_ready() is None)
         yield lambda: until(lambda: any(scope.cancel_called for _, scope in running))
         worker.stop()
-    if model:
-        await model.aclose()
 
 
 async def test_a_review_recorded_just_after_its_sessions_erasure_is_erased(own, model, monkeypatch):

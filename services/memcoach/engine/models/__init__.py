@@ -1,8 +1,12 @@
 """Model back ends, and the slots, budgets and retries around every call."""
 
+import os
+import re
+from pathlib import Path
+
 from memcoach.engine.models.base import Model
 from memcoach.errors import ConfigError, missing_extra
-from memcoach.settings import Settings
+from memcoach.settings import Settings, read_text
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -13,6 +17,25 @@ def split_name(name: str) -> tuple[str, str]:
             " openai:NAME, such as anthropic:claude-opus-5-5."
         )
     return provider, model
+
+
+def key_place(settings: Settings) -> str | None:
+    """Where `provider_keys` says that the model's key is, if it says."""
+    return settings.provider_keys.get((settings.model or "").partition(":")[0])
+
+
+def own_key(settings: Settings) -> str | None:
+    """None leaves the provider's SDK to read its usual variable."""
+    if not (place := key_place(settings)):
+        return None
+    kind, _, name = place.partition(":")
+    key = (os.environ.get(name, "") if kind == "env" else read_text(Path(name))).strip()
+    if not key:
+        raise ConfigError(f"The model {settings.model} needs a key, and {place} has none.")
+    # An HTTP library would refuse any other at each call, and quote it in its error.
+    if not re.fullmatch("[!-~]+", key):
+        raise ConfigError(f"{place} must hold a key and nothing else, on one line.")
+    return key
 
 
 def open_model(settings: Settings, url: str | None = None) -> Model | None:
@@ -27,9 +50,9 @@ def open_model(settings: Settings, url: str | None = None) -> Model | None:
         if provider == "openai":
             from memcoach.engine.models.openai import OpenAICompatible
 
-            return OpenAICompatible(name, settings, url)
+            return OpenAICompatible(name, settings, url, own_key(settings))
         from memcoach.engine.models.anthropic import Claude
 
-        return Claude(provider, name, settings, url)
+        return Claude(provider, name, settings, url, own_key(settings))
     except ImportError as error:
         raise missing_extra(provider, f"The model {settings.model}") from error

@@ -23,12 +23,14 @@ _COMPLETE = ("end_turn", "tool_use", "stop_sequence")
 
 
 class Claude:
-    def __init__(self, provider: str, model: str, settings: Settings, url: str | None) -> None:
+    def __init__(
+        self, provider: str, model: str, settings: Settings, url: str | None, key: str | None
+    ) -> None:
         self.name = f"{provider}:{model}"
         if settings.effort == "none":
             raise ConfigError(f"The model {self.name} has no effort `none`. Its lowest is `low`.")
         self._model, self._effort, self._max_tokens = model, settings.effort, settings.max_tokens
-        self._client, self._credential_errors = open_platform(provider, model, settings, url)
+        self._client, self._credential_errors = open_platform(provider, model, settings, url, key)
 
     async def complete(self, request: Request) -> Reply:
         cached = any(block.cache for block in request.blocks)

@@ -23,13 +23,17 @@ class Platform(NamedTuple):
     credential_errors: tuple[type[Exception], ...]
 
 
-def open_platform(provider: str, model: str, settings: Settings, url: str | None) -> Platform:
+def open_platform(
+    provider: str, model: str, settings: Settings, url: str | None, key: str | None
+) -> Platform:
     options: dict[str, Any] = {
         "base_url": url,
         "max_retries": 0,
         "timeout": settings.model_deadline + 1,
         "http_client": anthropic.DefaultAioHttpClient(),
     }
+    if key:
+        options["api_key"] = key
     if provider == "bedrock":
         return _bedrock(model, settings, options)
     if provider == "vertex":
@@ -43,7 +47,8 @@ def open_platform(provider: str, model: str, settings: Settings, url: str | None
 def _bedrock(model: str, settings: Settings, options: dict[str, Any]) -> Platform:
     from botocore.exceptions import BotoCoreError, ClientError
 
-    _require_credentials(settings, "AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID")
+    if "api_key" not in options:
+        _require_credentials(settings, "AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID")
     # Bedrock's Messages endpoint takes plain ids. Inference profiles and ARNs need InvokeModel.
     kind = AsyncAnthropicBedrockMantle if model.startswith("anthropic.") else AsyncAnthropicBedrock
     try:

@@ -12,6 +12,7 @@ import anyio
 from msgspec.structs import replace
 
 from memcoach.core.chat import Reply, Request, Usage
+from memcoach.engine.models import key_place
 from memcoach.engine.models.base import Model, ModelError
 from memcoach.engine.models.breaker import Breaker
 from memcoach.engine.models.ledger import Ledger, Reservation, micros, today
@@ -48,11 +49,15 @@ class _Call:
 
 
 class Caller:
-    def __init__(self, model: Model, ledger: Ledger, settings: Settings) -> None:
-        self._model, self._ledger, self._settings = model, ledger, settings
+    def __init__(
+        self, model: Model, ledger: Ledger, settings: Settings, slots: Slots | None = None
+    ) -> None:
+        self.model, self._ledger, self._settings = model, ledger, settings
         self._prices = Prices(model.name, settings)
-        self._slots = Slots(settings.model_slots)
-        self._breaker = Breaker(model.name, ledger)
+        self._slots = slots or Slots(settings.model_slots)
+        # A provider limits and refuses each key apart, so one key's trouble pauses no other.
+        self._account = " ".join(filter(None, (model.name, key_place(settings))))
+        self._breaker = Breaker(self._account, ledger)
         self._answer_seconds: deque[float] = deque(maxlen=20)
         self._prices.check(settings)
 
@@ -98,7 +103,7 @@ class Caller:
             except ModelError as error:
                 wait = error.retry_after or _FIRST_BACKOFF * 2 ** (attempt - 1) * _jitter()
                 if error.retry and error.cause == "model_overloaded":
-                    await _record(self._ledger.pause(self._model.name, min(wait, _LONGEST_PAUSE)))
+                    await _record(self._ledger.pause(self._account, min(wait, _LONGEST_PAUSE)))
                 in_time = deadline is not None and anyio.current_time() + wait < deadline
                 if not (error.retry and in_time and attempt < attempts):
                     return Reply((), (), error.cause, as_text(error.detail))
@@ -126,7 +131,7 @@ class Caller:
             if not await self._slots.acquire(address.tenant, left, urgent=urgent):
                 raise ModelError("busy", "No model slot came free in time.")
             try:
-                if wait := await self._ledger.paused_for(self._model.name):
+                if wait := await self._ledger.paused_for(self._account):
                     # A random extra wait keeps the workers from all returning at the same instant.
                     wait += random.random() * _FIRST_BACKOFF
                     refusal = ModelError("model_overloaded", "The provider asked for a pause.")
@@ -156,7 +161,7 @@ class Caller:
         used = self._prices.unreported(reservation.amount / 1e6 if reservation else 0.0)
         began, reply = anyio.current_time(), None
         failure: str | None = "cancelled"
-        with tracing.chat(self._model.name, call.address, call.request) as span:
+        with tracing.chat(self.model.name, call.address, call.request) as span:
             try:
                 reply = await self._complete(call, deadline)
                 failure, call.error = reply.failure, None
@@ -172,7 +177,7 @@ class Caller:
             finally:
                 call.usage.append(used)
                 tracing.note_chat(span, used, reply, failure)
-                metrics.note_attempt(self._model.name, anyio.current_time() - began, used, failure)
+                metrics.note_attempt(self.model.name, anyio.current_time() - began, used, failure)
                 await self._release(reservation, used.cost)
 
     async def _release(self, reservation: Reservation | None, dollars: float) -> None:
@@ -186,7 +191,7 @@ class Caller:
         try:
             with anyio.CancelScope(deadline=deadline):
                 with self._slots.interruptible() if gives_way else nullcontext():
-                    return await self._model.complete(call.request)
+                    return await self.model.complete(call.request)
                 # Only an interruption leaves that block without an answer.
                 raise ModelError("busy", "A vet took its slot.", retry=True, maybe_billed=True)
         except ModelError:

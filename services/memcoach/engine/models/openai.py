@@ -29,9 +29,9 @@ def default_api(host: str) -> str:
 
 
 class OpenAICompatible:
-    def __init__(self, model: str, settings: Settings, url: str | None) -> None:
+    def __init__(self, model: str, settings: Settings, url: str | None, key: str | None) -> None:
         self.name = f"openai:{model}"
-        key, url = os.environ.get("OPENAI_API_KEY"), url or os.environ.get("OPENAI_BASE_URL")
+        key, url = key or os.environ.get("OPENAI_API_KEY"), url or os.environ.get("OPENAI_BASE_URL")
         if not (key or url):
             raise ConfigError(
                 f"The model {self.name} needs OPENAI_BASE_URL for a server of your own,"

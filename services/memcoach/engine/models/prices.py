@@ -42,8 +42,7 @@ class Prices:
 
     def check(self, settings: Settings) -> None:
         """Budgets need a price. Warns if there is none, or a budget is too small for a call."""
-        scopes = (settings, *settings.tenants.values())
-        amounts = [a for s in scopes for a in (s.session_budget, s.tenant_budget) if a is not None]
+        amounts = [a for a in (settings.session_budget, settings.tenant_budget) if a is not None]
         if amounts:
             self.require("A budget")
         if not self.known:

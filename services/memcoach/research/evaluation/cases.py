@@ -76,7 +76,8 @@ def read_cases(files: Sequence[Path], tools: tuple[Tool, ...] | None) -> list[Ca
 
 
 def plan_arms(settings: Settings, policies: Sequence[str], models: Sequence[str]) -> list[Plan]:
-    """Every policy with every model. A model may be written `NAME@URL`."""
+    """Every policy with every model. A model may be written `NAME@URL`. With none, a policy gets
+    the one that it or the settings name."""
     urls: dict[str, str | None] = {}
     for model, url in map(_split_url, models):
         if urls.setdefault(model, url) != url:
@@ -84,16 +85,18 @@ def plan_arms(settings: Settings, policies: Sequence[str], models: Sequence[str]
     plans = []
     for policy in dict.fromkeys(policies):
         settings.check_policy(policy, has_model=bool(urls))
-        for name in urls if settings.policies[policy].uses_model else [""]:
-            own = replace(settings, policy=policy, model=name or None)
+        named = settings if urls else settings.under(policy)
+        names = list(urls) or [named.model or ""]
+        for name in names if settings.policies[policy].uses_model else [""]:
+            own = replace(named, policy=policy, model=name or None)
             plans.append(Plan(Arm(policy, own.model, _key(own, policy)), own, urls.get(name)))
     return plans
 
 
 def is_current(arm: Arm, settings: Settings) -> bool:
     """Whether these settings and this version would give the arm the key that it has."""
-    own = replace(settings, model=arm.model)
-    return arm.policy in settings.policies and _key(own, arm.policy) == arm.key
+    ways = (replace(own, model=arm.model) for own in (settings, settings.under(arm.policy)))
+    return arm.policy in settings.policies and arm.key in (_key(own, arm.policy) for own in ways)
 
 
 def digest(value: object) -> str:

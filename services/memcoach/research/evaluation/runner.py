@@ -56,11 +56,9 @@ class Runner:
 
     def _settings(self, jobs: int) -> Settings:
         """Applies --max-cost as the tenant's budget, which reserves each call's worst case."""
-        settings = self._plan.settings
-        own = settings.of(DEFAULT_TENANT)
+        own = self._plan.settings
         caps = [cap for cap in (own.tenant_budget, self._budget) if cap is not None]
-        tenants = {DEFAULT_TENANT: replace(own, tenant_budget=min(caps, default=None))}
-        return replace(settings, tenants=tenants, model_slots=jobs)
+        return replace(own, tenant_budget=min(caps, default=None), model_slots=jobs)
 
     async def _replay(self, coach: Coach, case: Case, priced: bool) -> None:
         arm, settings, _ = self._plan

@@ -5,46 +5,50 @@ import ipaddress
 import math
 import re
 import time
-from typing import Literal, NamedTuple
-from urllib.parse import urlsplit
+from pathlib import Path
+from typing import Literal, NamedTuple, cast
+from urllib.parse import unquote, urlsplit
 
 from starlette.requests import Request
 
 from memcoach.errors import ConfigError
 from memcoach.server.gateway.problems import HttpProblem
-from memcoach.settings import Settings
+from memcoach.settings import Settings, read_text
 from memcoach.wire.subjects import DEFAULT_TENANT, tenant_token
 
-Role = Literal["agent", "operator"]
+Role = Literal["agent", "operator", "finance"]
+# Whom a route is for. An operator may do all that the others may, within its tenant.
+Audience = Role | Literal["anyone"]
 
-_ENTRY = re.compile(r"(.+):(agent|operator):([!-9;-~]{16,})(?::([^:]{1,64}))?")
+# In place of a tenant, for the role `finance` alone.
+_ALL_TENANTS = "*"
+_ENTRY = re.compile(r"(.+):(agent|operator|finance):([!-9;-~]{16,})(?::([^:]{1,64}))?")
+_NEEDS = {
+    "agent": "an agent's or an operator's token",
+    "operator": "an operator's token",
+    "finance": "an operator's or a finance token",
+}
 
 
 class Grant(NamedTuple):
-    # As its token in subjects and keys.
+    # As its token in subjects and keys. Empty for a finance token that sees all tenants.
     tenant: str
-    role: str
+    role: Role
     # Who holds the token, for the audit log.
     name: str
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
-        # Tokens are looked up by hash, so that the time a look-up takes says nothing about them.
-        self._grants: dict[bytes, Grant] = {}
-        entries = filter(None, map(str.strip, re.split(r"[,\n]", settings.tokens or "")))
-        for place, entry in enumerate(entries, 1):
-            if not (parts := _ENTRY.fullmatch(entry)):
-                raise ConfigError(
-                    f"Entry {place} of `tokens` is not TENANT:ROLE:TOKEN[:NAME], with the role"
-                    " agent or operator and a token of 16 characters or more."
-                )
-            if _hash(parts[3]) in self._grants:
-                raise ConfigError(f"Entry {place} of `tokens` repeats an earlier entry's token.")
-            name = parts[4] or f"token {_hash(parts[3]).hex()[:8]}"
-            self._grants[_hash(parts[3])] = Grant(tenant_token(parts[1]), parts[2], name)
-        self._rate = settings.gateway_rate
+        self._settings, self._grants = settings, read_grants(settings)
         self._buckets: dict[tuple[str, str], tuple[float, float]] = {}
+
+    def use(self, settings: Settings) -> None:
+        """Takes new tokens and rates, or raises and keeps the old ones."""
+        grants = read_grants(settings)
+        if self._grants and not grants:
+            raise ConfigError("There are no tokens left, which would let anyone in.")
+        self._settings, self._grants = settings, grants
 
     def check_host(self, host: str) -> None:
         if not self._grants and not _is_loopback(host):
@@ -65,7 +69,7 @@ class Access:
         if not local or origin not in (None, f"http://{host}"):
             raise HttpProblem(403, "With no tokens set, Host and Origin must be this machine.")
 
-    def admit(self, request: Request, role: Role) -> Grant:
+    def admit(self, request: Request, audience: Audience) -> Grant:
         self.check_origin(request)
         grant: Grant | None = Grant(DEFAULT_TENANT, "operator", "local")
         if self._grants:
@@ -73,20 +77,49 @@ class Access:
             grant = self._grants.get(_hash(token.strip())) if scheme.lower() == "bearer" else None
         if grant is None:
             raise HttpProblem(401, "Send a valid bearer token.", {"WWW-Authenticate": "Bearer"})
-        if role == "operator" and grant.role != "operator":
-            raise HttpProblem(403, "This needs an operator's token.")
-        self._limit_rate(grant.tenant, role)
+        if audience not in ("anyone", grant.role) and grant.role != "operator":
+            raise HttpProblem(403, f"This needs {_NEEDS[audience]}.")
+        self._limit_rate(grant.tenant, "agent" if audience == "agent" else grant.role)
         return grant
 
     def _limit_rate(self, tenant: str, role: Role) -> None:
         """Agents' calls have a bucket of their own, so a flood cannot lock an operator out."""
-        now, most = time.monotonic(), max(self._rate, 1)
+        rate = self._settings.of(unquote(tenant)).gateway_rate
+        now, most = time.monotonic(), max(rate, 1)
         left, then = self._buckets.get((tenant, role), (most, now))
-        left = min(left + (now - then) * self._rate, most)
+        left = min(left + (now - then) * rate, most)
         self._buckets[tenant, role] = (left - 1 if left >= 1 else left), now
         if left < 1:
-            wait = {"Retry-After": str(math.ceil((1 - left) / self._rate))}
-            raise HttpProblem(429, f"The limit is {self._rate:g} requests a second.", wait)
+            wait = {"Retry-After": str(math.ceil((1 - left) / rate))}
+            raise HttpProblem(429, f"The limit is {rate:g} requests a second.", wait)
+
+
+def read_grants(settings: Settings) -> dict[bytes, Grant]:
+    """By each token's hash, so that the time a look-up takes says nothing about the tokens."""
+    lists = {"`tokens`": settings.tokens or ""}
+    if file := settings.tokens_file:
+        lists[file] = re.sub(r"(?m)^\s*#.*", "", read_text(Path(file)))
+        if not _entries(lists[file]):
+            raise ConfigError(f"{file} holds no token.")
+    grants: dict[bytes, Grant] = {}
+    for origin, text in lists.items():
+        for place, entry in enumerate(_entries(text), 1):
+            if not (parts := _ENTRY.fullmatch(entry)):
+                raise ConfigError(
+                    f"Entry {place} of {origin} is not TENANT:ROLE:TOKEN[:NAME], with the role"
+                    " agent, operator or finance and a token of 16 characters or more."
+                )
+            tenant, role, digest = parts[1], cast(Role, parts[2]), _hash(parts[3])
+            if digest in grants:
+                raise ConfigError(f"Entry {place} of {origin} repeats an earlier entry's token.")
+            sees_all = (tenant, role) == (_ALL_TENANTS, "finance")
+            name = parts[4] or f"token {digest.hex()[:8]}"
+            grants[digest] = Grant("" if sees_all else tenant_token(tenant), role, name)
+    return grants
+
+
+def _entries(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, re.split(r"[,\n]", text))))
 
 
 def _hash(token: str) -> bytes:

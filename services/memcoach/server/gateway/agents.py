@@ -59,10 +59,9 @@ class Agents:
         store: Store,
         ingest: Ingest,
         reviewer: Reviewer,
-        masker: Masker,
     ) -> None:
         self._bus, self._stream, self._store, self._ingest = bus, stream, store, ingest
-        self._reviewer, self._masker, self.relay = reviewer, masker, Relay(bus)
+        self._reviewer, self.relay = reviewer, Relay(bus)
 
     async def start(self, address: Address, body: bodies.StartBody, wait: float) -> bodies.Progress:
         """Start a session. Starting one that exists only fills in what it lacks."""
@@ -205,7 +204,7 @@ class Agents:
             verdict = await self._verdict(address)
             (proposed_at,), _, _ = await self._store.read(address, "", "proposed")
         sent: list[Sent] = []
-        handle = Handle(address, self._masker, lambda message, _: sent.append(message))
+        handle = Handle(address, self._masker(address), lambda message, _: sent.append(message))
         handle.receive(verdict)
         # A write that passed a check counts as a change until the next step is reported.
         handle.checker.write_proposed = proposed_at == b"%d" % (verdict.ingested or 0)
@@ -243,7 +242,9 @@ class Agents:
                 raise no_such_session(address)
 
     async def _send(self, address: Address, message: Sent) -> None:
-        message = scrub(replace(message, key=message.key or secrets.token_hex(12)), self._masker)[0]
+        message = scrub(
+            replace(message, key=message.key or secrets.token_hex(12)), self._masker(address)
+        )[0]
         stored = await self._stream.append(
             address.subject(STEPS), encode(message), tracing.sent(address)
         )
@@ -276,6 +277,9 @@ class Agents:
             await anyio.sleep(min(pause, left))
             marks, pause = await self._store.marks(address), min(pause * 1.5, _LAST_POLL)
         return marks is not None
+
+    def _masker(self, address: Address) -> Masker:
+        return self._store.settings.of(address.tenant_name).masker
 
     async def _verdict(self, address: Address) -> Verdict:
         current = await self._store.current_state(address, "")

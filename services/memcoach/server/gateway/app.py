@@ -126,6 +126,7 @@ async def _arguments(
     body, unknown = await _body(request, kind) if kind else (None, ())
     offered = {
         "tenant": grant.tenant,
+        "grant": grant,
         "author": grant.name,
         "body": body,
         "unknown": unknown,

@@ -16,16 +16,14 @@ from memcoach.server.steps import StepPage, Steps
 from memcoach.server.store import audit, finding, operator, results, statistics
 from memcoach.server.store.sessions import Store
 from memcoach.server.views import Detail, SessionView, view_of
-from memcoach.settings import Settings
-from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import Address
 
 _TIMELINE_STEPS = 200
 
 
 class Operators:
-    def __init__(self, stream: Stream, store: Store, masker: Masker, settings: Settings) -> None:
-        self._stream, self._store, self._masker, self._settings = stream, store, masker, settings
+    def __init__(self, stream: Stream, store: Store) -> None:
+        self._stream, self._store = stream, store
         # Reports are computed one at a time, so that they cannot crowd out the agents' calls.
         self._comparing = asyncio.Lock()
 
@@ -41,12 +39,12 @@ class Operators:
     async def steps(self, address: Address, after: int, limit: int) -> StepPage:
         """List a session's steps in order, whole and masked, as far back as they are kept."""
         detail = await self._detail(address)
-        return await Steps(self._stream, self._masker, address, detail).page(after, limit)
+        return await self._steps(address, detail).page(after, limit)
 
     async def show(self, address: Address, after: int, reviews_from: int) -> SessionView:
         """Show a session: its bank, its reviews and its latest 200 steps."""
         detail = await self._detail(address)
-        steps = Steps(self._stream, self._masker, address, detail)
+        steps = self._steps(address, detail)
         view = view_of(address, detail, await steps.latest(after, _TIMELINE_STEPS))
         if reviews_from:
             view.reviews = [record for record in view.reviews if record.through >= reviews_from]
@@ -72,13 +70,17 @@ class Operators:
         async with self._comparing:
             reports = await read_reports(
                 self._store,
-                self._settings,
+                self._store.settings,
                 tenant,
                 experiment or names[0],
                 effect=effect,
                 abandoned_after=abandoned_after,
             )
         return bodies.Lift(unquote(tenant), names, reports)
+
+    def _steps(self, address: Address, detail: Detail) -> Steps:
+        masker = self._store.settings.of(address.tenant_name).masker
+        return Steps(self._stream, masker, address, detail)
 
     async def _detail(self, address: Address) -> Detail:
         if (detail := await operator.show_session(self._store, address)) is None:

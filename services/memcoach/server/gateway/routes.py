@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from memcoach.server.gateway import bodies
-from memcoach.server.gateway.access import Role
+from memcoach.server.gateway.access import Audience
 from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit, AuditQuery
+from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.listing import ListQuery
 
@@ -17,12 +18,13 @@ class Operation(NamedTuple):
     """One route. The handler's signature gives its `body`, its answer, and if it takes a `key`.
 
     It gets the tenant or the session's address first, and `query` whole or its fields by name. It
-    may also ask for its body's `unknown` fields, for `client_left`, and for a change's `author`.
+    may also ask for its body's `unknown` fields, for `client_left`, for the caller's `grant`, and
+    for a change's `author`.
     """
 
     method: str
     path: str
-    role: Role
+    role: Audience
     handler: Callable[..., Awaitable[Any]]
     query: type[Struct] = bodies.NoQuery
 
@@ -43,6 +45,7 @@ OPERATIONS = (
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),
     Operation("GET", "/v1/sessions/{id}/steps", "operator", Operators.steps, bodies.StepsQuery),
     Operation("DELETE", "/v1/sessions/{id}", "operator", Operators.erase),
+    Operation("GET", "/v1/me", "anyone", Identity.me),
     Operation("GET", "/v1/fleet", "operator", Operators.fleet),
     Operation("GET", "/v1/audit", "operator", Audit.audit, AuditQuery),
     Operation("GET", "/v1/lift", "operator", Operators.lift, bodies.LiftQuery),

@@ -15,6 +15,7 @@ from memcoach.server.gateway.access import Access
 from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit
 from memcoach.server.gateway.bodies import LONGEST_WAIT
+from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
@@ -36,9 +37,10 @@ async def serve(settings: Settings, host: str, port: int) -> None:
     # It only reads states, so it needs no model, whatever the default policy does.
     reviewer = Reviewer(settings, None, LocalLedger(), StoredRelatives(stream, store, ingest))
     handlers = (
-        Agents(bus, stream, store, ingest, reviewer, masker),
+        Agents(bus, stream, store, ingest, reviewer),
         Audit(store),
-        Operators(stream, store, masker, settings),
+        Identity(),
+        Operators(stream, store),
     )
     health = http.health_routes(lambda: jobs.why_not_ready if bus.up else "NATS is unreachable")
     served = app.build(access, handlers, health)

@@ -165,7 +165,7 @@ class Reviews:
         self, claim: Claim, outcome: Outcome, keep_lease: bool
     ) -> tuple[Verdict, bool] | None:
         """Retries through a short outage, so as not to waste a review that was paid for."""
-        policy = self._reviewer.policy(outcome.state)
+        policy = self._reviewer.policy(claim.address, outcome.state)
         give_up = time.monotonic() + self._settings.lease
         while True:
             try:

@@ -10,8 +10,6 @@ import structlog
 from starlette.applications import Starlette
 
 from memcoach.client.connection import Connection
-from memcoach.engine.models import open_model
-from memcoach.engine.models.base import Model
 from memcoach.engine.reviewer import Reviewer
 from memcoach.server.bus import wakes
 from memcoach.server.bus.stream import Stream
@@ -36,8 +34,7 @@ log = structlog.get_logger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, model: Model | None) -> None:
-        settings.check_policies(has_model=model is not None)
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._bus = Connection(settings, inbox="worker")
         self._stream = Stream(self._bus, settings)
@@ -46,16 +43,15 @@ class Worker:
         self._ingest = Ingest(self._bus, self._stream, self._store, masker, settings)
         ledger = RedisLedger(self._store.scripts, settings)
         relatives = StoredRelatives(self._stream, self._store, self._ingest)
-        reviewer = Reviewer(settings, model, ledger, relatives)
+        reviewer = self._reviewer = Reviewer(settings, None, ledger, relatives)
+        reviewer.use(settings, reviewer.callers.open_all(settings))
         self._reviews = Reviews(self._bus, self._stream.recordings, self._store, reviewer, settings)
         self._vets = Vets(
             self._bus,
             self._stream,
             self._store,
             self._ingest,
-            masker,
             reviewer.vetter,
-            settings,
             self._reviews.wake,
         )
         self._queries = Queries(self._bus, self._store, self._ingest, reviewer, self._vets)
@@ -80,6 +76,7 @@ class Worker:
         """Serves until `stop`, then finishes the reviews under way."""
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._store.aclose)
+            stack.push_async_callback(self._reviewer.callers.aclose)
             await self._bus.open(required=False)
             stack.push_async_callback(self._bus.close)
             jobs = await stack.enter_async_context(anyio.create_task_group())
@@ -128,8 +125,7 @@ async def serve(settings: Settings, host: str, port: int) -> None:
     """Runs a worker with its health routes. SIGTERM or Ctrl-C drains it."""
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         listener = http.listen(host, port)
-        model = open_model(settings)
-        worker = Worker(settings, model)
+        worker = Worker(settings)
         # Keeps the garbage collector from walking the provider SDK's hundreds of thousands of
         # objects.
         gc.freeze()
@@ -139,16 +135,12 @@ async def serve(settings: Settings, host: str, port: int) -> None:
             async for _ in signals:
                 worker.stop()
 
-        try:
-            async with (
-                http.serving(
-                    Starlette(routes=http.health_routes(worker.why_not_ready)), listener, grace=1
-                ),
-                anyio.create_task_group() as tasks,
-            ):
-                tasks.start_soon(stop_on_signal)
-                await worker.run()
-                tasks.cancel_scope.cancel()
-        finally:
-            if model:
-                await model.aclose()
+        async with (
+            http.serving(
+                Starlette(routes=http.health_routes(worker.why_not_ready)), listener, grace=1
+            ),
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(stop_on_signal)
+            await worker.run()
+            tasks.cancel_scope.cancel()

@@ -17,11 +17,9 @@ from memcoach.server.bus.stream import Stream
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.store import keys
 from memcoach.server.store.sessions import Store
-from memcoach.settings import Settings
 from memcoach.wire.codec import decode_sent, encode
 from memcoach.wire.messages import Start, Step, Vet, Vetted
 from memcoach.wire.scrub import scrub, scrub_vet
-from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import REPLIES, STEPS, Address
 
 # The rules read every unanswered message before a vet, and a longer backlog would stall the worker.
@@ -34,16 +32,15 @@ class Vets:
     stream: Stream
     store: Store
     ingest: Ingest
-    masker: Masker
     vetter: Vetter
-    settings: Settings
     wake: Callable[[int], None]
     active: int = 0
 
     async def serve(self, address: Address, vet: Vet, trace: str) -> None:
+        settings = self.store.settings.of(address.tenant_name)
         # The SDK has masked it already, but other publishers have not.
-        vet = scrub_vet(vet, self.masker)
-        recording = bool(self.settings.of(address.tenant_name).record_reviews)
+        vet = scrub_vet(vet, settings.masker)
+        recording = bool(settings.record_reviews)
         case = _StoredCase(self, address, vet)
         self.active += 1
         try:
@@ -111,4 +108,5 @@ class _StoredCase:
         step = decode_sent(stored.data)
         if not isinstance(step, Step):
             return None
-        return Numbered(clipped.number, scrub(step, self._vets.masker)[0])
+        masker = self._store.settings.of(self._address.tenant_name).masker
+        return Numbered(clipped.number, scrub(step, masker)[0])

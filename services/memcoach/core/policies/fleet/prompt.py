@@ -73,7 +73,7 @@ def request(
         *([Block(news)] if final and news else []),
         Block(now),
     )
-    return Request(purpose, draft.policy.prompt("fleet"), blocks, specs(TOOLS))
+    return Request(purpose, draft.policy.system_prompt("fleet"), blocks, specs(TOOLS))
 
 
 def now(draft: Draft, ask: str, hints: Sequence[str], proposal: Iterable[str] = ()) -> str:

@@ -102,10 +102,10 @@ def _request(
 
 def _system(purpose: Purpose, policy: Policy) -> str:
     if purpose == "edit":
-        return policy.prompt("paper_edit")
+        return policy.system_prompt("paper_edit")
     if not policy.keeps_bank:
-        return policy.prompt("paper_advise")
-    return policy.prompt("paper_always" if policy.reminds == "always" else "paper_decide")
+        return policy.system_prompt("paper_advise")
+    return policy.system_prompt("paper_always" if policy.reminds == "always" else "paper_decide")
 
 
 def _edit(draft: Draft, call: Struct) -> None:

@@ -6,15 +6,6 @@ from memcoach.core.policies.paper import PAPER
 from memcoach.settings import Budget, load_settings
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(text, **flags):
-        (tmp_path / "memcoach.toml").write_bytes(text.encode())
-        return load_settings(tmp_path / "memcoach.toml", **flags)
-
-    return load
-
-
 def test_flags_come_before_the_environment_and_that_before_the_file(load, monkeypatch):
     monkeypatch.setenv("MEMCOACH_LEASE", "2")
     monkeypatch.setenv("MEMCOACH_POLICY", "paper")
