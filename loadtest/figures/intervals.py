@@ -41,7 +41,7 @@ class Live(NamedTuple):
 
     def results(self, random: Random, effect: float) -> list[Result]:
         return [
-            self._result(random, arm, effect * bool(arm))
+            self.result(random, arm, effect * bool(arm))
             for arm, size in enumerate(self.sizes)
             for _ in range(size)
         ]
@@ -49,7 +49,7 @@ class Live(NamedTuple):
     def differences(self, random: Random, effect: float) -> list[Estimate]:
         return [found.difference for found in comparisons(self.results(random, effect))]
 
-    def _result(self, random: Random, arm: int, effect: float) -> Result:
+    def result(self, random: Random, arm: int, effect: float) -> Result:
         finished = random.random() >= self.abandoned
         mean = (self.mean + effect) / (1 - self.abandoned)
         return Result(

@@ -56,9 +56,14 @@ def lift(
     reports = _from_deployment(settings, tenant, experiment, effect, abandoned_after)
     for report in reports:
         print_json(asdict(report)) if json else print_report(report)
-    if not reports:
-        advice = "Set [experiment] in the workers' settings, and end sessions with a score."
-        (errors if json else out).print(plain(f"The tenant {tenant!r} has no results. {advice}"))
+    planned, console = settings.of(tenant).experiment, errors if json else out
+    shown = [report.experiment for report in reports]
+    if planned and planned.name not in shown and experiment in (None, planned.name):
+        waiting = f"The experiment {planned.name!r} is set, and no session has joined it yet."
+        console.print(plain(f"{waiting} New sessions will, unless they name a policy."))
+    elif not reports:
+        advice = "Sessions are counted while the workers' settings have an [experiment]."
+        console.print(plain(f"The tenant {tenant!r} has no results. {advice}"))
 
 
 def _from_deployment(
@@ -66,14 +71,14 @@ def _from_deployment(
 ) -> list[Report]:
     with options.server_extra("lift"):
         import memcoach.research.lift.intervals  # noqa: F401
-        from memcoach.server.experiments import read_reports
+        from memcoach.server.experiments import planned_name, read_reports
         from memcoach.server.store.results import experiments
         from memcoach.server.store.sessions import Store
     token = tenant_token(tenant)
 
     async def read(store: Store) -> list[Report]:
         names = await experiments(store, token)
-        if name is not None and name not in names:
+        if name is not None and name not in (*names, planned_name(settings, token)):
             raise MemcoachError(
                 f"The tenant {tenant!r} has no results of an experiment {name!r}."
                 + (f" Choose from: {', '.join(names)}." if names else "")

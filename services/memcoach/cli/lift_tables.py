@@ -7,8 +7,9 @@ from rich.table import Column, Table
 
 from memcoach.cli.terminal import out, plain
 from memcoach.core.recap import counted
-from memcoach.research.lift.report import Benchmark, Comparison, Estimate, Paired, Report
-from memcoach.wire.numbers import money
+from memcoach.research.lift.report import Arm, Benchmark, Estimate, Paired, Report, Scale
+from memcoach.research.lift.writing import is_share, moment, score
+from memcoach.wire.numbers import fixed, money, percent
 
 _NONE = "-"
 _COLOURS = {"better": "green", "worse": "red"}
@@ -16,18 +17,21 @@ _MOST_NAMED = 10
 
 
 def print_report(report: Report) -> None:
-    share = (report.worst, report.best) == (0, 1)
-    success = "Success" if report.binary else "Score"
+    scale = report.worst, report.best
+    unit = "%" * is_share(scale)
+    success = ("Success" if report.binary else "Score") + ", %" * is_share(scale)
     out.rule(plain(report.experiment + " (in shadow)" * report.shadow, "bold"))
+    for warning in report.warnings:
+        out.print(Padding(plain("Warning: ", "bold yellow") + plain(warning), (0, 1, 1, 1)))
     _table(
-        ("Arm", "Sessions", f"{success}{', %' * share}", "Difference", "Steps", "Cost each"),
+        ("Arm", "Sessions", success, "Difference", "Steps", "Cost each"),
         (
             (
                 arm.arm,
                 f"{arm.sessions:,}",
-                _estimate(arm.success, share=share),
-                "control" if arm.control else _difference(arm.comparison, share=share),
-                _number(arm.steps, "{:.1f}"),
+                _estimate(arm.success, scale),
+                "control" if arm.control else _difference(arm, report),
+                _tenths(arm.steps),
                 money(arm.cost_per_session or 0, priced=arm.priced) if arm.sessions else _NONE,
             )
             for arm in report.arms
@@ -39,13 +43,33 @@ def print_report(report: Report) -> None:
             (
                 arm.arm,
                 *(f"{n:,}" for n in (arm.scored, arm.unscored, arm.abandoned, arm.running)),
-                _number(arm.success_if_scored, "{:.1%}" if share else "{:.3g}"),
-                _number(arm.reminders, "{:.1f}"),
+                _score(arm.success_if_scored, scale, unit),
+                _tenths(arm.reminders),
                 money(arm.cost, priced=arm.priced),
             )
             for arm in report.arms
         ),
     )
+    if any(arm.degraded or arm.muted for arm in report.arms):
+        _table(
+            ("Arm", "Degraded steps", "Muted sessions"),
+            ((arm.arm, _share(arm.degraded_share), f"{arm.muted:,}") for arm in report.arms),
+        )
+    if len(report.periods) > 1:
+        _table(
+            ("Period from", "Arm", "Weight", "Sessions", success),
+            (
+                (
+                    "" if place else moment(period.started_at),
+                    arm.arm,
+                    _share(arm.share),
+                    f"{arm.sessions:,}",
+                    _score(arm.success, scale),
+                )
+                for period in report.periods
+                for place, arm in enumerate(period.arms)
+            ),
+        )
     for arm in report.arms:
         if found := arm.comparison:
             colour = "" if report.shadow else _COLOURS.get(found.finding, "")
@@ -58,19 +82,19 @@ def print_benchmark(benchmark: Benchmark) -> None:
     def name(row: Paired) -> str:
         return row.domain or "all"
 
-    share = (benchmark.worst, benchmark.best) == (0, 1)
+    scale = benchmark.worst, benchmark.best
     out.rule(plain(benchmark.benchmark, "bold"))
     measured = [
         (
             name(row),
             row.tasks,
-            _estimate(row.baseline.success, share=share),
-            _estimate(row.coached.success, share=share),
-            _estimate(row.difference, "+", share=share),
+            _estimate(row.baseline.success, scale),
+            _estimate(row.coached.success, scale),
+            _estimate(row.difference, scale, "+"),
         )
         for row in benchmark.rows
     ]
-    unit = ", %" * share
+    unit = ", %" * is_share(scale)
     _table(("Your runs", "Tasks", f"Baseline{unit}", f"Coached{unit}", "Difference"), measured)
     if paper := benchmark.paper:
         _table(
@@ -92,8 +116,8 @@ def print_benchmark(benchmark: Benchmark) -> None:
                 label,
                 side.trials,
                 side.crashed,
-                f"{side.steps:.1f}",
-                f"{side.reminders:.1f}",
+                _tenths(side.steps),
+                _tenths(side.reminders),
                 money(side.cost, priced=side.priced),
                 ahead,
             )
@@ -137,20 +161,28 @@ def _notes(notes: Iterable[str]) -> None:
     out.print()
 
 
-def _estimate(estimate: Estimate | None, sign: str = "", *, share: bool) -> str:
+def _estimate(estimate: Estimate | None, scale: Scale, sign: str = "") -> str:
     if estimate is None:
         return _NONE
-    value, *ends = (
-        f"{100 * number:{sign}.1f}" if share else f"{number:{sign}.3g}"
-        for number in (estimate.value, estimate.low, estimate.high)
-        if number is not None
-    )
+    numbers = estimate.value, estimate.low, estimate.high
+    value, *ends = (score(number, scale, sign) for number in numbers if number is not None)
     return f"{value} [{', '.join(ends)}]" if ends else value
 
 
-def _difference(comparison: Comparison | None, *, share: bool) -> str:
-    return _estimate(comparison.difference, "+", share=share) if comparison else _NONE
+def _difference(arm: Arm, report: Report) -> str:
+    """None is shown against an arm with no score at all."""
+    if not (arm.comparison and arm.success and report.arms[0].success):
+        return _NONE
+    return _estimate(arm.comparison.difference, (report.worst, report.best), "+")
 
 
-def _number(value: float | None, form: str) -> str:
-    return _NONE if value is None else form.format(value)
+def _score(value: float | None, scale: Scale, unit: str = "") -> str:
+    return _NONE if value is None else score(value, scale) + unit
+
+
+def _share(value: float | None) -> str:
+    return _NONE if value is None else percent(value, 1)
+
+
+def _tenths(value: float | None) -> str:
+    return _NONE if value is None else fixed(value, 1)

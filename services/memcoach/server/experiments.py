@@ -12,6 +12,12 @@ from memcoach.server.store.sessions import Store
 from memcoach.settings import Settings
 
 
+def planned_name(settings: Settings, tenant: str) -> str | None:
+    """The experiment that new sessions join. `tenant` is the encoded token."""
+    planned = settings.of(unquote(tenant)).experiment
+    return planned.name if planned else None
+
+
 async def read_reports(
     store: Store,
     settings: Settings,
@@ -23,10 +29,12 @@ async def read_reports(
 ) -> list[Report]:
     """`tenant` is the encoded token."""
     planned = settings.of(unquote(tenant)).experiment
-    arms = [planned.control, *planned.arms] if planned and planned.name == name else []
+    weights, control = (
+        (planned.arms, planned.control) if planned and planned.name == name else (None, None)
+    )
     # An expired session cannot go on, so it counts as abandoned whatever the caller's limit.
     silence = min(abandoned_after, settings.idle_expiry)
-    tallies = Tallies(active_since=time.time() - silence, arms=arms)
+    tallies = Tallies(active_since=time.time() - silence, weights=weights, control=control)
     async for result in results(store, tenant, name):
         tallies.add(result)
 

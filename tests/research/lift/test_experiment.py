@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
+from scipy.stats import ttest_ind
 
 from memcoach.research.lift.experiment import reports
 from memcoach.research.lift.report import Estimate, Report
@@ -12,8 +13,8 @@ from memcoach.research.lift.tally import Tallies
 from tests.research.lift.results import NOW, results, successes
 
 
-def reports_of(rows, effect=None, arms=()):
-    tallies = Tallies(active_since=NOW - 3600, arms=arms)
+def reports_of(rows, effect=None, weights=None):
+    tallies = Tallies(active_since=NOW - 3600, weights=weights, control=weights and "off")
     for row in rows:
         tallies.add(row)
     return reports("trial", tallies, effect)
@@ -43,12 +44,16 @@ def test_binary_intervals_are_those_that_newcombe_published():
     )
 
 
-def test_graded_scores_get_welchs_interval():
-    from scipy.stats import ttest_ind
-
-    control, scores = [0.2, 0.3, 0.5] * 10, [0.1, 0.9, 1.0, 0.6] * 20
-    wanted = ttest_ind(scores, control, equal_var=False).confidence_interval()
+@pytest.mark.parametrize(("narrow", "wide", "pooled"), [(10, 30, True), (30, 10, False)])
+def test_grades_with_no_skew_get_the_wider_of_students_and_welchs_interval(narrow, wide, pooled):
+    control, scores = [0.2, 0.3, 0.4] * narrow, [0.1, 0.5, 0.9] * wide
+    wanted = ttest_ind(scores, control, equal_var=pooled).confidence_interval()
     assert ends(against_control(control, scores).difference) == approx(tuple(wanted))
+
+
+def test_an_interval_reaches_further_toward_the_rare_grades():
+    success = report(results("off", [0.9] * 28 + [0.3, 0.5])).arms[0].success
+    assert success.value - success.low > 1.5 * (success.high - success.value)
 
 
 def test_each_way_of_ending_is_counted_and_children_add_only_cost():
@@ -131,7 +136,7 @@ def test_more_arms_widen_each_difference():
 
 
 def test_an_empty_arm_is_listed_and_nothing_is_compared_with_it():
-    found = report(results("fleet", [1, 0]), arms=["off", "fleet"])
+    found = report(results("fleet", [1, 0]), weights={"off": 1, "fleet": 1})
     assert [(a.arm, a.control, a.sessions, a.comparison) for a in found.arms] == [
         ("off", True, 0, None),
         ("fleet", False, 2, None),
@@ -175,7 +180,7 @@ def test_shadow_sessions_are_kept_apart_and_never_shown_as_lift():
 def test_any_scores_give_finite_figures(arms):
     names = ("off", "fleet", "rules")
     rows = [r for name, s in zip(names, arms, strict=False) for r in results(name, s * 10)]
-    for found in reports_of(rows, arms=names):
+    for found in reports_of(rows, weights=dict.fromkeys(names, 1)):
         # JSON has no NaN, so one would come back as something else.
         assert msgspec.json.decode(msgspec.json.encode(found), type=Report) == found
         assert math.isfinite(found.effect)

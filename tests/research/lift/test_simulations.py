@@ -1,7 +1,8 @@
-"""A short run of `loadtest.figures.intervals`. Each bound is about three standard errors wide."""
+"""A short run of the simulations in `loadtest.figures`. A range is three standard errors wide."""
 
 import pytest
 
+from loadtest.figures.false_lifts import NO_EFFECT, claimed
 from loadtest.figures.intervals import Live, Runs, binary, coverage, graded, power
 
 pytestmark = pytest.mark.slow
@@ -23,3 +24,10 @@ def test_the_interval_holds_the_true_effect_95_times_in_100(name, effect):
 def test_the_advised_sessions_find_the_effect_80_times_in_100(scores, effect):
     found, _ = power(Live(scores, 0.4, (30, 30)), effect, 200)
     assert found == pytest.approx(0.8, abs=0.085)
+
+
+@pytest.mark.parametrize(
+    "name", ["The control loses 20% of its successes", "The same, with no weights stored"]
+)
+def test_with_no_effect_a_lift_is_claimed_at_most_5_times_in_100(name):
+    assert claimed(NO_EFFECT[name], 0, 300) <= 0.05

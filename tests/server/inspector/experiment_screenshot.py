@@ -8,9 +8,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from memcoach.server.store.keys import PREFIXES
-from memcoach.wire.codec import encode
-from tests.research.lift.results import results
+from tests.research.lift.results import results, store
 from tests.rig.environment import isolate
 from tests.rig.servers import Deployment, Lab
 from tests.server.inspector.browser import chromium
@@ -35,18 +33,11 @@ def simulated(random):
             )
 
 
-def store(deployment, name, rows):
-    with deployment.redis.client() as client:
-        client.zadd(f"{PREFIXES[0]}experiments:default", {name: int(time.time() * 1000)})
-        stored = dict(enumerate(map(encode, rows)))
-        client.hset(f"{PREFIXES[0]}results:default:{name}", mapping=stored)
-
-
 def main():
     isolate()
     with TemporaryDirectory() as folder, Lab(Path(folder)) as lab, chromium() as browser:
         deployment = Deployment(lab)
-        store(deployment, "simulated", simulated(Random(0)))
+        store(deployment, "default", "simulated", simulated(Random(0)))
         page = browser.new_page(viewport={"width": 1200, "height": 680})
         page.goto(f"{deployment.add_gateway().url}/#page=lift")
         page.wait_for_selector(".report")

@@ -11,9 +11,10 @@ import memcoach
 from memcoach import Call
 from memcoach.settings import Experiment
 from tests.research.lift.traffic import NEVER, ids_in, run_sessions
+from tests.rig.commands import run
 from tests.rig.servers import Deployment, Lab
-from tests.rig.waiting import LONG
-from tests.server.inspector.browser import assert_shown_as_text, markup
+from tests.rig.waiting import LONG, MODEL
+from tests.server.inspector.browser import assert_fits_a_phone, assert_shown_as_text, markup
 
 pytestmark = pytest.mark.platform
 
@@ -21,16 +22,23 @@ TRIAL = Experiment(markup("trial"), {"off": 1, "rules": 1})
 CONFIG = f"""
 experiment = {{ name = {json.dumps(TRIAL.name)}, arms = {{ off = 1, rules = 1 }} }}
 tenants.watched.shadow = true
+tenants.thrifty.tenant_budget = 1e-9
+tenants.thrifty.experiment = {{ name = "capped", arms = {{ off = 1, fleet = 1 }} }}
 """
 FAILURE = Call("bash", {"command": "make"}, "error: stale cache", failed=True)
 
 
 @pytest.fixture(scope="module")
-def deployment(browser, tmp_path_factory):
+def deployment(browser, tmp_path_factory, model_server):
     folder = tmp_path_factory.mktemp("experiments")
     (folder / "memcoach.toml").write_text(CONFIG)
     with Lab(folder) as lab:
-        deployment = Deployment(lab, MEMCOACH_CONFIG=str(folder / "memcoach.toml"))
+        deployment = Deployment(
+            lab,
+            MEMCOACH_CONFIG=str(folder / "memcoach.toml"),
+            MEMCOACH_MODEL=MODEL,
+            **model_server.variables,
+        )
         deployment.add_workers()
         yield deployment
 
@@ -39,7 +47,9 @@ def test_the_chart_draws_each_interval_to_scale(page, deployment):
     gateway = deployment.add_gateway()
     page.goto(gateway.url)
     page.get_by_role("link", name="Experiments").click()
-    expect(page.get_by_text("No results yet.")).to_be_visible()
+    expect(page.locator("main")).to_contain_text("is set, and no session has joined it yet")
+    assert "[experiment]" not in page.locator("main").text_content()
+    assert "no session has joined" in " ".join(run("lift", **deployment.variables).stdout.split())
 
     endings = {"off": [1] * 5 + [0] * 14 + [None, NEVER], "rules": [1] * 18 + [0] * 2}
     # Playwright holds this thread's event loop.
@@ -48,17 +58,33 @@ def test_the_chart_draws_each_interval_to_scale(page, deployment):
     page.reload()
     expect(page.locator(".findings .badge")).to_have_text("better so far")
     assert_shown_as_text(page, ["trial"])
+    assert_fits_a_phone(page)
     cells = page.locator("tbody tr").first.locator("td")
     assert cells.all_text_contents()[:6] == ["21", "19", "1", "0", "1", "26.3%"]
 
     chart = page.get_by_role("region", name="Difference from the control")
-    expect(chart.locator(".reading")).to_have_text(["the control", "+65.0 +35.3 to +80.6"])
+    expect(chart.locator(".reading")).to_have_text(["the control", "+65.0 +30.3 to +80.6"])
     zero, whisker, dot = (
         chart.locator(part).last.bounding_box() for part in (".rule[data-on]", ".whisker", ".dot")
     )
     point = (dot["x"] + dot["width"] / 2 - zero["x"]) / 65
     ends = whisker["x"], whisker["x"] + whisker["width"]
-    assert [(x - zero["x"]) / point for x in ends] == pytest.approx([35.3, 80.6], abs=0.5)
+    assert [(x - zero["x"]) / point for x in ends] == pytest.approx([30.3, 80.6], abs=0.5)
+
+
+def test_an_arm_that_was_over_budget_does_not_pass_for_its_policy(page, deployment):
+    token, capped = "operator-of-the-thrifty", Experiment("capped", {"off": 1, "fleet": 1})
+    gateway = deployment.add_gateway(MEMCOACH_TOKENS=f"thrifty:operator:{token}")
+    with ThreadPoolExecutor() as pool:
+        endings = {"off": [1, 0], "fleet": [1, 0, 1]}
+        pool.submit(anyio.run, run_sessions, deployment.url, "thrifty", capped, endings).result()
+    page.goto(f"{gateway.url}/#page=lift")
+    page.locator("#token").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.locator(".cautions")).to_contain_text(
+        "100% of the steps of fleet were degraded (over budget: 6 steps)."
+    )
+    expect(page.locator("[data-name=Degraded]")).to_have_text(["0%", "100%"])
 
 
 def test_a_session_says_that_it_is_in_shadow_and_whom_it_belongs_with(page, deployment):

@@ -10,10 +10,9 @@ from statistics import fmean
 from memcoach.core.recap import counted
 from memcoach.research.lift import intervals
 from memcoach.research.lift.harnesses import Trial
-from memcoach.research.lift.report import Benchmark, Paired, Published, Side
+from memcoach.research.lift.report import Benchmark, Paired, Published, Scale, Side
 
 Task = tuple[str, str]
-Scale = tuple[float, float]
 
 _SOURCE = "Wu et al., Remember When It Matters, arXiv 2607.08716"
 _PAPER = {
@@ -70,7 +69,7 @@ def _row(
     baseline: list[list[Trial]],
     coached: list[list[Trial]],
 ) -> Paired:
-    worst, best = scale
+    worst = scale[0]
     changes = [
         # Rounded, so that a tie between different numbers of trials is a tie.
         round(after - before, 12)
@@ -82,7 +81,7 @@ def _row(
         tasks=len(changes),
         baseline=_side(baseline, scale),
         coached=_side(coached, scale),
-        difference=intervals.mean(changes, binary=False, scale=(worst - best, best - worst)),
+        difference=intervals.mean_change(changes, scale),
         better=sum(change > 0 for change in changes),
         worse=sum(change < 0 for change in changes),
     )
@@ -94,7 +93,9 @@ def _side(tasks: list[list[Trial]], scale: Scale) -> Side:
         trials=sum(map(len, tasks)),
         crashed=sum(trial.score is None for trials in tasks for trial in trials),
         success=intervals.mean(
-            scores, binary=scale == (0, 1) and intervals.is_binary(scores), scale=scale
+            intervals.sample(scores),
+            binary=scale == (0, 1) and intervals.is_binary(scores),
+            scale=scale,
         ),
         steps=fmean(_means(tasks, lambda trial: trial.steps)),
         reminders=fmean(_means(tasks, lambda trial: trial.reminders)),

@@ -14,6 +14,8 @@ EFFECTS = 1e-4, 1e12
 LARGEST_SCORE = 1e12
 
 Finding = Literal["better", "worse", "no_difference", "pending", "undecided"]
+# The worst score and the best.
+Scale = tuple[float, float]
 
 
 class Estimate(Struct, frozen=True):
@@ -25,7 +27,10 @@ class Estimate(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """An arm against the control. `more_sessions` are for the experiment, over all its arms."""
+    """An arm against the control. `more_sessions` are for the experiment, over all its arms.
+
+    The difference takes no score as a failure. Its interval also holds if that is a success.
+    """
 
     difference: Estimate
     finding: Finding
@@ -34,7 +39,11 @@ class Comparison(Struct, frozen=True):
 
 
 class Arm(Struct, frozen=True):
-    """`success` is the mean score of all but the running sessions, with no score as a failure."""
+    """`success` is the mean score of all but the running sessions, with no score as a failure.
+
+    `degraded` counts the steps that the rules answered for the model, by cause. `muted` sessions
+    count as all others do.
+    """
 
     arm: str
     control: bool
@@ -51,6 +60,26 @@ class Arm(Struct, frozen=True):
     cost_per_session: float | None
     comparison: Comparison | None
     priced: bool = True
+    degraded: dict[str, int] = {}
+    degraded_share: float | None = None
+    muted: int = 0
+
+
+class ArmInPeriod(Struct, frozen=True):
+    """`share` is of new sessions, by the weights. It is null where they were not stored."""
+
+    arm: str
+    share: float | None
+    sessions: int
+    success: float | None
+
+
+class PeriodReport(Struct, frozen=True):
+    """The sessions that started under the same weights, the first at `started_at` (Unix time)."""
+
+    started_at: float
+    arms: list[ArmInPeriod]
+    fits_weights: bool
 
 
 class Report(Struct, frozen=True):
@@ -64,6 +93,8 @@ class Report(Struct, frozen=True):
     effect: float
     arms: list[Arm]
     notes: list[str]
+    warnings: list[str] = []
+    periods: list[PeriodReport] = []
 
 
 class Side(Struct, frozen=True):

@@ -158,8 +158,12 @@ class Finished(ToAgent):
 
 
 class Lift(Struct):
-    """`reports` are of one experiment. `experiments` names them all, the latest active first."""
+    """`reports` are of one experiment. `experiments` names them all, the latest active first.
+
+    `planned` is the one in the settings, which may have no results yet.
+    """
 
     tenant: str
     experiments: list[str]
     reports: list[Report]
+    planned: str | None = None

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from memcoach.errors import ConfigError
 from memcoach.server.bus.stream import Stream
-from memcoach.server.experiments import read_reports
+from memcoach.server.experiments import planned_name, read_reports
 from memcoach.server.gateway import bodies
 from memcoach.server.gateway.agents import no_such_session
 from memcoach.server.gateway.problems import HttpProblem
@@ -63,10 +63,11 @@ class Operators:
     ) -> bodies.Lift:
         """Compare the arms of an experiment, and name the tenant's others."""
         names = await results.experiments(self._store, tenant)
-        if experiment and experiment not in names:
+        planned = planned_name(self._store.settings, tenant)
+        if experiment and experiment not in (*names, planned):
             raise HttpProblem(404, f"There are no results of an experiment {experiment!r}.")
         if not names:
-            return bodies.Lift(unquote(tenant), [], [])
+            return bodies.Lift(unquote(tenant), [], [], planned)
         async with self._comparing:
             reports = await read_reports(
                 self._store,
@@ -76,7 +77,7 @@ class Operators:
                 effect=effect,
                 abandoned_after=abandoned_after,
             )
-        return bodies.Lift(unquote(tenant), names, reports)
+        return bodies.Lift(unquote(tenant), names, reports, planned)
 
     def _steps(self, address: Address, detail: Detail) -> Steps:
         masker = self._store.settings.of(address.tenant_name).masker
