@@ -63,4 +63,4 @@ def teams_gateway(shared):
 def team(page, shared, teams_gateway):
     name = next(_unused_tenants)
     with memcoach.connect_sync(shared.url, tenant=name, required=True) as coach:
-        yield Team(name, teams_gateway.url, coach, page)
+        yield Team(name, teams_gateway.url, coach, page, shared)

@@ -1,6 +1,10 @@
 """A tenant that one test has to itself: its agents, its operator's API, and its page."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 from memcoach import Call
+from tests.rig import fleet
 from tests.rig.waiting import LONG
 
 FAILURE = Call("bash", {"command": "make"}, "cc main.c\n" * 9 + "error: stale cache", failed=True)
@@ -16,8 +20,9 @@ def step(session, **fields):
 
 
 class Team:
-    def __init__(self, name, url, coach, page):
+    def __init__(self, name, url, coach, page, deployment):
         self.name, self.url, self.coach, self._page = name, url, coach, page
+        self._deployment = deployment
 
     def open(self, fragment="", role="operator"):
         """Signs in, as a reader would who follows a link."""
@@ -25,6 +30,30 @@ class Team:
         self._page.locator("#token").fill(token_of(self.name, role))
         self._page.keyboard.press("Enter")
         self._page.get_by_role("button", name="Sign out").wait_for()
+
+    def run(self, name, *steps, score=None, **start):
+        """A session whose every step has been answered. With a score, it is finished."""
+        with self.coach.session(name, "Build it.", **start) as session:
+            session.reminder(wait=LONG)
+            for fields in steps:
+                step(session, **fields)
+            if score is not None:
+                session.finish(score=score, wait=LONG)
+
+    def start_many(self, names):
+        sending = fleet.send(self._deployment, self.name, {name: [fleet.start()] for name in names})
+        # Playwright holds this thread's event loop.
+        with ThreadPoolExecutor(1) as other:
+            other.submit(asyncio.run, sending).result()
+
+    def submit(self, opener, action, **fields):
+        """Presses the button named `opener`, if any, and fills in the dialog's fields by label."""
+        if opener:
+            self._page.get_by_role("button", name=opener, exact=True).click()
+        dialog = self._page.get_by_role("dialog")
+        for label, value in fields.items():
+            dialog.get_by_label(label).fill(value)
+        dialog.get_by_role("button", name=action).click()
 
     def call(self, method, path, data=None):
         headers = {"Authorization": f"Bearer {token_of(self.name, 'operator')}"}

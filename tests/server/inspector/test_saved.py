@@ -222,7 +222,7 @@ def test_evidence_leads_to_its_quote_and_its_entry(page, show, width):
     page.reload()
     expect(page.locator("#entry-p1")).to_be_in_viewport()
 
-    expect(page.get_by_text("Not here: step 1.")).to_be_attached()
+    expect(page.get_by_text("No longer kept: step 1.")).to_be_attached()
     expect(reminder.get_by_role("link", name="user, step 1")).to_have_count(0)
 
 
@@ -264,7 +264,12 @@ def test_each_vet_says_what_came_of_it(page, show):
     ]
     show(document(reviews))
     before = [page.locator(f".vet:has(+ #step-{number})") for number in (2, 3, 4, 5)]
-    badges = [["passed"], ["objected", "held"], ["objected", "late"], ["skipped: vet_cap"]]
+    badges = [
+        ["passed"],
+        ["objected", "held"],
+        ["objected", "late"],
+        ["skipped: over the cap on vets"],
+    ]
     for vet, wanted in zip(before, badges, strict=True):
         expect(vet.locator(".badge")).to_have_text(wanted)
     expect(before[0].locator("header")).to_contain_text("2.3 s")

@@ -27,10 +27,14 @@ export function path(parts, ...values) {
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
-/** Leaves the query's empty fields out. */
+/** Leaves empty fields out, and repeats a field that is a list. */
+export function queryString(fields) {
+  const pairs = ([name, given]) => [given].flat().filter(Boolean).map((value) => [name, value]);
+  return String(new URLSearchParams(Object.entries(fields).flatMap(pairs)));
+}
+
 export function get(resource, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value);
-  return send("GET", given.length ? `${resource}?${new URLSearchParams(given)}` : resource);
+  return send("GET", [resource, queryString(query)].filter(Boolean).join("?"));
 }
 
 /** Returns the answer, if it has one, or throws a `Problem`. */

@@ -1,5 +1,6 @@
 // The loop: read the route, load its data, draw it, and on a gateway do so again.
 
+import { CHANGED } from "./dialog.js";
 import { patch, reveal } from "./dom.js";
 import { isRefusal, placeholder, staleNotice, topBar } from "./frame.js";
 import { parseJson, storeToken } from "./gateway.js";
@@ -11,7 +12,7 @@ const POLL_MS = 2_000;
 const SLOWEST_POLL_MS = 16_000;
 const TYPING_MS = 150;
 // A change in one of these makes the page another, whose data starts anew.
-const PAGE_PARTS = ["session", "page", "experiment", "cursor"];
+const PAGE_PARTS = ["session", "page", "experiment"];
 
 const embedded = parseJson(document.getElementById("saved").textContent);
 const file = embedded && new SavedFile(embedded);
@@ -33,6 +34,9 @@ let pause = POLL_MS;
 // Whether the route leads to an element that the next load may bring.
 let awaitsTarget = false;
 
+// Through one of these the old data stays. After a refusal or an erasure it must not.
+const isOutage = ({ status }) => !(status >= 400 && status < 500) || status === 429;
+
 function draw() {
   const { data, route, problem } = app;
   const page = pageOf(route);
@@ -50,8 +54,7 @@ async function refresh() {
   const page = pageOf(route);
   const { data, problem } = await (file ?? page).load(route, previous).then(
     (data) => ({ data }),
-    // After an error the old data stays, unless access was refused or the session was erased.
-    (problem) => ({ problem, data: isRefusal(problem) || problem.status === 404 ? null : previous }),
+    (problem) => ({ problem, data: isOutage(problem) ? previous : null }),
   );
   if (mine !== latestRefresh) return;
   pause = problem ? Math.min(2 * pause, SLOWEST_POLL_MS) : POLL_MS;
@@ -92,10 +95,12 @@ function navigate(asked) {
 
 addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
-  if (event.key !== "/" || !search || event.target.matches("input, textarea")) return;
+  if (event.key !== "/" || !search || event.target.closest("input, dialog")) return;
   event.preventDefault();
   search.focus();
 });
+
+addEventListener(CHANGED, refresh);
 
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden && !isRefusal(app.problem)) refresh();

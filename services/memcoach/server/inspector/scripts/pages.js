@@ -1,7 +1,7 @@
 // Every page. `load(route, previous)` asks the gateway for its data, given the last answer for the
 // same page, and `view(data, route, app)` draws that. A page with a `tab` is in the top bar.
 
-import { fleetPage, loadFleet } from "./fleet.js";
+import { fleetPage, loadFleet } from "./fleet/page.js";
 import { get } from "./gateway.js";
 import { liftPage } from "./lift.js";
 import { loadSession } from "./session/load.js";

@@ -1,16 +1,21 @@
 // Where the reader is. It is kept in the URL's fragment, so that links and Back work, in a saved
-// file too. It holds ids and the search, and never a session's text.
+// file too. It holds ids and filters, and never a session's text.
 //
-//   page     `lift` for the experiments, where `experiment` names the one on show
-//   q        the search on the fleet page
+//   page     a name from `pages.js`; the page's own fields are mostly its request's
+//   label    the only field that is a list
 //   session  the session on show
 //   at       the review after which the bank is shown; none is the present
 //   cite     the piece of evidence whose quote is marked
 //   to       the id of the element to go to
 
+import { queryString } from "./gateway.js";
+
 const URL_DELAY_MS = 150;
 
-const routeInUrl = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+function routeInUrl() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  return { ...Object.fromEntries(fields), label: fields.getAll("label") };
+}
 
 let present = routeInUrl();
 let watcher;
@@ -38,10 +43,11 @@ export function watchRoute(listener) {
   return present;
 }
 
-export function href(route) {
-  const query = new URLSearchParams(Object.entries(route).filter(([, value]) => value));
-  // A bare "#" would scroll to the top.
-  return `#${query.size ? query : "/"}`;
+// A bare "#" would scroll to the top.
+export const href = (route) => `#${queryString(route) || "/"}`;
+
+export function goTo(route) {
+  location.hash = href(route);
 }
 
 export const listHref = () => href(lastList);

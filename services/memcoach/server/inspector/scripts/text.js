@@ -1,7 +1,7 @@
 // Text from a session: made readable, folded when long, with a cited quote marked.
 
 import { h } from "./dom.js";
-import { counted } from "./words.js";
+import { causeWords, counted } from "./words.js";
 
 const SHORT_LINES = 3;
 const SHORT_CHARS = 320;
@@ -63,3 +63,5 @@ export function prose(text) {
 }
 
 export const badge = (label, tone = label) => h("span.badge", { "data-tone": tone }, label);
+
+export const degradedBadge = (cause) => badge(`degraded: ${causeWords(cause)}`, "failed");

@@ -1,5 +1,8 @@
-// How numbers are written. The commands write them alike, with `wire/numbers.py`.
+// How numbers and causes are written. The commands write them alike, with `wire/numbers.py`.
 
+export const CAUSES = new Map(
+  Object.entries(JSON.parse(document.getElementById("causes").textContent)),
+);
 const LEAST_DOLLARS = 0.0001;
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
@@ -16,6 +19,8 @@ export const total = (items, field) => items.reduce((sum, item) => sum + (item[f
 
 export const stepRange = (first, last) =>
   first < last ? `steps ${first}–${last}` : `step ${last}`;
+
+export const causeWords = (cause) => CAUSES.get(cause) ?? cause;
 
 export const stepName = (number) => (number > 0 ? `step ${number}` : "the task");
 

@@ -94,10 +94,9 @@ function evidenceView(evidence, cite, review, view) {
 export function sourceLink({ source = "inference", step = 0, quote }, cite, view) {
   if (source === "inference" && !step && !quote) return h("span.source", source);
   const label = source === "task" ? "the task" : `${source}, ${stepName(step)}`;
-  const held = step === 0 || view.steps.has(step);
-  return held
+  return step === 0 || view.steps.has(step) || view.canLoad(step)
     ? h("a.source", view.link({ cite, to: `step-${step}` }), label)
-    : h("span.source", { title: "This step is not on the page." }, label);
+    : h("span.source", { title: "This step is no longer kept." }, label);
 }
 
 /** The side panel's list of all that the coach said, newest first. */

@@ -2,6 +2,10 @@
 
 import { get, path } from "../gateway.js";
 
+const STEPS_AT_ONCE = 50;
+
+export const stepAskedFor = ({ to = "" }) => Number(/^step-(\d+)$/.exec(to)?.[1] ?? 0);
+
 /** `previous` is what this returned last for the same id. */
 export async function loadSession(route, previous) {
   const resource = path`sessions/${route.session}`;
@@ -14,7 +18,29 @@ export async function loadSession(route, previous) {
     return loadSession(route);
   }
   if (from) session = withEarlierReviews(session, previous, from) ?? (await get(resource, { after }));
-  return { ...session, timeline: [...kept, ...session.timeline] };
+  const timeline = [...kept, ...session.timeline];
+  const loaded = { ...session, timeline, goneThrough: previous?.goneThrough ?? 0 };
+  return withStep(loaded, stepAskedFor(route), resource);
+}
+
+/** Adds an earlier step and those around it. `goneThrough` notes what the stream no longer has. */
+async function withStep(session, wanted, resource) {
+  const { timeline, goneThrough } = session;
+  const next = timeline.find(({ number }) => number >= wanted)?.number;
+  const answered = session.reviews.at(-1)?.through ?? 0;
+  if (wanted <= goneThrough || wanted > answered || next === wanted) return session;
+  const before = timeline.findLast(({ number }) => number < wanted)?.number ?? 0;
+  const last = Math.min(wanted + STEPS_AT_ONCE / 2, next ? next - 1 : answered);
+  const after = Math.max(last - STEPS_AT_ONCE, before);
+  const page = await get(`${resource}/steps`, { after, limit: last - after });
+  const found = page.steps.filter(({ number }) => number <= last);
+  const has = (number) => found.some((item) => item.number === number);
+  const lacking = Array.from({ length: last - after }, (_, index) => after + 1 + index);
+  return {
+    ...session,
+    timeline: [...timeline, ...found].sort((a, b) => a.number - b.number),
+    goneThrough: Math.max(goneThrough, ...lacking.filter((number) => !has(number))),
+  };
 }
 
 /**

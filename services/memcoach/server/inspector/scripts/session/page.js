@@ -13,9 +13,10 @@ import {
 } from "./history.js";
 import { href } from "../route.js";
 import { advicePanel } from "./advice.js";
-import { badge } from "../text.js";
+import { tagsView } from "../fleet/rows.js";
+import { badge, prose } from "../text.js";
 import { timelineView } from "./timeline.js";
-import { dollars, numeral, stepRange } from "../words.js";
+import { dollars, numeral, stepName, stepRange } from "../words.js";
 
 const MOST_TICKS = 120;
 // The width from which session.css puts the panels beside the timeline, where they start open.
@@ -34,6 +35,7 @@ export function sessionPage(session, route, { file }) {
     steps: new Map(session.timeline.map((item) => [item.number, item])),
     cited: route.cite && citedEvidence(route.cite, entries, advice),
     wide: startsWide,
+    canLoad: (number) => !file && number > session.goneThrough,
     link: (changes) => ({ href: href({ ...route, ...changes }) }),
   };
   return h(
@@ -46,7 +48,9 @@ export function sessionPage(session, route, { file }) {
       session.shadow && badge("in shadow", "shadow"),
       session.replayed && badge("replay", "shadow"),
       facts(view),
+      tagsView(session, !file && href),
       sessionContext(session, !file),
+      troubleView(view),
     ),
     overview(view),
     h("aside", advicePanel(view), bankPanel(view)),
@@ -71,6 +75,12 @@ function facts({ session, advice, vets }) {
     fact("Cost", dollars(session.cost, session.priced)),
     session.score != null && fact("Score", session.score),
   );
+}
+
+function troubleView({ session: { trouble }, link }) {
+  if (!trouble) return null;
+  const step = h("a", link({ cite: "", to: `step-${trouble.step}` }), `Go to ${stepName(trouble.step)}`);
+  return h("p.alarm", badge(trouble.kind, "failed"), " ", prose(trouble.text), " ", step);
 }
 
 /** Release 1's workers kept no count, and then only the log can tell. */

@@ -3,8 +3,8 @@
 import { h } from "../dom.js";
 import { removedBy } from "./history.js";
 import { adviceView } from "./advice.js";
-import { badge, passage, prose } from "../text.js";
-import { counted, dollars, numeral, stepRange, total } from "../words.js";
+import { badge, degradedBadge, passage, prose } from "../text.js";
+import { causeWords, counted, dollars, numeral, stepRange, total } from "../words.js";
 
 const UNFOLDED_EDITS = 5;
 const EVENTFUL_FIELDS = [
@@ -42,7 +42,7 @@ export function reviewName({ first, through }) {
 export function quietOutcome(review, view) {
   const { key, decision, degraded } = review;
   const word = degraded ? "degraded" : decision === "skipped" ? "not due" : decision;
-  const title = `${degraded ?? "No edit"}. Show the bank as it stood.`;
+  const title = `${degraded ? `Degraded: ${causeWords(degraded)}` : "No edit"}. Show the bank as it stood.`;
   return h(
     "a.outcome",
     { ...view.link({ at: key, to: "bank" }), id: `review-${key}`, title },
@@ -65,7 +65,7 @@ export function reviewView(review, view) {
           triggers.map((name) => badge(name, "trigger")),
         ),
       review.decision === "silent" && h("span.faint", "stayed silent"),
-      review.degraded && badge(`degraded: ${review.degraded}`, "failed"),
+      review.degraded && degradedBadge(review.degraded),
       h("a.then", view.link({ at: key, to: "bank" }), "Bank then"),
     ),
     reviewBody(review, view),

@@ -3,8 +3,9 @@
 import { h } from "../dom.js";
 import { isEventful, isOfOneVet, quietOutcome, reviewView } from "./review.js";
 import { adviceView, cutText } from "./advice.js";
+import { stepAskedFor } from "./load.js";
 import { stepView, taskView } from "./step.js";
-import { badge, prose } from "../text.js";
+import { degradedBadge, prose } from "../text.js";
 import { unvettedNotices, vetView } from "./vet.js";
 import { stepRange } from "../words.js";
 
@@ -19,7 +20,7 @@ export function timelineView(view) {
 
   function skipTo(number) {
     if (drawn >= number) return;
-    rows.push(notice(`gap-${drawn}`, `Not here: ${stepRange(drawn + 1, number)}.`));
+    rows.push(gapView(drawn + 1, number, view));
     drawn = number;
   }
 
@@ -82,11 +83,23 @@ function logHead(view) {
   ];
 }
 
+/** Steps that are not on the page. A link to one that is gone leads here. */
+function gapView(first, last, { canLoad, route, link }) {
+  const range = stepRange(first, last);
+  if (canLoad(last)) {
+    const load = h("a", link({ cite: "", to: `step-${last}` }), "Load");
+    return notice(`gap-${first}`, [`Not loaded: ${range}. `, load]);
+  }
+  const asked = stepAskedFor(route);
+  const id = asked >= first && asked <= last && route.to;
+  return h("li.notice", { key: `gone-${first}`, id }, `No longer kept: ${range}.`);
+}
+
 const notice = (key, text) => h("li.notice", { key }, text);
 
 function recapView(recap) {
   if (!recap) return null;
-  const degraded = recap.degraded && badge(`degraded: ${recap.degraded}`, "failed");
+  const degraded = recap.degraded && degradedBadge(recap.degraded);
   return h(
     "li.review",
     { id: "recap" },

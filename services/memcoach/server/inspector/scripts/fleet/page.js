@@ -1,0 +1,65 @@
+// The fleet page: a tenant's figures, what needs an eye, and its sessions. A saved file has only
+// the sessions.
+
+import { h } from "../dom.js";
+import { fleetFigures } from "./figures.js";
+import { filterBar, isFiltered, listQuery, searchBox } from "./filters.js";
+import { get } from "../gateway.js";
+import { pager } from "../paging.js";
+import { href } from "../route.js";
+import { sessionLink, sessionTable, troubleText } from "./rows.js";
+import { duration } from "../words.js";
+
+const PAGE_ROWS = 50;
+const MOST_TROUBLED = 5;
+
+export async function loadFleet(route) {
+  const [fleet, list, troubled] = await Promise.all([
+    get("fleet"),
+    get("sessions", { ...listQuery(route), limit: PAGE_ROWS }),
+    get("sessions", { trouble: true, limit: MOST_TROUBLED }),
+  ]);
+  return { fleet, troubled, ...list };
+}
+
+export function fleetPage({ fleet, troubled, sessions, next }, route, app) {
+  const live = !app.file;
+  return h(
+    "main.fleet",
+    live && [fleetFigures(fleet), attention(troubled)],
+    h("header.toolbar", { id: "list" }, h("h1", "Sessions"), searchBox(route)),
+    live && filterBar(route, app),
+    sessions.length ? sessionTable(sessions, route, live) : h("p.blank", whyNone(route, live)),
+    pager(route, next),
+  );
+}
+
+/** A session that is stuck may have been idle for long, and so be far down the list. */
+function attention({ sessions, next }) {
+  const row = ({ session, trouble, idle_seconds: idle }) =>
+    h(
+      "li",
+      { key: session },
+      sessionLink(session),
+      troubleText(trouble),
+      h("span.faint", `idle ${duration(idle)}`),
+    );
+  const all = href({ trouble: true, to: "list" });
+  return (
+    sessions.length > 0 &&
+    h(
+      "section.attention",
+      { "aria-label": "In trouble" },
+      h("header.flags", h("h2", "In trouble"), next && h("a.faint", { href: all }, "and more")),
+      h("ul.card", sessions.map(row)),
+    )
+  );
+}
+
+function whyNone(route, live) {
+  if (route.cursor) return "No more sessions.";
+  if (isFiltered(route)) return "No session matches these filters.";
+  if (route.q) return "No session's id contains that.";
+  if (!live) return "This file has no sessions.";
+  return ["No sessions yet. To make one, run ", h("code", "memcoach demo --url NATS_URL"), "."];
+}
