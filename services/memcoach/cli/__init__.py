@@ -11,13 +11,17 @@ import typer
 from memcoach.cli import (
     audit,
     bench,
+    cues,
     demo,
+    entries,
     evaluate,
     export,
     forget,
     hook,
     inspect,
     lift,
+    marks,
+    mute,
     replay,
     services,
     sessions,
@@ -46,6 +50,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "forget": forget.forget,
         "audit": audit.audit,
     },
+    "Correct the coach": {"mute": mute.mute, "unmute": mute.unmute, "mark": marks.mark},
     "Measure": {
         "eval": evaluate.evaluate,
         "lift": lift.lift,
@@ -58,6 +63,8 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
 for panel, commands in _PANELS.items():
     for name, command in commands.items():
         app.command(name, rich_help_panel=panel)(command)
+app.add_typer(entries.app, name="entries", rich_help_panel="Correct the coach")
+app.add_typer(cues.app, name="cues", rich_help_panel="Correct the coach")
 app.add_typer(train.app, name="train", rich_help_panel="Train a coach")
 # `hook` parses its own arguments, as `__main__` runs it without Typer.
 app.command(

@@ -98,9 +98,9 @@ class Channel:
         if isinstance(answer, Verdict | Problem):
             self._handle.receive(answer)
         # Ask for the state if a coach that was down at the opening is back, or if a reconnect may
-        # have lost a verdict.
+        # have lost a verdict: one that is awaited, or one that mutes the session or gives it a cue.
         back = isinstance(answer, Verdict) and not self._handle.restored and self._may_ask()
-        if back or (answer is None and not (self._handle.restored and self._handle.answered)):
+        if back or answer is None:
             self._asking = asyncio.create_task(self._ask())
         self._news.set()
         self._news = asyncio.Event()

@@ -26,6 +26,7 @@ from memcoach.wire import limits
 from memcoach.wire.messages import (
     Call,
     End,
+    Mark,
     Problem,
     Recap,
     Receipt,
@@ -194,7 +195,14 @@ class Handle:
 
     def settle(self, proposal: Proposal, answer: Vetted) -> list[CallWarning]:
         with self._lock:
+            # An operator may have muted the session while the vet was under way.
+            if self.verdict and self.verdict.muted and (proposal.warnings or answer.objections):
+                return []
             return self.vets.settle(proposal, answer)
+
+    def mark(self, reminder_id: str, mark: Mark) -> None:
+        with self._lock:
+            self._post(Receipt(marks={reminder_id: mark}), _SMALL_MESSAGE)
 
     def place(self, at: str, text: str) -> None:
         """Records text put into the agent's history, for the handles that come after this one."""

@@ -15,12 +15,14 @@ from memcoach.client.values import (
     Call,
     CallWarning,
     ToolLike,
+    checked_mark,
     proposed_calls,
     seconds,
 )
 from memcoach.client.vets import Proposal
 from memcoach.errors import ConfigError
 from memcoach.wire.messages import (
+    Mark,
     Recap,
     Reminder,
     Start,
@@ -106,6 +108,10 @@ class Session:
         A reply with no calls is vetted if it says that the task is done.
         """
         return await self._vet(self._handle.propose(text, proposed_calls(text, calls)), wait)
+
+    async def mark(self, reminder: Reminder | str, mark: Mark) -> None:
+        """Says that a reminder, or the one with this id, was "useful" or "wrong"."""
+        self._handle.mark(*checked_mark(reminder, mark))
 
     @asynccontextmanager
     async def child(

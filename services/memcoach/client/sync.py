@@ -11,9 +11,16 @@ from memcoach.client.background import Background, LoopThread
 from memcoach.client.coach import Coach, start_coach
 from memcoach.client.outgoing import make_start, make_step
 from memcoach.client.session import VET_SECONDS, Session
-from memcoach.client.values import Call, CallWarning, ToolLike, proposed_calls, seconds
+from memcoach.client.values import (
+    Call,
+    CallWarning,
+    ToolLike,
+    checked_mark,
+    proposed_calls,
+    seconds,
+)
 from memcoach.engine.models.base import Model
-from memcoach.wire.messages import Recap, Reminder, Verdict
+from memcoach.wire.messages import Mark, Recap, Reminder, Verdict
 from memcoach.wire.subjects import DEFAULT_TENANT
 
 # Long enough for the agent's thread to go on to its model call, and so let go of the interpreter.
@@ -71,6 +78,10 @@ class SyncSession:
         if proposal.vet is None:
             return proposal.warnings
         return self._portal.call(self._session._vet, proposal, wait)
+
+    def mark(self, reminder: Reminder | str, mark: Mark) -> None:
+        self._handle.mark(*checked_mark(reminder, mark))
+        self._soon(self._handle.pump)
 
     @contextmanager
     def child(

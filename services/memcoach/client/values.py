@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
-from typing import Any, cast
+from typing import Any, cast, get_args
 
+from memcoach.core.delivery import is_reminder_id
 from memcoach.errors import ConfigError
 from memcoach.wire import messages
-from memcoach.wire.messages import Evidence, Tool
+from memcoach.wire.messages import Evidence, Mark, Reminder, Tool
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,15 @@ def seconds(wait: Any) -> float:
         log.warning("`wait` must be a number of seconds, not %r. Not waiting.", wait)
         number = 0.0
     return number if number > 0 else 0.0
+
+
+def checked_mark(reminder: object, mark: Mark) -> tuple[str, Mark]:
+    id = reminder.id if isinstance(reminder, Reminder) else reminder
+    if not (isinstance(id, str) and is_reminder_id(id)):
+        raise ConfigError(f"`mark` takes a reminder, or its id such as 'r4', not {id!r:.80}.")
+    if mark not in get_args(Mark):
+        raise ConfigError(f"A mark is 'useful' or 'wrong', not {mark!r:.80}.")
+    return id, mark
 
 
 def wire_call(call: Call | messages.Call) -> messages.Call:

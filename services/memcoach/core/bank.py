@@ -16,7 +16,10 @@ Kind = Literal["knowledge", "procedural"]
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
-    """One thing remembered. `topic` names what it is about, so that a new value can replace it."""
+    """One thing remembered. `topic` names what it is about, so that a new value can replace it.
+
+    `author` is the operator who wrote it, if one did. Only an operator changes a `pinned` entry.
+    """
 
     id: str
     content: str
@@ -25,6 +28,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     step: int = 0
     quote: str = ""
     requirement: bool = False
+    pinned: bool = False
+    author: str = ""
 
     @property
     def evidence(self) -> Evidence:
@@ -64,13 +69,17 @@ class UpdateStatus(Struct, frozen=True, tag="update_status"):
 
 
 class Save(Struct, frozen=True, omit_defaults=True, tag="save"):
+    """`author` is the operator who made the edit. An entry replaces itself to change its pin."""
+
     kind: Kind
     entry: Entry
     replaces: tuple[str, ...] = ()
+    author: str = ""
 
 
-class Delete(Struct, frozen=True, tag="delete"):
+class Delete(Struct, frozen=True, omit_defaults=True, tag="delete"):
     id: str
+    author: str = ""
 
 
 Edit = UpdateStatus | Save | Delete

@@ -17,7 +17,7 @@ from memcoach.core.policy import Policy
 from memcoach.core.state import Arrival, State
 from memcoach.wire import limits
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Muted, Receipt, Start, Step, Verdict
+from memcoach.wire.messages import Muted, Receipt, Reminder, Start, Step, Verdict
 
 _REMINDER_ID = re.compile(r"r[0-9]{1,15}")
 
@@ -106,6 +106,10 @@ def count_agent_step(state: State) -> list[str]:
     if waiting.fresh_for > 0:
         state.waiting = replace(waiting, fresh_for=waiting.fresh_for - 1)
         return []
+    return expire(state, waiting)
+
+
+def expire(state: State, waiting: Reminder) -> list[str]:
     state.waiting = None
     for past in state.past_reminders:
         if past.id == waiting.id:
@@ -118,7 +122,7 @@ def verdict(state: State, policy: Policy) -> Verdict:
 
     The store adds `revision` and `holder`.
     """
-    muted: Muted | None = "off" if not policy.coaches else "shadow" if state.shadow else None
+    muted: Muted | None = "off" if not policy.coaches else "shadow" if state.in_shadow else None
     warns = policy.warns and not muted
     return Verdict(
         revision=0,

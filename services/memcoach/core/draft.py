@@ -1,11 +1,12 @@
 """A review in progress. Every change to the bank, the cues and the reminder goes through here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import MappingProxyType
 
 from msgspec.structs import replace
 
 from memcoach.core.bank import Delete, Edit, Entry, Kind, Save, UpdateStatus, apply
+from memcoach.core.calls.cues import is_standing
 from memcoach.core.chat import Reply
 from memcoach.core.lesson_book import Book
 from memcoach.core.log import Record
@@ -36,11 +37,20 @@ class Draft:
 
     def update_status(self, content: str) -> None:
         if content[:STATUS_CHARS] != self.state.bank.status:
-            self._edit(UpdateStatus(content[:STATUS_CHARS]))
+            self.edit(UpdateStatus(content[:STATUS_CHARS]))
 
     def save(self, kind: Kind, entry: Entry, replaces: Iterable[Entry] = ()) -> None:
-        """Stores the entry under a new id. A bank may overshoot its budget, but not double it."""
-        bank, gone = self.state.bank, tuple(replaces)
+        """Stores the entry under a new id."""
+        gone = tuple(replaces)
+        if any(old.pinned for old in gone):
+            raise Refusal("an operator has pinned the entry that it would replace")
+        self.check_fits(entry, gone)
+        entry = replace(entry, id=self.state.bank.next_id(kind))
+        self.edit(Save(kind, entry, tuple(old.id for old in gone)))
+
+    def check_fits(self, entry: Entry, gone: Sequence[Entry]) -> None:
+        """A bank may overshoot its budget, but not double it."""
+        bank = self.state.bank
         if not entry.content.strip():
             raise Refusal("the content is empty")
         if len(entry.content) > self.policy.entry_chars:
@@ -48,8 +58,6 @@ class Draft:
         size = bank.size + entry.size - sum(old.size for old in gone)
         if size > 2 * self.policy.bank_chars or len(bank.entries) - len(gone) >= MOST_ENTRIES:
             raise Refusal("the bank is full")
-        entry = replace(entry, id=bank.next_id(kind))
-        self._edit(Save(kind, entry, tuple(old.id for old in gone)))
 
     def delete(self, entry_id: str) -> None:
         entry = self.state.bank.get(entry_id)
@@ -57,36 +65,52 @@ class Draft:
             raise Refusal("no entry has this id")
         if entry.requirement and self.policy.needs_evidence:
             raise Refusal("a requirement of the task is never deleted")
-        self._edit(Delete(entry_id))
+        if entry.pinned:
+            raise Refusal("an operator has pinned it")
+        self.edit(Delete(entry_id))
 
     def evict(self) -> None:
-        """Deletes the oldest entries, guesses first and requirements never, to meet the budget."""
+        """Deletes the oldest entries, guesses first, to meet the budget. Some may never go."""
         excess = self.state.bank.size - self.policy.bank_chars
         if excess <= 0:
             return
-        spare = (entry for entry in self.state.bank.entries if not entry.requirement)
+        spare = (e for e in self.state.bank.entries if not (e.requirement or e.pinned))
         for entry in sorted(spare, key=lambda e: (e.source != "inference", int(e.id[1:]))):
             self.delete(entry.id)
             if (excess := excess - entry.size) <= 0:
                 return
 
-    def arm(self, cue: Cue) -> None:
+    def arm(self, cue: Cue) -> Cue:
         """Arms the cue under a new id, in place of one that matches the same calls."""
+        self.check_no_pinned_rival(cue, self.state.cues)
         for old in list(self.state.cues):
-            if (old.tool, old.contains, old.program) == (cue.tool, cue.contains, cue.program):
-                self.withdraw(old.id)
-        if len(self.state.cues) >= MOST_CUES:
-            self.withdraw(self.state.cues[0].id)
+            if _match_alike(old, cue):
+                self.disarm(old)
+        own = [old for old in self.state.cues if not is_standing(old)]
+        if len(own) >= MOST_CUES:
+            self.disarm(min(own, key=lambda old: old.pinned))
         self.state.cues_issued += 1
         cue = replace(cue, id=f"c{self.state.cues_issued}")
         self.state.cues.append(cue)
         self.record.armed.append(cue)
+        return cue
+
+    def check_no_pinned_rival(self, cue: Cue, armed: Iterable[Cue]) -> None:
+        if any(old.pinned and _match_alike(old, cue) for old in armed):
+            raise Refusal("a pinned cue matches the same calls")
 
     def withdraw(self, cue_id: str) -> None:
-        if all(cue.id != cue_id for cue in self.state.cues):
+        cue = next((cue for cue in self.state.cues if cue.id == cue_id), None)
+        if cue is None:
             raise Refusal("no armed cue has this id")
-        self.state.cues = [cue for cue in self.state.cues if cue.id != cue_id]
-        self.record.withdrawn.append(cue_id)
+        if cue.pinned:
+            raise Refusal("an operator has pinned it")
+        self.disarm(cue)
+
+    def disarm(self, cue: Cue) -> None:
+        """Withdraws the cue with no check."""
+        self.state.cues = [other for other in self.state.cues if other.id != cue.id]
+        self.record.withdrawn.append(cue.id)
 
     def remind(
         self,
@@ -134,6 +158,11 @@ class Draft:
         self.record.degraded = cause
         self.record.detail = one_line(detail, 300)
 
-    def _edit(self, edit: Edit) -> None:
+    def edit(self, edit: Edit) -> None:
+        """Makes the edit with no check."""
         self.state.bank = apply(self.state.bank, edit)
         self.record.edits.append(edit)
+
+
+def _match_alike(one: Cue, other: Cue) -> bool:
+    return (one.tool, one.contains, one.program) == (other.tool, other.contains, other.program)

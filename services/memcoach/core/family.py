@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from memcoach.core.calls.bans import in_force
+from memcoach.core.calls.cues import is_standing
 from memcoach.core.state import State
 from memcoach.wire.messages import Cue
 
@@ -27,14 +28,14 @@ def inherit(child: State, parent: State) -> list[Cue]:
     tools, flagged = parent.vetting.tools | child.vetting.tools, parent.vetting.flagged
     child.vetting = replace(child.vetting, tools=tools, flagged=flagged)
     child.bans = in_force.merged(child.bans, in_force.handed_down(parent.bans))
-    cues = [handed_down(cue) for cue in parent.cues]
+    cues = [handed_down(cue) for cue in parent.cues if not is_standing(cue)]
     child.cues += cues
     return cues
 
 
 def handed_down(cue: Cue) -> Cue:
     """A parent's cue under the id that it has in a child. The SDK derives the same id itself."""
-    return replace(cue, id=f"p{cue.id}", held=())
+    return replace(cue, id=cue.id if is_standing(cue) else f"p{cue.id}", held=())
 
 
 def note_relatives_change(state: State, time: int) -> None:

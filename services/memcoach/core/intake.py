@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from memcoach.core import delivery, family, objections, shadow
+from memcoach.core import correcting, delivery, family, marks, objections, shadow
 from memcoach.core.calls import vetting
 from memcoach.core.calls.actions import declared_writes
 from memcoach.core.calls.attempts import attempts
@@ -128,6 +128,9 @@ class Intake:
             self._review_in_user_turn |= self._policy.note_user_turn(self._state)
         if arrival.vet:
             self._take_vet(arrival.vet)
+        if arrival.correction:
+            correcting.apply(self._draft, arrival.correction)
+        marks.note_from_host(self._draft, receipt.marks)
 
     def _take_vet(self, result: VetResult) -> None:
         self.vets.append(result)
@@ -157,7 +160,7 @@ class Intake:
         changed_at = self._context.changed_at
         if changed_at and changed_at <= arrival.time:
             family.note_relatives_change(state, changed_at)
-        if state.shadow and self._policy.warns:
+        if state.in_shadow and self._policy.warns:
             shadow.check_calls(self._draft, step)
         made = attempts(step, state.writes)
         track_failures(state.failures, number, step, made)

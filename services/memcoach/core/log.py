@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from memcoach.core.bank import Bank, Edit, apply
 from memcoach.core.chat import Usage
+from memcoach.core.correction import Corrected, Marked
 from memcoach.core.lesson_book import LessonEdit
 from memcoach.wire.messages import Cue, Decision, Evidence, Objection, Reminder
 
@@ -85,6 +86,10 @@ class Record(Struct, omit_defaults=True):
     unvetted: dict[str, str] = {}
     warnings: list[Warned] = []
     lessons: list[LessonEdit] = []
+    corrections: list[Corrected] = []
+    marks: dict[str, Marked] = {}
+    # An operator had muted the session, so the agent got nothing of this.
+    muted: bool = False
 
 
 def replay(snapshot: Bank, records: Iterable[Record]) -> Bank:

@@ -21,7 +21,7 @@ def add(draft: Draft, result: VetResult) -> None:
     for objection in record.objections:
         past = PastReminder(objection.id, objection.text, result.agent_steps)
         draft.remember(past)
-        if state.shadow:
+        if state.in_shadow:
             past.fate = "shown"
             draft.record.withheld.append(Withheld(objection.text, "shadow"))
         else:

@@ -141,8 +141,9 @@ class Review:
             record.decision, state.reminders = "remind", state.reminders + 1
         if intake.has_news or record.reminder:
             state.decision, state.first = record.decision, record.first
-            if state.shadow:
-                shadow.retire_reminder(self._draft)
+            state.was_muted |= state.muted
+        if state.in_shadow:
+            shadow.retire_reminder(self._draft)
         return Outcome(
             state,
             record if intake.start or intake.steps or _is_worth_logging(record) else None,
@@ -165,6 +166,8 @@ class Review:
         record.decision, state.degraded = "remind" if record.reminder else "silent", record.degraded
         if record.reminder:
             state.decision, state.reminders = "remind", state.reminders + 1
+        if state.in_shadow:
+            shadow.retire_reminder(draft)
         verdict, keep_from = delivery.verdict(state, policy), policy.keep_from(state)
         # The exchanges are left out, as no replay of them would give this record.
         return Outcome(state, record, verdict, True, None, [], keep_from, [], self._task, [])
@@ -172,10 +175,15 @@ class Review:
 
 def _is_owed_a_verdict(arrival: Arrival) -> bool:
     message = arrival.message
-    return not isinstance(message, Receipt) or message.user_turn or arrival.vet is not None
+    return (
+        not isinstance(message, Receipt)
+        or message.user_turn
+        or bool(arrival.vet or arrival.correction)
+    )
 
 
 def _is_worth_logging(record: Record) -> bool:
     of_vets = record.vets or record.unvetted or record.withheld
-    told = record.shown or record.warnings
-    return bool(told or record.missing or record.usage or record.edits or record.lessons or of_vets)
+    told = record.shown or record.warnings or record.expired
+    changed = record.edits or record.lessons or record.corrections or record.marks
+    return bool(told or changed or of_vets or record.missing or record.usage)

@@ -45,4 +45,4 @@ def _emptied(arrival: Arrival) -> Arrival:
     message = arrival.message
     if isinstance(message, Start | Step):
         message = type(message)(writer=message.writer, seq=message.seq)
-    return replace(arrival, message=message, vet=None)
+    return replace(arrival, message=message, vet=None, correction=None)

@@ -25,5 +25,10 @@ def check_calls(draft: Draft, step: Step) -> None:
 
 def retire_reminder(draft: Draft) -> None:
     """Counts it as shown, so that the coach repeats itself no more than it would when live."""
-    if waiting := draft.state.waiting:
-        delivery.mark_shown(draft.state, [waiting.id])
+    state, record = draft.state, draft.record
+    record.muted = state.muted
+    if state.waiting and record.reminder:
+        delivery.mark_shown(state, [state.waiting.id])
+    elif state.waiting:
+        # It was made before a mute, and the agent may yet report that it took it in time.
+        record.expired += delivery.expire(state, state.waiting)

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from memcoach.core.bank import Bank
+from memcoach.core.correction import Correction, Marked
 from memcoach.core.lesson_memory import LessonMemory
 from memcoach.core.rule_memory import RuleMemory
 from memcoach.core.vet_result import VetResult
@@ -43,8 +44,9 @@ class Arrival(Struct, frozen=True):
     position: int = 0
     time: int = 0
     trace: str = ""
-    # A vet's result is no message of the stream. It comes with an empty receipt.
+    # These are no messages of the stream. Each comes with an empty receipt.
     vet: VetResult | None = None
+    correction: Correction | None = None
 
 
 class Numbered(Struct, frozen=True, omit_defaults=True):
@@ -153,6 +155,11 @@ class State(Struct, omit_defaults=True):
     scope: str | None = None
     labels: dict[str, str] = {}
     shadow: bool = False
+    # Whether an operator has muted it, and when that was last switched.
+    muted: bool = False
+    switched_at: int = 0
+    # The `changed_at` of the tenant's standing settings that it follows.
+    standing_at: int = 0
     enrolment: Enrolment | None = None
     family: Family | None = None
     # When this session or a relative last changed something, as far as this session knows.
@@ -203,6 +210,12 @@ class State(Struct, omit_defaults=True):
     # and whether an operator ever muted the session.
     degraded_steps: dict[str, int] = {}
     was_muted: bool = False
+    marks: dict[str, Marked] = {}
+
+    @property
+    def in_shadow(self) -> bool:
+        """Whether all that the agent would be told is only recorded."""
+        return self.shadow or self.muted
 
     @property
     def reminded_at_last_step(self) -> bool:

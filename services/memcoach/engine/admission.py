@@ -1,13 +1,13 @@
 """Loads a session for review. A new one gets its policy, its arm and its parent here, for life."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from time import time_ns
 from typing import Protocol
 
 from msgspec.structs import replace
 
-from memcoach.core import family
+from memcoach.core import family, muting, standing
 from memcoach.core.intake import Context
 from memcoach.core.policies import AnyPolicy
 from memcoach.core.policies.rules import RULES
@@ -21,6 +21,9 @@ from memcoach.wire.subjects import Address
 # How far up a chain of parents is followed. The limit also ends a cycle of parents.
 _MOST_GENERATIONS = 8
 _NO_START = Start(), Arrival(Start(), 0)
+
+# Gives a tenant's mute and standing cues, by its token. An embedded coach has no operator.
+StandingOf = Callable[[str], Awaitable[standing.Standing]]
 
 
 class Relatives(Protocol):
@@ -50,7 +53,15 @@ def budget_of(settings: Settings, address: Address, state: State) -> Budget:
 
 
 class Admission:
-    def __init__(self, settings: Settings, relatives: Relatives, *, has_model: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        relatives: Relatives,
+        *,
+        has_model: bool,
+        standing_of: StandingOf | None = None,
+    ) -> None:
+        self._standing_of = standing_of
         self.settings, self._relatives, self._has_model = settings, relatives, has_model
         self._experiments_since = time_ns() // 1000
 
@@ -76,6 +87,9 @@ class Admission:
     ) -> tuple[State, State | None]:
         """The session's state, and its parent's if it has yet to inherit."""
         state, parent = unpack(stored), None
+        if self._standing_of:
+            standing.follow(state, await self._standing_of(address.tenant))
+        muting.follow_inbox(state, batch)
         if state.started and not state.family:
             return state, None
         start, arrival = _first_start(batch)
@@ -107,6 +121,7 @@ class Admission:
         tenant = self.settings.of(address.tenant_name)
         state.policy = tenant.policy_name(start.policy, has_model=self._has_model)
         state.shadow = bool(tenant.shadow) and not start.replayed
+        state.muted &= not start.replayed
         # A session that names its tenant's own policy asks for nothing special.
         listed = self.settings.tenants.get(address.tenant_name)
         chose = start.policy and not (listed and listed.policy == start.policy)
@@ -135,5 +150,6 @@ def _parent_named(address: Address, start: Start) -> Address | None:
 
 def _copy_assignment(state: State, parent: State, started: int) -> None:
     state.policy, state.shadow = parent.policy, parent.shadow
+    muting.switch(state, parent.muted, parent.switched_at)
     if enrolled := parent.enrolment:
         state.enrolment = Enrolment(enrolled.experiment, enrolled.control, started)

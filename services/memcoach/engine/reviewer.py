@@ -16,7 +16,7 @@ from memcoach.core.review import Outcome, Review, ReviewInput
 from memcoach.core.rules_only import review_around_crashes, review_by_rules
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, pack, unpack
-from memcoach.engine.admission import Admission, Relatives, budget_of, root_of
+from memcoach.engine.admission import Admission, Relatives, StandingOf, budget_of, root_of
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.caller import Caller
 from memcoach.engine.models.callers import Callers, Table
@@ -45,11 +45,18 @@ class _Session(NamedTuple):
 
 class Reviewer:
     def __init__(
-        self, settings: Settings, model: Model | None, ledger: Ledger, relatives: Relatives
+        self,
+        settings: Settings,
+        model: Model | None,
+        ledger: Ledger,
+        relatives: Relatives,
+        standing_of: StandingOf | None = None,
     ) -> None:
         """A given `model` takes the place of those that the settings name."""
         self._relatives = relatives
-        self._admission = Admission(settings, relatives, has_model=model is not None)
+        self._admission = Admission(
+            settings, relatives, has_model=model is not None, standing_of=standing_of
+        )
         self.callers = Callers(settings, ledger, model)
         self._consulting: Counter[str] = Counter()
         self.policy = self._admission.policy

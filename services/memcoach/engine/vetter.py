@@ -87,7 +87,7 @@ class Vetter:
         if not (isinstance(policy, VettingPolicy) and policy.vetting(state)):
             await case.answer(vetted := Vetted(vet.id, skipped="no_vets"))
             return vetted
-        if state.shadow:
+        if in_shadow := state.in_shadow:
             await case.answer(Vetted(vet.id, skipped="shadow"))
 
         review = VetReview(state, copy.pending, policy, Context(copy.start, parent), vet)
@@ -105,7 +105,7 @@ class Vetter:
         with suppress(StoreError):
             await case.keep(result)
         vetted = Vetted(vet.id, result.record.objections, result.record.skipped)
-        if not state.shadow:
+        if not in_shadow:
             await case.answer(vetted)
         return vetted
 

@@ -6,6 +6,7 @@ from hashlib import blake2s
 from msgspec import Struct
 
 from memcoach.core.bank import Bank
+from memcoach.core.correction import Marked
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, State, steps_of
@@ -73,6 +74,8 @@ class SessionView(Struct):
     trouble: Trouble | None = None
     scope: str | None = None
     labels: dict[str, str] = {}
+    muted: bool = False
+    marks: dict[str, Marked] = {}
 
 
 class Detail(Struct):
@@ -148,6 +151,8 @@ def view_of(address: Address, detail: Detail, timeline: Sequence[Numbered]) -> S
         trouble=trouble_of(state),
         scope=state.scope,
         labels=state.labels,
+        muted=state.muted,
+        marks=state.marks,
     )
 
 

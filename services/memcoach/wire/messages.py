@@ -20,6 +20,7 @@ LabelKey = Annotated[str, Meta(pattern=KEY_PATTERN, max_length=limits.LABEL_KEY_
 Labels = Annotated[dict[LabelKey, Name], Meta(max_length=limits.LABELS)]
 Decision = Literal["remind", "silent", "skipped"]
 Muted = Literal["shadow", "off"]
+Mark = Literal["useful", "wrong"]
 Source = Literal["task", "tool", "user", "inference"]
 
 
@@ -117,6 +118,7 @@ class Receipt(_Sent, frozen=True, kw_only=True, tag="receipt"):
 
     `vetting` says that the sender vets its agent's replies, and `user_turn` that the agent now
     waits for its user. `unvetted` gives the id of each vet that got no answer in time, and why.
+    `marks` says what the host thought of reminders, by their ids.
     """
 
     shown: Shown = ()
@@ -124,6 +126,7 @@ class Receipt(_Sent, frozen=True, kw_only=True, tag="receipt"):
     vetting: bool = False
     user_turn: bool = False
     unvetted: Annotated[dict[Name, Name], Meta(max_length=limits.SHOWN)] = {}
+    marks: Annotated[dict[Name, Mark], Meta(max_length=limits.MARKS)] = {}
 
 
 class End(_Sent, frozen=True, kw_only=True, tag="end"):
@@ -193,10 +196,11 @@ class Reminder(Struct, frozen=True, omit_defaults=True):
 class Cue(Struct, frozen=True, omit_defaults=True):
     """A warning armed ahead of time.
 
-    It matches a call of `tool` whose arguments hold every string in `contains`, in any case, and
-    whose shell command runs `program`, if that is given. `held` has the ids of the calls that it
-    has held already, which it lets pass. Report `CUE_ID:CALL_ID` as shown to add one, or the cue's
-    id alone to retire the cue.
+    It matches a call of `tool`, or of any if that is `*`, whose arguments hold every string in
+    `contains`, in any case and spacing, and whose shell command runs `program`, if that is given.
+    `held` has the ids of the calls that it has held already, which it lets pass. Report
+    `CUE_ID:CALL_ID` as shown to add one, or the cue's id alone to retire the cue. Only an operator
+    withdraws a `pinned` cue.
     """
 
     id: str
@@ -206,6 +210,7 @@ class Cue(Struct, frozen=True, omit_defaults=True):
     program: str | None = None
     evidence: tuple[Evidence, ...] = ()
     held: tuple[str, ...] = ()
+    pinned: bool = False
 
 
 class Ban(Struct, frozen=True, omit_defaults=True):
@@ -298,8 +303,9 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="verdic
     model spend so far, in US dollars; `priced` is false if it leaves out a call of unknown cost.
     `warns` is false under a policy that gives no warnings.
     `muted` says why the agent is given nothing, whatever the decision: the session is in `shadow`,
-    or its coach is `off`. `vetting` is null unless the policy vets. `bans` is null only from a
-    worker of release 1.
+    as it also is while an operator has muted it, or its coach is `off`. Drop all that you still
+    hold then, and the objections of a vet under way. `vetting` is null unless the policy vets.
+    `bans` is null only from a worker of release 1.
 
     The answer to a query also gives the last step `ingested`, which tools were declared to write,
     what unanswered messages report as `shown`, and the writer that `asked` to take, which

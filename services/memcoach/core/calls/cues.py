@@ -1,5 +1,6 @@
 """The check made just before a call runs. Clients and reviews share it, so they cannot disagree."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +18,12 @@ from memcoach.wire.text import CUT
 _MOST_FAILURES = 16
 # A cue that has held this many different calls matches too much, and is retired.
 MOST_HOLDS = 5
+# A pinned cue is never retired that way, and lets this many of the latest calls that it held pass.
+_PINNED_HOLDS = 32
+ANY_TOOL = "*"
+# Opens the id of a cue that stands for the whole tenant.
+STANDING = "s"
+_SPACING = re.compile(r"\s+")
 # Reported before the id of a failed call that a client retires without having warned of it.
 RETIRED = "retired:"
 
@@ -55,14 +62,18 @@ def check(
 
 
 def matches(cue: Cue, action: Action, arguments: Any) -> bool:
-    if cue.tool != action.tool or action.id in cue.held:
+    if cue.tool not in (action.tool, ANY_TOOL) or action.id in cue.held:
         return False
     if cue.program and not _counts_on(action, cue.program):
         return False
     if not cue.contains:
         return True
-    haystack = "\n".join([action.body, *_strings(arguments)]).casefold()
-    return all(literal.casefold() in haystack for literal in cue.contains)
+    haystack = "\0".join([action.body, *_strings(arguments)]).casefold()
+    return all(_holds(haystack, literal.casefold()) for literal in cue.contains)
+
+
+def is_standing(cue: Cue) -> bool:
+    return cue.id.startswith(STANDING)
 
 
 def after_shown(armed: Iterable[Cue], shown: str) -> list[Cue]:
@@ -72,8 +83,8 @@ def after_shown(armed: Iterable[Cue], shown: str) -> list[Cue]:
     for cue in armed:
         if cue.id != cue_id or call_id in cue.held:
             kept.append(cue)
-        elif call_id and len(cue.held) + 1 < MOST_HOLDS:
-            kept.append(replace(cue, held=(*cue.held, call_id)))
+        elif call_id and (cue.pinned or len(cue.held) + 1 < MOST_HOLDS):
+            kept.append(replace(cue, held=(*cue.held, call_id)[-_PINNED_HOLDS:]))
     return kept
 
 
@@ -110,6 +121,13 @@ def _retire(failures: dict[str, FailedCall], may_be_cured: Callable[[str], bool]
             del failures[failure.id]
 
 
+def _holds(text: str, literal: str) -> bool:
+    """Any run of spaces and line ends counts as one space."""
+    if not all(word in text for word in literal.split()):
+        return False
+    return literal in text or _SPACING.sub(" ", literal) in _SPACING.sub(" ", text)
+
+
 def _counts_on(action: Action, program: str) -> bool:
     """Whether the line runs the program by its bare name, with nothing before that may bring it."""
     for command in action.commands:
@@ -122,7 +140,7 @@ def _counts_on(action: Action, program: str) -> bool:
 
 def _hold_id(cue: Cue, action: Action) -> str:
     """A harmless match must not use up a cue. But a missing program is news only once."""
-    return cue.id if cue.program else f"{cue.id}:{action.id}"
+    return cue.id if cue.program and not cue.pinned else f"{cue.id}:{action.id}"
 
 
 def _would_fail_again(attempt: Attempt) -> bool:

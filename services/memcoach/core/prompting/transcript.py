@@ -118,6 +118,10 @@ def bank(memory: Bank, entries: Iterable[Entry] | None = None) -> str:
 
 
 def entry(item: Entry) -> str:
+    if item.author or item.pinned:
+        origin = {"by": "operator"} if item.author else {"source": item.source, "step": item.step}
+        pinned = "true" if item.pinned else ""
+        return tag("entry", item.content, id=item.id, topic=item.topic, **origin, pinned=pinned)
     if item.source == "inference" and not item.topic:
         return tag("entry", item.content, id=item.id)
     return tag(

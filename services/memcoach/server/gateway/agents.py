@@ -170,6 +170,11 @@ class Agents:
             skipped,
         )
 
+    async def mark(self, address: Address, body: bodies.MarkBody) -> None:
+        """Say whether a reminder was useful or wrong."""
+        await self._require(address)
+        await self._send(address, Receipt(marks={body.reminder: body.mark}))
+
     async def finish(
         self, address: Address, body: bodies.FinishBody, wait: float
     ) -> bodies.Finished:
@@ -192,6 +197,11 @@ class Agents:
             return proposal.warnings, "shadow"
         left = deadline - anyio.current_time()
         answer = await self.relay.send_and_wait(handle.address, vet, Vetted, left)
+        if answer.objections or proposal.warnings:
+            # An operator may have muted the session meanwhile.
+            with suppress(StoreError), anyio.move_on_after(_LEAST_STORE_SECONDS):
+                if (await self._verdict(handle.address)).muted:
+                    return [], "shadow"
         return handle.settle(proposal, answer), answer.skipped
 
     @asynccontextmanager

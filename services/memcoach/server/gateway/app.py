@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from memcoach.client.connection import BUS_ERRORS
 from memcoach.errors import MemcoachError
+from memcoach.server.control.errors import NotFound, Refused
 from memcoach.server.gateway import bodies, openapi, unknown_fields
 from memcoach.server.gateway.access import Access, Grant
 from memcoach.server.gateway.problems import HttpProblem, outage
@@ -102,6 +103,10 @@ async def _serve(
             )
         except HttpProblem as problem:
             response = problem.response()
+        except (NotFound, Refused) as error:
+            response = HttpProblem(
+                404 if isinstance(error, NotFound) else 409, str(error)
+            ).response()
         except (MemcoachError, *BUS_ERRORS) as error:
             log.warning("unavailable", route=operation.path, error=repr(error))
             response = outage(error, to_agent=operation.role == "agent").response()
@@ -132,6 +137,7 @@ async def _arguments(
         "unknown": unknown,
         "key": request.headers.get("idempotency-key"),
         "client_left": request.is_disconnected,
+        "item": unquote(request.path_params.get("item", "")),
     }
     if "address" in operation.annotations:
         name = unquote(request.path_params["id"]) if request.path_params else body.id

@@ -7,7 +7,17 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from memcoach.client.session import VET_SECONDS
 from memcoach.research.lift.report import ABANDONED_AFTER, EFFECTS, Report
 from memcoach.wire import limits
-from memcoach.wire.messages import Decision, Evidence, Labels, Muted, Name, Recap, Reminder, Tool
+from memcoach.wire.messages import (
+    Decision,
+    Evidence,
+    Labels,
+    Mark,
+    Muted,
+    Name,
+    Recap,
+    Reminder,
+    Tool,
+)
 
 LONGEST_WAIT = 60
 
@@ -96,6 +106,13 @@ class ReplyBody(Struct):
     calls: Annotated[tuple[CheckBody, ...], Meta(max_length=limits.CALLS)] = ()
 
 
+class MarkBody(Struct):
+    """`reminder` is a reminder's id."""
+
+    reminder: Annotated[str, Meta(pattern=r"^r[0-9]{1,15}$(?!\n)")]
+    mark: Mark
+
+
 class FinishBody(Struct):
     score: float | None = None
 
@@ -108,7 +125,8 @@ class Progress(ToAgent):
     """The message is stored. If it is also `answered`, the verdict's decision follows.
 
     `steps` counts the session's steps so far, and is null while the coach cannot tell. `muted`
-    says why the agent is given nothing: the session is in `shadow`, or its coach is `off`.
+    says why the agent is given nothing: the session is in `shadow`, as it also is while an operator
+    has muted it, or its coach is `off`.
     """
 
     answered: bool = False

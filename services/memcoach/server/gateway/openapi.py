@@ -16,8 +16,9 @@ _ID = {
     "description": "The session's id, percent-encoded.",
     "schema": {"type": "string", "minLength": 1},
 }
+_ITEM = {"name": "item", "in": "path", "required": True, "schema": {"type": "string"}}
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
-_PROBLEMS = (400, 401, 403, 404, 413, 429, 503)
+_PROBLEMS = (400, 401, 403, 404, 409, 413, 429, 503)
 
 
 def document() -> bytes:
@@ -63,6 +64,7 @@ def _describe(operation: Operation, reference: dict[Any, Any]) -> dict[str, Any]
         "tags": [operation.role],
         "parameters": [
             *[_ID] * ("{id}" in operation.path),
+            *[_ITEM] * ("{item}" in operation.path),
             *[_KEY] * ("key" in operation.annotations),
             *({"name": name, "in": "query", "schema": schema} for name, schema in query.items()),
         ],

@@ -9,6 +9,7 @@ from memcoach.server.gateway import bodies
 from memcoach.server.gateway.access import Audience
 from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit, AuditQuery
+from memcoach.server.gateway.control import Control, CorrectionQuery
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.listing import ListQuery
@@ -33,6 +34,10 @@ class Operation(NamedTuple):
         return self.handler.__annotations__
 
 
+def _correction(method: str, path: str, handler: Callable[..., Awaitable[Any]]) -> Operation:
+    return Operation(method, "/v1/sessions/{id}" + path, "operator", handler, CorrectionQuery)
+
+
 OPERATIONS = (
     Operation("POST", "/v1/sessions", "agent", Agents.start, bodies.WaitQuery),
     Operation("POST", "/v1/sessions/{id}/steps", "agent", Agents.step, bodies.WaitQuery),
@@ -40,12 +45,28 @@ OPERATIONS = (
     Operation("POST", "/v1/sessions/{id}/check", "agent", Agents.check),
     Operation("POST", "/v1/sessions/{id}/vet", "agent", Agents.vet, bodies.VetQuery),
     Operation("POST", "/v1/sessions/{id}/vet_reply", "agent", Agents.vet_reply, bodies.VetQuery),
+    Operation("POST", "/v1/sessions/{id}/mark", "agent", Agents.mark),
     Operation("POST", "/v1/sessions/{id}/finish", "agent", Agents.finish, bodies.FinishQuery),
     Operation("GET", "/v1/sessions", "operator", Operators.sessions, ListQuery),
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),
     Operation("GET", "/v1/sessions/{id}/steps", "operator", Operators.steps, bodies.StepsQuery),
     Operation("DELETE", "/v1/sessions/{id}", "operator", Operators.erase),
     Operation("GET", "/v1/me", "anyone", Identity.me),
+    _correction("POST", "/entries", Control.add_entry),
+    _correction("PATCH", "/entries/{item}", Control.change_entry),
+    _correction("DELETE", "/entries/{item}", Control.delete_entry),
+    _correction("POST", "/cues", Control.add_cue),
+    _correction("PATCH", "/cues/{item}", Control.change_cue),
+    _correction("DELETE", "/cues/{item}", Control.delete_cue),
+    _correction("PUT", "/marks/{item}", Control.set_mark),
+    _correction("DELETE", "/marks/{item}", Control.delete_mark),
+    Operation("GET", "/v1/cues", "operator", Control.standing_cues),
+    Operation("POST", "/v1/cues", "operator", Control.add_standing_cue),
+    Operation("PATCH", "/v1/cues/{item}", "operator", Control.change_standing_cue),
+    Operation("DELETE", "/v1/cues/{item}", "operator", Control.delete_standing_cue),
+    Operation("GET", "/v1/mute", "operator", Control.tenant_mute),
+    Operation("POST", "/v1/mute", "operator", Control.mute),
+    Operation("POST", "/v1/unmute", "operator", Control.unmute),
     Operation("GET", "/v1/fleet", "operator", Operators.fleet),
     Operation("GET", "/v1/audit", "operator", Audit.audit, AuditQuery),
     Operation("GET", "/v1/lift", "operator", Operators.lift, bodies.LiftQuery),

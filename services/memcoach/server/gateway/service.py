@@ -15,6 +15,7 @@ from memcoach.server.gateway.access import Access
 from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit
 from memcoach.server.gateway.bodies import LONGEST_WAIT
+from memcoach.server.gateway.control import Control
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.hosting import http
@@ -35,10 +36,17 @@ async def serve(settings: Settings, host: str, port: int) -> None:
     stream, masker = Stream(bus, settings), Masker(settings.secret_patterns)
     ingest = Ingest(bus, stream, store, masker, settings)
     # It only reads states, so it needs no model, whatever the default policy does.
-    reviewer = Reviewer(settings, None, LocalLedger(), StoredRelatives(stream, store, ingest))
+    reviewer = Reviewer(
+        settings,
+        None,
+        LocalLedger(),
+        StoredRelatives(stream, store, ingest),
+        store.standings.recent,
+    )
     handlers = (
         Agents(bus, stream, store, ingest, reviewer),
         Audit(store),
+        Control(bus, store),
         Identity(),
         Operators(stream, store),
     )

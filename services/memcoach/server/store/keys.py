@@ -4,6 +4,7 @@ import zlib
 
 import msgspec
 
+from memcoach.core.correction import Correction
 from memcoach.core.state import Arrival, Numbered
 from memcoach.core.vet_result import VetResult
 from memcoach.wire.codec import encode
@@ -19,6 +20,12 @@ class _VetEntry(msgspec.Struct, tag="receipt"):
     """A vet's result in the inbox. A worker that knows no vets reads it as an empty receipt."""
 
     vet: VetResult
+
+
+class _CorrectionEntry(msgspec.Struct, tag="receipt"):
+    """Likewise for an operator's correction."""
+
+    correction: Correction
 
 
 class _Position(msgspec.Struct):
@@ -58,11 +65,16 @@ def read_arrival(entry: bytes) -> Arrival:
         int(time),
         trace.decode().strip("-"),
         msgspec.json.decode(json, type=_VetEntry).vet if b"v" in flags else None,
+        msgspec.json.decode(json, type=_CorrectionEntry).correction if b"o" in flags else None,
     )
 
 
 def write_vet(result: VetResult) -> bytes:
     return encode(_VetEntry(result))
+
+
+def write_correction(correction: Correction) -> bytes:
+    return encode(_CorrectionEntry(correction))
 
 
 def arrival_time(entry: bytes) -> int:

@@ -18,7 +18,16 @@ Argument = str | bytes | int
 
 _WITH_TAGS = ("commit", "page", "retag", "sweep", "tagged")
 
-_WITHOUT_SHARD = ("reserve", "settle", "pause", "outage", "audit", "read_lessons", "write_lessons")
+_WITHOUT_SHARD = (
+    "reserve",
+    "settle",
+    "pause",
+    "outage",
+    "audit",
+    "standing",
+    "read_lessons",
+    "write_lessons",
+)
 
 
 class _Call(NamedTuple):

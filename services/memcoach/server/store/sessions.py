@@ -11,7 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from memcoach.core.bank import Bank
+from memcoach.core.correction import Correction, Mute
 from memcoach.core.log import Record, replay
+from memcoach.core.muting import silenced
 from memcoach.core.policies.rules import RULES
 from memcoach.core.policy import Policy
 from memcoach.core.review import Outcome
@@ -22,14 +24,16 @@ from memcoach.research.lift.result import result_of
 from memcoach.server.store import keys, tags
 from memcoach.server.store.connect import open_client
 from memcoach.server.store.scripts import Argument, Scripts, all_of
+from memcoach.server.store.standing import Standings
 from memcoach.settings import Settings
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Start, Verdict
+from memcoach.wire.messages import Receipt, Start, Verdict
 from memcoach.wire.subjects import Address
 from memcoach.wire.subjects import token as name_token
 
 # A full log is cut back to this share of its cap, so that it is not cut at every commit.
 _LOG_KEPT = 0.85
+_MUTE = Correction("", "", Mute(True))
 
 
 class Claim(NamedTuple):
@@ -68,6 +72,7 @@ class Store:
         self.settings = settings
         self.client = open_client(settings.redis_url)
         self.scripts = Scripts(self.client)
+        self.standings = Standings(self.scripts)
         # Ingest has its own queue of scripts, so that reviews do not wait behind a large batch.
         self._ingest_scripts = Scripts(self.client)
         self.idle_ms = _ms(settings.idle_expiry)
@@ -135,14 +140,23 @@ class Store:
         )  # fmt: skip
         if not result:
             return None
-        revision, holder, more = result
-        return replace(outcome.verdict, revision=revision, holder=holder.decode()), bool(more)
+        revision, holder, more, muted_at = result
+        verdict = replace(outcome.verdict, revision=revision, holder=holder.decode())
+        # An operator may have muted the session, or its tenant, while the review was under way.
+        standing = await self.standings.recent(claim.address.tenant)
+        if max(muted_at, standing.switched_at if standing.muted else 0) > outcome.state.switched_at:
+            verdict = silenced(verdict)
+        return verdict, bool(more)
 
     async def current_state(self, address: Address, taker: str) -> CurrentState:
-        revision, holder, marks, bulk, pending = await self._run_on_session("query", address, taker)
-        return CurrentState(
-            revision, holder.decode(), Packed(marks, bulk), list(map(keys.read_arrival, pending))
+        revision, holder, marks, bulk, entries, muted_at = await self._run_on_session(
+            "query", address, taker
         )
+        pending = list(map(keys.read_arrival, entries))
+        if muted_at:
+            # Of a long inbox only the end is read, which may not reach back to the mute.
+            pending.append(Arrival(Receipt(), -1, time=muted_at, correction=_MUTE))
+        return CurrentState(revision, holder.decode(), Packed(marks, bulk), pending)
 
     async def keep_vet(self, address: Address, erased_at: bytes, result: VetResult) -> bool:
         entry = keys.write_vet(result)

@@ -43,7 +43,9 @@ class Worker:
         self._ingest = Ingest(self._bus, self._stream, self._store, masker, settings)
         ledger = RedisLedger(self._store.scripts, settings)
         relatives = StoredRelatives(self._stream, self._store, self._ingest)
-        reviewer = self._reviewer = Reviewer(settings, None, ledger, relatives)
+        reviewer = self._reviewer = Reviewer(
+            settings, None, ledger, relatives, self._store.standings.recent
+        )
         reviewer.use(settings, reviewer.callers.open_all(settings))
         self._reviews = Reviews(self._bus, self._stream.recordings, self._store, reviewer, settings)
         self._vets = Vets(

@@ -138,11 +138,12 @@ class RuleCoach:
                 fix = None if known.installed else known.fix
                 evidence = cite(wording.showing(known, known.steps[-1]), fix)
                 text = wording.missing_warning(known)
-                self._draft.arm(Cue("", action.tool, text, (), known.name, evidence))
+                with suppress(Refusal):
+                    self._draft.arm(Cue("", action.tool, text, (), known.name, evidence))
 
     def _withdraw_cues(self, may_be_there: Callable[[str], bool]) -> None:
         for cue in list(self._state.cues):
-            if cue.program and may_be_there(cue.program):
+            if cue.program and not cue.pinned and may_be_there(cue.program):
                 self._draft.withdraw(cue.id)
 
     def _was_warned(self, advice: Advice) -> bool:
@@ -170,7 +171,8 @@ class RuleCoach:
         for entry in sorted(ours, key=lambda entry: rank.get(entry.topic, -1)):
             if entry.topic in rank and self._state.bank.size <= self._draft.policy.bank_chars:
                 break
-            self._draft.delete(entry.id)
+            with suppress(Refusal):
+                self._draft.delete(entry.id)
         self._draft.evict()
 
     def _may_say(self, advice: Advice, number: int) -> bool:

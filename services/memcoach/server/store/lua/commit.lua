@@ -1,5 +1,6 @@
 -- Stores a review, if its lease and its mark still hold. Safe to run twice.
--- Returns {revision, holder of the reminder, whether more is due}, or nothing if either is lost.
+-- Returns {revision, holder of the reminder, whether more is due, when an operator last muted the
+-- session}, or nothing if either is lost.
 
 local address, token, mark, consumed = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 local state, bulk, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9], ARGV[10] == '1'
@@ -12,11 +13,13 @@ local FIRST_COUNT = 25
 local FIRST_STEP = FIRST_COUNT + #COUNTS
 
 local session = shard .. 's:' .. address
-local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes', 'tags')
+local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes',
+  'tags', 'muted_at')
+local muted_at = tonumber(held[9]) or 0
 -- One lease may commit several times, each at another mark.
 local commit = token .. ' ' .. mark
 if held[3] == commit then
-  return { tonumber(held[4]), held[5] or '', 1 }
+  return { tonumber(held[4]), held[5] or '', 1, muted_at }
 end
 if held[1] ~= token or (tonumber(held[2]) or 0) ~= mark then
   return {}
@@ -89,4 +92,4 @@ if more == 1 then
   make_due(address, now)
 end
 keep_alive(session, { '', ':tail', ':log' })
-return { revision, holder, more }
+return { revision, holder, more, muted_at }

@@ -1,0 +1,1 @@
+"""What an operator changes: mutes, corrections, standing cues and marks. Each is audited."""
