@@ -148,6 +148,8 @@ def test_up_keeps_its_data_and_leaves_no_process_however_it_ends(tmp_path):
             children = psutil.Process(process.pid).children(recursive=True)
             assert len(children) == 4
             if ending == signal.SIGINT:
+                process.send_signal(signal.SIGHUP)
+                assert "reloaded" in process.stdout.readline()
                 assert "Solved" in run("demo", "--url", variables["MEMCOACH_NATS_URL"]).stdout
                 assert (
                     "Another `memcoach up`"

@@ -11,6 +11,7 @@ import typer
 from memcoach.cli import (
     audit,
     bench,
+    check_settings,
     cues,
     demo,
     entries,
@@ -44,6 +45,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "up": up.up,
         "worker": services.worker,
         "gateway": services.gateway,
+        "check-settings": check_settings.check_settings,
         "sessions": sessions.sessions,
         "show": inspect.show,
         "steps": steps.steps,

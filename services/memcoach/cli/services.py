@@ -1,15 +1,18 @@
 """`memcoach worker` and `memcoach gateway`."""
 
+import signal
+import sys
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from memcoach.cli import options
-from memcoach.settings import Settings, load_settings
+from memcoach.settings import Settings, Source
 
 Host = Annotated[str, Option(help="The address to listen on.")]
-Serve = Callable[[Settings, str, int], Coroutine[None, None, None]]
+Serve = Callable[[Source, Settings, str, int], Coroutine[None, None, None]]
 
 
 def worker(
@@ -24,13 +27,16 @@ def worker(
         Option(min=0, max=65535, help="For /healthz, /readyz and /metrics. 0 takes a free one."),
     ] = 0,
 ) -> None:
-    """Run a worker. SIGTERM or Ctrl-C finishes the reviews under way, then stops."""
-    settings = load_settings(
+    """Run a worker. SIGTERM or Ctrl-C finishes the reviews under way, then stops.
+
+    It reloads its settings when their files change, and on SIGHUP.
+    """
+    source, settings = _load(
         config, nats_url=nats_url, redis_url=redis_url, model=model, policy=policy
     )
     with options.server_extra("worker"):
         from memcoach.server.worker.service import serve
-    _run("worker", serve, settings, host, port)
+    _run("worker", serve, source, settings, host, port)
 
 
 def gateway(
@@ -41,16 +47,24 @@ def gateway(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8080,
 ) -> None:
     """Run the HTTP API and the inspector. Without MEMCOACH_TOKENS it serves loopback only."""
-    settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
+    source, settings = _load(config, nats_url=nats_url, redis_url=redis_url)
     with options.server_extra("gateway"):
         from memcoach.server.gateway.service import serve
-    _run("gateway", serve, settings, host, port)
+    _run("gateway", serve, source, settings, host, port)
 
 
-def _run(name: str, serve: Serve, settings: Settings, host: str, port: int) -> None:
+def _load(config: Path | None, **flags: object) -> tuple[Source, Settings]:
+    if sys.platform != "win32":
+        # Until the service listens for it, a request to reload must not end the process.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    source = Source(config, **flags)
+    return source, source.load()
+
+
+def _run(name: str, serve: Serve, source: Source, settings: Settings, host: str, port: int) -> None:
     with options.server_extra(name):
         import uvloop
 
         from memcoach.telemetry.service import configure
     configure(f"memcoach-{name}", settings.log_level)
-    uvloop.run(serve(settings, host, port))
+    uvloop.run(serve(source, settings, host, port))

@@ -13,11 +13,13 @@ from typing import IO, Annotated
 from typer import Option
 
 from memcoach.cli import options
+from memcoach.cli.check_settings import check
 from memcoach.cli.processes import HOST, Child, choose_port, find_server, greets
 from memcoach.cli.terminal import errors, out, plain
 from memcoach.core.recap import counted
 from memcoach.errors import ConfigError, MemcoachError
-from memcoach.settings import load_settings
+from memcoach.settings import Source
+from memcoach.settings.tokens import read_grants
 
 _START_SECONDS = 120
 _PORT_HELP = "Default: {} if it is free, else any free port. 0 takes any free port."
@@ -40,13 +42,19 @@ def up(
     """Run NATS, Redis, workers and the gateway on this machine, until Ctrl-C. Data is kept."""
     with options.server_extra("up"):
         import memcoach.server.worker.service  # noqa: F401
-    settings = load_settings(config, model=model, policy=policy)
+    source = Source(config, model=model, policy=policy)
+    settings = source.load()
     settings.check_policies()
     nats_server, redis_server = find_server("nats-server"), find_server("redis-server")
 
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    stop, reload, on_terminal = threading.Event(), threading.Event(), sys.stdout.isatty()
+    for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    # SIGHUP asks for a reload, unless it comes from a terminal that has closed.
+    signal.signal(
+        signal.SIGHUP,
+        lambda *_: (stop if on_terminal and not sys.stdout.isatty() else reload).set(),
+    )
 
     with ExitStack() as stack:
         stack.enter_context(_locked(data))
@@ -94,13 +102,13 @@ def up(
                 ready=lambda: greets(redis_port, b"PING\r\n", b"+PONG"),
             ),
         ]
-        flags = {"--model": model, "--policy": policy}
-        given = [part for flag, value in flags.items() if value for part in (flag, value)]
         # The private NATS has no TLS and no accounts, whatever the environment says of another.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MEMCOACH_NATS_")}
+        flags = {"MEMCOACH_MODEL": model, "MEMCOACH_POLICY": policy}
+        inherited |= {name: value for name, value in flags.items() if value}
         shared = ["--config", config] if config else []
         services = [
-            _service(f"worker-{number}", choose_port(0), [*shared, *given], data, inherited | urls)
+            _service(f"worker-{number}", choose_port(0), shared, data, inherited | urls)
             for number in range(1, workers + 1)
         ]
         services.append(_service("gateway", port, shared, data, inherited | urls))
@@ -122,10 +130,28 @@ def up(
         )
         out.print(plain(f"Try: memcoach demo --url {urls['MEMCOACH_NATS_URL']}"), soft_wrap=True)
         out.print(plain(f"Data and logs are in {data}. Ctrl-C stops everything."), soft_wrap=True)
-        while not stop.wait(1):
+        while not stop.wait(0.5):
+            if asked := reload.is_set():
+                reload.clear()
+                for process in filter(None, (child.process for child in services)):
+                    process.send_signal(signal.SIGHUP)
+            if asked or source.changed():
+                _report_reload(source)
             for child in (child for child in servers + services if child.exited):
                 errors.print(plain(f"{child.name} exited, and is starting again. See {child.log}."))
                 child.start()
+
+
+def _report_reload(source: Source) -> None:
+    """The services judge the files for themselves, but say so only in their logs."""
+    try:
+        settings = source.load()
+        check(settings)
+        read_grants(settings)
+    except ConfigError as error:
+        errors.print(plain(f"The last good settings stay. {error}"), soft_wrap=True)
+    else:
+        out.print(plain("The settings are reloaded."))
 
 
 def _service(

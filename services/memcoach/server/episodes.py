@@ -23,7 +23,7 @@ async def episodes(settings: Settings, tenant: str, policy: str | None) -> Async
     stream, unfinished = Stream(bus, settings), dict[str, list[Recording]]()
     await bus.open(required=True)
     try:
-        async for recording in Recordings(bus, settings).read(token):
+        async for recording in Recordings(bus).read(token):
             if policy in (None, recording.policy):
                 unfinished.setdefault(recording.session, []).append(recording)
                 if recording.finished:

@@ -5,9 +5,18 @@ See `docs/running/configuration.md`.
 
 from memcoach.settings.experiment import Experiment
 from memcoach.settings.source import Source, load_for_tenant, load_settings, read_text
-from memcoach.settings.values import Budget, Price, Settings, Tenant, coach_name, naming_tenant
+from memcoach.settings.values import (
+    NEED_RESTART,
+    Budget,
+    Price,
+    Settings,
+    Tenant,
+    coach_name,
+    naming_tenant,
+)
 
 __all__ = [
+    "NEED_RESTART",
     "Budget",
     "Experiment",
     "Price",

@@ -13,6 +13,7 @@ from memcoach.errors import ConfigError
 from memcoach.settings.values import Settings, Tenant
 
 T = TypeVar("T")
+_Stamp = tuple[int, ...] | None
 
 _TABLES = (
     "tenants", "prices", "policies", "secret_patterns", "experiment", "allowed_policies",
@@ -21,18 +22,26 @@ _TABLES = (
 
 
 class Source:
-    """Where settings come from. A service loads it again when one of its `files` changes."""
+    """Where settings come from. A service loads it again when one of its files changes."""
 
     def __init__(self, config: Path | None = None, **flags: object) -> None:
         """A flag that is None was not given."""
         named = config or os.environ.get("MEMCOACH_CONFIG")
-        self._path, self._flags = Path(named) if named else None, flags
-        # The files that the latest load read or found named, up to its first error.
-        self.files: list[Path] = []
+        self.path, self._flags = Path(named) if named else None, flags
+        # Each file that the settings ever named, as the latest load and the latest look found it.
+        self._loaded: dict[Path, _Stamp] = {}
+        self._seen: dict[Path, _Stamp] = {}
+        self._had_text = False
+
+    def changed(self) -> bool:
+        """Whether a file differs from the one that was loaded. It must be the same at two looks in
+        a row, as one that is being written may well be valid."""
+        before, self._seen = self._seen, self._stamps()
+        return self._seen != self._loaded and self._seen == before
 
     def load(self) -> Settings:
-        self.files = []
-        values = self._read_file(self._path) if self._path else {}
+        self._loaded = self._stamps()
+        values = self._read_file(self.path) if self.path else {}
         for name in Settings.__struct_fields__:
             variable = f"MEMCOACH_{name.upper()}"
             if self._flags.get(name) is not None:
@@ -42,16 +51,26 @@ class Source:
         settings = _convert(values, Settings, "The options")
         settings.check_tenants()
         if settings.tokens_file:
-            self.files.append(Path(settings.tokens_file))
+            self._watch(Path(settings.tokens_file))
         return settings
 
+    def _stamps(self) -> dict[Path, _Stamp]:
+        return {path: _stamp(path) for path in self._loaded}
+
+    def _watch(self, path: Path) -> None:
+        self._loaded.setdefault(path, _stamp(path))
+
     def _read(self, path: Path) -> str:
-        self.files.append(path)
+        self._watch(path)
         return read_text(path)
 
     def _read_file(self, path: Path) -> dict[str, Any]:
+        text = self._read(path)
+        if self._had_text and not text.strip():
+            raise ConfigError(f"{path} has become empty. If that is meant, put a comment in it.")
+        self._had_text = bool(text.strip())
         try:
-            values = tomllib.loads(self._read(path))
+            values = tomllib.loads(text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise ConfigError(f"{path}: {error}.") from None
         policy_tables = _tables(values, "policies", path)
@@ -72,7 +91,7 @@ class Source:
         """Also makes the paths of the table's keys relative to the settings file."""
         for provider, place in _convert(table, kind, where).provider_keys.items():
             if place.startswith("file:"):
-                self.files.append(file := path.parent / place.removeprefix("file:"))
+                self._watch(file := path.parent / place.removeprefix("file:"))
                 table["provider_keys"][provider] = f"file:{file}"
 
     def _policy(
@@ -130,6 +149,15 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
+
+
+def _stamp(path: Path) -> _Stamp:
+    """Follows links, as Kubernetes updates a mounted file by swapping a link to its folder."""
+    try:
+        found = path.stat()
+    except (OSError, ValueError):
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def _tables(values: dict[str, Any], name: str, path: Path) -> dict[str, dict[str, Any]]:

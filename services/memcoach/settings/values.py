@@ -22,6 +22,12 @@ Count = Annotated[int, Meta(ge=1)]
 Rate = Annotated[float, Meta(gt=0, le=1e9)]
 
 _WEEK, _YEAR = 7 * 24 * 3600.0, 365 * 24 * 3600.0
+# What a running service cannot change. The chart restarts its pods for these alone.
+NEED_RESTART = (
+    "nats_url", "nats_credentials", "nats_ca", "nats_cert", "nats_key", "redis_url",
+    "stream_replicas", "stream_retention", "stream_bytes", "recording_bytes", "results_expiry",
+    "model_slots", "claims", "lease", "gap_wait", "drain", "log_level",
+)  # fmt: skip
 _TAKE_KEYS = ("anthropic", "bedrock", "openai")
 
 
@@ -205,7 +211,9 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
             for name in self.allowed_policies:
                 self._check_known(name)
             arms = self.experiment.arms if self.experiment else ()
-            allowed = {*self.allowed_policies, self.policy_name(None), *arms}
+            # Both defaults, as a gateway need not know whether the workers have a model.
+            defaults = [self.policy] if self.policy else ["rules", "fleet"]
+            allowed = {*self.allowed_policies, *defaults, *arms}
             usable = {name: policy for name, policy in usable.items() if name in allowed}
         if self.instructions:
             usable = {name: one.instructed(self.instructions) for name, one in usable.items()}

@@ -72,6 +72,13 @@ slots = Series("memcoach.model.slots", "This process's model slots.", "state", g
 tokens = Series("memcoach.model.tokens", "Tokens; `input` leaves out cached ones.", "type")
 cost = Series("memcoach.model.cost_dollars", "Model spend in US dollars.")
 requests = Series("memcoach.gateway.requests", "Requests answered.", "route", "status")
+settings_reloads = Series("memcoach.settings.reloads", "Times that new settings were taken.")
+settings_refused = Series(
+    "memcoach.settings.refused", "1 while the latest settings or tokens are refused.", gauge=True
+)
+settings_waiting = Series(
+    "memcoach.settings.awaiting_restart", "Changed settings that need a restart.", gauge=True
+)
 consumed = Series(
     "messaging.client.consumed.messages",
     "Messages taken from the stream.",

@@ -48,7 +48,7 @@ async def ledger(request):
     else:
         shared = request.getfixturevalue("shared")
         async with store_of(shared) as store:
-            yield RedisLedger(store.scripts, shared.settings)
+            yield RedisLedger(store)
 
 
 @pytest.mark.parametrize(("answer", "cause"), [(DOWN, "model_error"), (None, "model_timeout")])

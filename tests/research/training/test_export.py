@@ -209,7 +209,7 @@ async def test_a_deployments_recordings_are_what_its_model_was_sent(own, model, 
     await bus.open(required=True)
 
     async def ended():
-        return any([r.finished async for r in Recordings(bus, own.settings).read("default")])
+        return any([r.finished async for r in Recordings(bus).read("default")])
 
     await until(ended)
     await bus.close()

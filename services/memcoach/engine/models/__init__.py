@@ -19,6 +19,14 @@ def split_name(name: str) -> tuple[str, str]:
     return provider, model
 
 
+def check_model(settings: Settings) -> tuple[str, str]:
+    """The provider and the model's own name, after the checks that need no key."""
+    provider, name = split_name(settings.model or "")
+    if settings.effort == "none" and provider != "openai":
+        raise ConfigError(f"The model {settings.model} has no effort `none`. Its lowest is `low`.")
+    return provider, name
+
+
 def key_place(settings: Settings) -> str | None:
     """Where `provider_keys` says that the model's key is, if it says."""
     return settings.provider_keys.get((settings.model or "").partition(":")[0])
@@ -45,7 +53,7 @@ def open_model(settings: Settings, url: str | None = None) -> Model | None:
     """
     if not settings.model:
         return None
-    provider, name = split_name(settings.model)
+    provider, name = check_model(settings)
     try:
         if provider == "openai":
             from memcoach.engine.models.openai import OpenAICompatible

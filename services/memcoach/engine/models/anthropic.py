@@ -7,7 +7,6 @@ from memcoach.core.chat import Reply, Request, ToolCall, Usage
 from memcoach.engine.models.anthropic_clients import open_platform
 from memcoach.engine.models.base import ModelError, connection_error, reading, status_error
 from memcoach.engine.models.usage import read_usage
-from memcoach.errors import ConfigError
 from memcoach.settings import Settings
 
 # After any of these stop reasons a tool call may be cut short or unchecked, so none is run.
@@ -27,8 +26,6 @@ class Claude:
         self, provider: str, model: str, settings: Settings, url: str | None, key: str | None
     ) -> None:
         self.name = f"{provider}:{model}"
-        if settings.effort == "none":
-            raise ConfigError(f"The model {self.name} has no effort `none`. Its lowest is `low`.")
         self._model, self._effort, self._max_tokens = model, settings.effort, settings.max_tokens
         self._client, self._credential_errors = open_platform(provider, model, settings, url, key)
 

@@ -1,7 +1,7 @@
 """A `Caller` for each tenant and policy. They share the process's slots."""
 
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from memcoach.engine.models import open_model, own_key
 from memcoach.engine.models.base import Model
@@ -41,11 +41,10 @@ class Callers:
         settings.check_policies(has_model=self.given is not None)
         table: Table = {}
         alike: dict[Hashable, Caller] = {}
-        for tenant, own in settings.of_each().items():
+        for tenant, policy, own in model_uses(settings):
             with naming_tenant(tenant):
-                for name, policy in own.policies.items():
-                    if policy.uses_model and (caller := self._open(own.under(name), alike)):
-                        table[tenant, name] = caller
+                if caller := self._open(own, alike):
+                    table[tenant, policy] = caller
         return table
 
     def use(self, settings: Settings, table: Table) -> None:
@@ -75,6 +74,14 @@ class Callers:
         if same not in alike:
             alike[same] = Caller(model, self._ledger, settings, self._slots)
         return alike[same]
+
+
+def model_uses(settings: Settings) -> Iterator[tuple[str | None, str, Settings]]:
+    """Each tenant with each of its policies that uses a model, and the settings for that."""
+    for tenant, own in settings.of_each().items():
+        for name, policy in own.policies.items():
+            if policy.uses_model:
+                yield tenant, name, own.under(name)
 
 
 def _model_key(settings: Settings) -> Hashable:

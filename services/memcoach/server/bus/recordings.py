@@ -68,15 +68,14 @@ def recording_of(address: Address, outcome: Outcome) -> Recording | None:
 
 
 class Recordings:
-    def __init__(self, connection: Connection, settings: Settings) -> None:
-        self._connection, self._settings = connection, settings
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     @property
     def _js(self) -> JetStreamContext:
         return self._connection.client.jetstream(timeout=3)
 
-    async def set_up(self) -> None:
-        settings = self._settings
+    async def set_up(self, settings: Settings) -> None:
         if any(scope.record_reviews for scope in (settings, *settings.tenants.values())):
             await self._connection.declare(
                 api.StreamConfig(

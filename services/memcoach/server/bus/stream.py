@@ -64,7 +64,7 @@ START = Place(0, 0)
 class Stream:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self._connection, self._settings = connection, settings
-        self.recordings = Recordings(connection, settings)
+        self.recordings = Recordings(connection)
 
     @property
     def _js(self) -> JetStreamContext:
@@ -86,7 +86,7 @@ class Stream:
             duplicate_window=min(120.0, settings.stream_retention),
         )
         await self._connection.declare(stream)
-        await self.recordings.set_up()
+        await self.recordings.set_up(settings)
         await self._connection.declare(
             api.StreamConfig(
                 name=_MARKS,

@@ -18,10 +18,11 @@ from memcoach.client.connection import BUS_ERRORS
 from memcoach.errors import MemcoachError
 from memcoach.server.control.errors import NotFound, Refused
 from memcoach.server.gateway import bodies, openapi, unknown_fields
-from memcoach.server.gateway.access import Access, Grant
+from memcoach.server.gateway.access import Access
 from memcoach.server.gateway.problems import HttpProblem, outage
 from memcoach.server.gateway.routes import OPERATIONS, Operation
 from memcoach.server.inspector import live_page
+from memcoach.settings.tokens import Grant
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire import limits
 from memcoach.wire.codec import decode, encode, nests_past, without_nulls

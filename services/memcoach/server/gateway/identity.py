@@ -1,10 +1,8 @@
 """Tells a caller what its token is good for."""
 
-from urllib.parse import unquote
-
 from msgspec import Struct
 
-from memcoach.server.gateway.access import Grant, Role
+from memcoach.settings.tokens import Grant, Role
 
 
 class Me(Struct):
@@ -18,4 +16,4 @@ class Me(Struct):
 class Identity:
     async def me(self, grant: Grant) -> Me:
         """The tenant, role and name of the caller's token."""
-        return Me(unquote(grant.tenant) or None, grant.role, grant.name)
+        return Me(grant.tenant_name or None, grant.role, grant.name)

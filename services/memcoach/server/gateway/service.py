@@ -20,15 +20,16 @@ from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
+from memcoach.server.hosting.reload import Reloader
 from memcoach.server.hosting.stream_health import StreamHealth
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.ingest.relatives import StoredRelatives
 from memcoach.server.store.sessions import Store
-from memcoach.settings import Settings
+from memcoach.settings import Settings, Source
 from memcoach.wire.secrets import Masker
 
 
-async def serve(settings: Settings, host: str, port: int) -> None:
+async def serve(source: Source, settings: Settings, host: str, port: int) -> None:
     """Runs until SIGTERM or Ctrl-C, then lets the requests under way end."""
     access = Access(settings)
     access.check_host(host)
@@ -53,6 +54,12 @@ async def serve(settings: Settings, host: str, port: int) -> None:
     health = http.health_routes(lambda: jobs.why_not_ready if bus.up else "NATS is unreachable")
     served = app.build(access, handlers, health)
 
+    async def use(new: Settings) -> None:
+        new.check_policies(has_model=True)
+        access.use(new)
+        store.settings = new
+        reviewer.use(new)
+
     async with AsyncExitStack() as stack:
         signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
         listener = http.listen(host, port)
@@ -62,6 +69,7 @@ async def serve(settings: Settings, host: str, port: int) -> None:
         tasks = await stack.enter_async_context(anyio.create_task_group())
         tasks.start_soon(jobs.repeat, "backlog", partial(sample_backlog, store))
         tasks.start_soon(jobs.repeat, "stream", StreamHealth(stream, store).sample)
+        tasks.start_soon(Reloader(source, settings).run, use)
         async with http.serving(served, listener, grace=LONGEST_WAIT + 5):
             await anext(signals)
         tasks.cancel_scope.cancel()

@@ -3,8 +3,8 @@
 import hashlib
 
 from memcoach.engine.models.ledger import Denial, Outage, Reservation, micros
-from memcoach.server.store.scripts import Scripts
-from memcoach.settings import Budget, Settings
+from memcoach.server.store.sessions import Store
+from memcoach.settings import Budget
 from memcoach.wire.subjects import Address, token
 
 
@@ -13,9 +13,8 @@ def session_spend_key(address: Address) -> str:
 
 
 class RedisLedger:
-    def __init__(self, scripts: Scripts, settings: Settings) -> None:
-        self._scripts = scripts
-        self._idle = round(settings.idle_expiry * 1000)
+    def __init__(self, store: Store) -> None:
+        self._store, self._scripts = store, store.scripts
 
     async def reserve(self, reservation: Reservation, budget: Budget) -> Denial | None:
         money = (budget.session_budget, budget.tenant_budget)
@@ -25,7 +24,7 @@ class RedisLedger:
             reservation.id,
             reservation.amount,
             round(reservation.seconds * 1000),
-            self._idle,
+            round(self._store.settings.of(reservation.address.tenant_name).idle_expiry * 1000),
             *(-1 if dollars is None else micros(dollars) for dollars in money),
             budget.tenant_calls or -1,
         )

@@ -114,7 +114,7 @@ class Reviews:
             self._changed.set()
             return await self._store.history(address)
 
-        recording = bool(self._settings.of(address.tenant_name).record_reviews)
+        recording = bool(self._store.settings.of(address.tenant_name).record_reviews)
         inbox = LeasedInbox(
             claim, self._store, self._reviewer, partial(self._answer, keep_lease=True)
         )
@@ -148,7 +148,7 @@ class Reviews:
         if more:
             self.wake(shard_of(address))
         _report(address, outcome)
-        recording = self._settings.of(address.tenant_name).record_reviews
+        recording = self._store.settings.of(address.tenant_name).record_reviews
         if recording and (kept := recording_of(address, outcome)):
             await self._record(address, kept)
         return True

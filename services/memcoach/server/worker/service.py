@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import anyio
 import anyio.abc
+import anyio.to_thread
 import structlog
 from starlette.applications import Starlette
 
@@ -15,6 +16,7 @@ from memcoach.server.bus import wakes
 from memcoach.server.bus.stream import Stream
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
+from memcoach.server.hosting.reload import Reloader
 from memcoach.server.hosting.stream_health import StreamHealth
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.ingest.reader import Shared
@@ -26,7 +28,7 @@ from memcoach.server.store.sessions import Store
 from memcoach.server.worker.queries import Queries
 from memcoach.server.worker.reviews import Reviews
 from memcoach.server.worker.vets import Vets
-from memcoach.settings import Settings
+from memcoach.settings import Settings, Source
 from memcoach.telemetry import metrics
 from memcoach.wire.secrets import Masker
 
@@ -41,7 +43,7 @@ class Worker:
         self._store = Store(settings)
         masker = Masker(settings.secret_patterns)
         self._ingest = Ingest(self._bus, self._stream, self._store, masker, settings)
-        ledger = RedisLedger(self._store.scripts, settings)
+        ledger = RedisLedger(self._store)
         relatives = StoredRelatives(self._stream, self._store, self._ingest)
         reviewer = self._reviewer = Reviewer(
             settings, None, ledger, relatives, self._store.standings.recent
@@ -65,6 +67,16 @@ class Worker:
 
     def stop(self) -> None:
         self._stopping.set()
+
+    async def use(self, settings: Settings) -> None:
+        """Takes new settings, or raises and keeps the old ones."""
+        callers = self._reviewer.callers
+        # In a thread, as a provider's SDK takes seconds to import.
+        opened = await anyio.to_thread.run_sync(callers.open_all, settings)
+        await self._stream.recordings.set_up(settings)
+        self._store.settings = settings
+        self._reviewer.use(settings, opened)
+        await callers.close_retired()
 
     def why_not_ready(self) -> str | None:
         """Why the worker is not ready, if it is not. The model provider never counts."""
@@ -123,7 +135,7 @@ class Worker:
             log.warning(warning)
 
 
-async def serve(settings: Settings, host: str, port: int) -> None:
+async def serve(source: Source, settings: Settings, host: str, port: int) -> None:
     """Runs a worker with its health routes. SIGTERM or Ctrl-C drains it."""
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         listener = http.listen(host, port)
@@ -144,5 +156,6 @@ async def serve(settings: Settings, host: str, port: int) -> None:
             anyio.create_task_group() as tasks,
         ):
             tasks.start_soon(stop_on_signal)
+            tasks.start_soon(Reloader(source, settings).run, worker.use)
             await worker.run()
             tasks.cancel_scope.cancel()
