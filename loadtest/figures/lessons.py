@@ -24,7 +24,8 @@ from tests.rig.environment import isolate
 DEVELOPED_ON = ("astropy", "django", "matplotlib")
 
 _MISSING = re.compile(
-    r"No module named '?([\w.]+)'?\r?$|([\w.+-]+): command not found|sh: \d+: ([\w.+-]+): not found",
+    r"No module named '?([\w.]+)'?\r?$|([\w.+-]+): command not found"
+    r"|sh: \d+: ([\w.+-]+): not found",
     re.M,
 )
 

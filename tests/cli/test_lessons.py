@@ -23,7 +23,9 @@ def test_a_replay_in_a_scope_teaches_its_later_runs_and_the_file_can_be_edited(l
     assert [bool(step["reminder"] or step["warnings"]) for step in steps] == [0, 0, 1, 1]
     (lesson,) = lines("lessons", "list", "acme", "--file", file)
     assert (lesson["met"], lesson["told"], lesson["warned"]) == (2, 1, 1)
-    edited = run("lessons", "edit", "acme", lesson["id"], "--text", "[red]Use gojq.", "--file", file)
+    edited = run(
+        "lessons", "edit", "acme", lesson["id"], "--text", "[red]Use gojq.", "--file", file
+    )
     assert "[red]Use gojq." in edited.stdout
     run("lessons", "forget-session", steps[0]["session"], "--file", file)
     assert steps[0]["session"].encode() not in file.read_bytes()

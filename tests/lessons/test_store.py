@@ -32,14 +32,18 @@ def lesson_data(shared, tenant):
     with shared.redis.client() as client:
         keys = list(client.scan_iter(f"memcoach:{{t:{tenant}}}:lessons*"))
         assert all(client.ttl(key) > 0 for key in keys)
-        return repr([(key, client.type(key) in (b"hash", "hash") and client.hgetall(key)) for key in keys])
+        return repr(
+            [(key, client.type(key) in (b"hash", "hash") and client.hgetall(key)) for key in keys]
+        )
 
 
 @pytest.mark.slow
 async def test_a_thousand_sessions_ending_at_once_leave_a_bounded_set(shared, tenant, lessons):
     def messages(number):
         names = ("jq", f"tool{number}")
-        steps = [fleet.shell(f"{name} a", f"bash: {name}: command not found", True) for name in names]
+        steps = [
+            fleet.shell(f"{name} a", f"bash: {name}: command not found", True) for name in names
+        ]
         return [fleet.start(scope=SCOPE, policy="rules"), *steps, {"type": "end"}]
 
     await fleet.send(shared, tenant, {f"s{number}": messages(number) for number in range(1000)})

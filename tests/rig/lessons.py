@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from memcoach import Call
 from tests.rig.waiting import settled
 
 SCOPE = "acme/billing"
@@ -23,7 +24,7 @@ NO_NOSE = failed("python3 -m nose2 tests/a.py", "/usr/bin/python3: No module nam
 
 async def work(session, *calls):
     for call in calls:
-        await session.step(calls=[call])
+        await session.step(calls=[Call(**call)])
         await settled(session)
 
 

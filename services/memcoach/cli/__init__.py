@@ -20,6 +20,7 @@ from memcoach.cli import (
     forget,
     hook,
     inspect,
+    lessons,
     lift,
     marks,
     mute,
@@ -67,6 +68,7 @@ for panel, commands in _PANELS.items():
         app.command(name, rich_help_panel=panel)(command)
 app.add_typer(entries.app, name="entries", rich_help_panel="Correct the coach")
 app.add_typer(cues.app, name="cues", rich_help_panel="Correct the coach")
+app.add_typer(lessons.app, name="lessons", rich_help_panel="Correct the coach")
 app.add_typer(train.app, name="train", rich_help_panel="Train a coach")
 # `hook` parses its own arguments, as `__main__` runs it without Typer.
 app.command(

@@ -30,6 +30,7 @@ from memcoach.wire.causes import in_words
 from memcoach.wire.messages import Start, Step
 from memcoach.wire.scrub import name, scrub
 from memcoach.wire.secrets import Masker
+from memcoach.wire.session_labels import checked_scope
 from memcoach.wire.subjects import DEFAULT_TENANT
 from memcoach.wire.text import as_text, one_line
 
@@ -48,6 +49,9 @@ def replay(
     model: options.Model = None,
     url: options.Url = None,
     tools: options.Tools = None,
+    scope: Annotated[
+        str | None, Option(help="Put the runs in this scope, so that later ones hear lessons.")
+    ] = None,
     max_cost: Annotated[float | None, options.dollars("Past it the rules take over.")] = None,
     json: options.Json = False,
     html: Annotated[
@@ -81,6 +85,7 @@ def replay(
                 instructions=run.instructions,
                 tools=declared or run.tools,
                 policy=name(settings.policy) if settings.policy else None,
+                scope=checked_scope(scope),
             ),
             run,
         )

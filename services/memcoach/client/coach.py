@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
@@ -166,14 +167,16 @@ async def connect(
     required: bool = False,
     model: str | Model | None = None,
     secret_patterns: Iterable[str] = (),
+    lessons_file: str | os.PathLike[str] | None = None,
 ) -> AsyncIterator[Coach]:
     """Connects to the coach at a NATS URL. With no URL, runs one in this process.
 
     Raises for a malformed URL or a rejected credential. A server that cannot be reached is logged
-    and tried again, unless `required`. `model` is for the embedded coach. `secret_patterns` are
-    regular expressions to mask, beside the built-in ones.
+    and tried again, unless `required`. `secret_patterns` are regular expressions to mask, beside
+    the built-in ones. `model` is for the embedded coach, and so is `lessons_file`, where it keeps
+    lessons across restarts.
     """
-    coach = await start_coach(url, tenant, required, model, secret_patterns)
+    coach = await start_coach(url, tenant, required, model, secret_patterns, lessons_file)
     try:
         yield coach
     finally:
@@ -203,14 +206,20 @@ async def start_coach(
     required: bool,
     model: str | Model | None,
     secret_patterns: Iterable[str],
+    lessons_file: str | os.PathLike[str] | None = None,
 ) -> Coach:
     """As `connect`, for a caller that closes the coach itself."""
     if url is not None and model is not None:
         raise ConfigError(
             "`model` is for an embedded coach. Over NATS, the workers name the model."
         )
+    if url is not None and lessons_file is not None:
+        raise ConfigError("`lessons_file` is for an embedded coach. Workers keep lessons in Redis.")
     settings = load_for_tenant(
-        tenant, nats_url=url, model=model if isinstance(model, str) else None
+        tenant,
+        nats_url=url,
+        model=model if isinstance(model, str) else None,
+        lessons_file=lessons_file and os.fspath(lessons_file),
     )
     if url is None:
         settings.check_policies(has_model=model is not None)

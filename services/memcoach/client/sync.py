@@ -1,6 +1,7 @@
 """The SDK without `await`. An event loop in a background thread does the I/O."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -148,12 +149,14 @@ def connect_sync(
     required: bool = False,
     model: str | Model | None = None,
     secret_patterns: Iterable[str] = (),
+    lessons_file: str | os.PathLike[str] | None = None,
 ) -> Iterator[SyncCoach]:
     """As `connect`, without `await`."""
     thread = LoopThread()
     try:
         coach = SyncCoach(
-            thread.run(start_coach(url, tenant, required, model, secret_patterns)), thread
+            thread.run(start_coach(url, tenant, required, model, secret_patterns, lessons_file)),
+            thread,
         )
     except BaseException:
         thread.stop()

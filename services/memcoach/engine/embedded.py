@@ -4,7 +4,7 @@ import asyncio
 import copy
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, islice
@@ -16,6 +16,7 @@ from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, Numbered, steps_of
 from memcoach.core.stored import Packed, pack
 from memcoach.core.vet_result import VetResult
+from memcoach.engine.local_lessons import LocalLessons
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.reviewer import Reviewer
@@ -104,6 +105,7 @@ class _Inbox:
     # The part of the review's batch that is not yet committed.
     batch: Sequence[Arrival]
     store: Callable[[Sequence[Arrival], Outcome], None]
+    keep_lessons: Callable[[Outcome], Awaitable[None]]
 
     async def wait_for_more(self, known: int) -> list[Arrival]:
         while len(self.session.inbox) <= known:
@@ -112,6 +114,7 @@ class _Inbox:
         return list(islice(self.session.inbox, known, known + _BATCH))
 
     async def commit(self, batch: Sequence[Arrival], outcome: Outcome) -> None:
+        await self.keep_lessons(outcome)
         self.store(batch, outcome)
         self.batch = ()
 
@@ -126,13 +129,16 @@ class Embedded:
         model: Model | None,
         observer: Observer | None,
         ledger: LocalLedger | None = None,
+        lessons: LocalLessons | None = None,
     ) -> None:
         """`settings` are those of its one tenant. Without `model`, it opens the ones they name."""
         settings.check_policy(None, has_model=model is not None)
         self._settings, self._model, self._observer = settings, model, observer
         self._ledger = ledger or LocalLedger()
         self._sessions: dict[Address, _Session] = {}
-        self._reviewer = Reviewer(settings, model, self._ledger, _Relatives(self._sessions))
+        self._lessons = lessons or LocalLessons(settings.lessons_file, settings.lessons_expiry)
+        relatives = _Relatives(self._sessions)
+        self._reviewer = Reviewer(settings, model, self._ledger, relatives, lessons=self._lessons)
         if model or settings.under(None).model:
             # So that a missing key or price is an error now, and not a degraded review later.
             self._reviewer.callers.of("", settings.policy_name(None, has_model=True))
@@ -145,7 +151,7 @@ class Embedded:
     def for_child(self) -> "Embedded":
         """The child's sessions start as copies of the parent's, and go their own way."""
         self._ledger.forget_calls_in_flight()
-        child = Embedded(self._settings, self._model, self._observer, self._ledger)
+        child = Embedded(self._settings, self._model, self._observer, self._ledger, self._lessons)
         child._revision, child._clock = self._revision, self._clock
         child._detached_at = self._detached_at
         for address, session in self._sessions.items():
@@ -224,7 +230,10 @@ class Embedded:
     async def _review_all(self, address: Address, session: _Session) -> None:
         try:
             while batch := list(islice(session.inbox, _BATCH)):
-                inbox = _Inbox(session, batch, partial(self._commit, address, session))
+                keep_lessons = partial(self._reviewer.lessons.keep, address)
+                inbox = _Inbox(
+                    session, batch, partial(self._commit, address, session), keep_lessons
+                )
                 with tracing.review(address, batch) as span:
                     outcome = await self._reviewer.review(
                         address,
@@ -276,3 +285,4 @@ class Embedded:
                 return
             del self._detached_at[address], self._sessions[address]
             self._ledger.forget(address)
+            self._lessons.forget_family(address)

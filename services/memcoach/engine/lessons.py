@@ -6,8 +6,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from memcoach.core import lesson_book
+from memcoach.core.draft import Draft
 from memcoach.core.lesson_book import Book
+from memcoach.core.lessons import telling
 from memcoach.core.lessons.telling import Shared
+from memcoach.core.policy import Policy
 from memcoach.core.review import Outcome
 from memcoach.core.state import Arrival, State
 from memcoach.engine.admission import root_of
@@ -51,16 +54,24 @@ class LessonStore(Protocol):
 class Lessons:
     """Lessons are an extra, so a review goes on without them if their store fails."""
 
-    def __init__(self, store: LessonStore) -> None:
+    def __init__(self, store: LessonStore | None) -> None:
         self._store = store
 
     async def fetch(self, address: Address, state: State, scope: str | None) -> Shared | None:
+        if self._store is None:
+            return None
         try:
             book = await self._store.read(_audience(address, state, scope))
         except StoreError as error:
             log.warning("Session %s goes without lessons for now: %s", address, error)
             return None
         return Shared(book, root_of(address, state).session_id)
+
+    async def drop_outdated(self, address: Address, state: State, policy: Policy) -> None:
+        """For a session that is asked about between reviews, as its lessons may have gone since."""
+        has_any = state.lessons and (state.cues or state.waiting)
+        if has_any and (shared := await self.fetch(address, state, state.scope)):
+            telling.drop_outdated(Draft(state, policy), shared)
 
     async def keep(
         self,
@@ -72,7 +83,7 @@ class Lessons:
 
         `exists` says whether the session is still there, as an erasure may have come meanwhile.
         """
-        if not (outcome.record and (edits := outcome.record.lessons)):
+        if not (self._store and outcome.record and (edits := outcome.record.lessons)):
             return
         state, now = outcome.state, time.time()
         session, family = address.session_id, root_of(address, state).session_id

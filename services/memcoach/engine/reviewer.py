@@ -17,6 +17,7 @@ from memcoach.core.rules_only import review_around_crashes, review_by_rules
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, pack, unpack
 from memcoach.engine.admission import Admission, Relatives, StandingOf, budget_of, root_of
+from memcoach.engine.lessons import Lessons, LessonStore, scope_of
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.caller import Caller
 from memcoach.engine.models.callers import Callers, Table
@@ -51,9 +52,10 @@ class Reviewer:
         ledger: Ledger,
         relatives: Relatives,
         standing_of: StandingOf | None = None,
+        lessons: LessonStore | None = None,
     ) -> None:
         """A given `model` takes the place of those that the settings name."""
-        self._relatives = relatives
+        self._relatives, self.lessons = relatives, Lessons(lessons)
         self._admission = Admission(
             settings, relatives, has_model=model is not None, standing_of=standing_of
         )
@@ -98,7 +100,9 @@ class Reviewer:
         state, parent = await self._admission.load(address, stored, pending)
         if parent:
             family.inherit(state, parent)
-        verdict = delivery.answer_query(state, pending, self.policy(address, state), asked)
+        policy = self.policy(address, state)
+        await self.lessons.drop_outdated(address, state, policy)
+        verdict = delivery.answer_query(state, pending, policy, asked)
         root = root_of(address, state)
         if verdict.failures and await self._relatives.changed_at(root) > state.changed_at:
             return replace(verdict, failures=())
@@ -120,6 +124,8 @@ class Reviewer:
         outcome = review.conclude()
         if before and outcome.exchanges:
             start, tail = await session.history()
+            # A recording must not keep other sessions' words, as their erasure would miss it.
+            context = context._replace(lessons=None)
             review_input = ReviewInput(
                 policy, unpack(before), start, list(tail), list(batch), context
             )
@@ -147,10 +153,13 @@ class Reviewer:
         orphaned = not await self._admission.adopt(address, stored, batch)
         state, parent = await self._admission.load(address, stored, batch)
         root = root_of(address, state)
+        in_family, scope = has_children or state.family, scope_of(state, parent, batch)
+        shares = (scope or in_family) and self.policy(address, state).shares_lessons
         context = Context(
             (await history())[0] if any(missing_parts(state, a.message) for a in batch) else None,
             parent,
-            await self._relatives.changed_at(root) if has_children or state.family else None,
+            await self._relatives.changed_at(root) if in_family else None,
+            await self.lessons.fetch(address, state, scope) if shares else None,
         )
         return state, context, orphaned
 

@@ -98,6 +98,8 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     idle_expiry: Seconds = _WEEK
     results_expiry: Seconds = _YEAR
     audit_expiry: Seconds = _YEAR
+    lessons_expiry: Seconds = 30 * 24 * 3600.0
+    lessons_file: str | None = None
 
     stream_replicas: Annotated[int, Meta(ge=1, le=5)] = 1
     stream_retention: Seconds = _WEEK

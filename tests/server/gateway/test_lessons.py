@@ -25,7 +25,8 @@ def begin(call, scope):
     async def begin():
         name = secrets.token_hex(4)
         body = {"id": name, "task": "Build it.", "scope": scope, "policy": "rules"}
-        return name, await call("POST", "/v1/sessions?wait=40", json=body)
+        await call("POST", "/v1/sessions?wait=40", json=body)
+        return name, await call("POST", f"/v1/sessions/{name}/reminder")
 
     return begin
 
@@ -52,7 +53,9 @@ async def test_a_lesson_is_listed_with_its_evidence_and_its_uses(call, operate, 
     assert (await operate("PATCH", lesson["id"], text="")).json()["text"] == lesson["text"]
 
 
-async def test_an_operator_adds_pins_and_forgets_and_each_change_is_audited(call, operate, begin, scope):
+async def test_an_operator_adds_pins_and_forgets_and_each_change_is_audited(
+    call, operate, begin, scope
+):
     cue = {"tool": "bash", "contains": ["deploy"]}
     added = (await operate("POST", text="Deploys need password=hunter2hunter2.", cue=cue)).json()
     assert "hunter2" not in added["text"]

@@ -185,6 +185,8 @@ def _own_name(subject: Subject) -> str:
 
 
 def _names_written(action: Action) -> list[str]:
-    paths = (file.replace("\\", "/") for file in action.files if file not in action.removed)
+    folders = (path for c in action.commands if c.program == "mkdir" for path in c.operands)
+    files = (file for file in action.files if file not in action.removed)
+    paths = (path.replace("\\", "/") for path in (*folders, *files))
     parts = (part.partition(".")[0][:40] for path in paths for part in path.split("/")[-2:])
     return list(filter(None, parts))

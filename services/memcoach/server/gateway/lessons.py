@@ -13,7 +13,6 @@ from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.lesson_editor import CueSpec, LessonEditor
 from memcoach.server.lesson_views import LessonView
 from memcoach.server.store.lessons import RedisLessons
-from memcoach.server.store.sessions import Store
 from memcoach.wire.messages import Name
 
 Text = Annotated[str, Meta(max_length=TEXT_CHARS)]
@@ -53,8 +52,8 @@ class ScopeLessons(Struct):
 
 
 class Lessons:
-    def __init__(self, store: Store) -> None:
-        self._lessons = RedisLessons(store)
+    def __init__(self, lessons: RedisLessons) -> None:
+        self._lessons = lessons
 
     async def scopes(self, tenant: str) -> Scopes:
         """List the scopes that have lessons: the 1,000 that changed last."""

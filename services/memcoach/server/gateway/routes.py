@@ -11,6 +11,7 @@ from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit, AuditQuery
 from memcoach.server.gateway.control import Control, CorrectionQuery
 from memcoach.server.gateway.identity import Identity
+from memcoach.server.gateway.lessons import Lessons, ScopeQuery
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.listing import ListQuery
 
@@ -51,6 +52,11 @@ OPERATIONS = (
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),
     Operation("GET", "/v1/sessions/{id}/steps", "operator", Operators.steps, bodies.StepsQuery),
     Operation("DELETE", "/v1/sessions/{id}", "operator", Operators.erase),
+    Operation("GET", "/v1/scopes", "operator", Lessons.scopes),
+    Operation("GET", "/v1/lessons", "operator", Lessons.lessons, ScopeQuery),
+    Operation("POST", "/v1/lessons", "operator", Lessons.add_lesson, ScopeQuery),
+    Operation("PATCH", "/v1/lessons/{item}", "operator", Lessons.change_lesson, ScopeQuery),
+    Operation("DELETE", "/v1/lessons/{item}", "operator", Lessons.forget_lesson, ScopeQuery),
     Operation("GET", "/v1/me", "anyone", Identity.me),
     _correction("POST", "/entries", Control.add_entry),
     _correction("PATCH", "/entries/{item}", Control.change_entry),

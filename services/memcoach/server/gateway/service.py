@@ -17,6 +17,7 @@ from memcoach.server.gateway.audit import Audit
 from memcoach.server.gateway.bodies import LONGEST_WAIT
 from memcoach.server.gateway.control import Control
 from memcoach.server.gateway.identity import Identity
+from memcoach.server.gateway.lessons import Lessons
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
@@ -24,6 +25,7 @@ from memcoach.server.hosting.reload import Reloader
 from memcoach.server.hosting.stream_health import StreamHealth
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.ingest.relatives import StoredRelatives
+from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.sessions import Store
 from memcoach.settings import Settings, Source
 from memcoach.wire.secrets import Masker
@@ -36,19 +38,15 @@ async def serve(source: Source, settings: Settings, host: str, port: int) -> Non
     bus, store, jobs = Connection(settings, inbox="gateway"), Store(settings), Jobs()
     stream, masker = Stream(bus, settings), Masker(settings.secret_patterns)
     ingest = Ingest(bus, stream, store, masker, settings)
+    relatives, lessons = StoredRelatives(stream, store, ingest), RedisLessons(store)
     # It only reads states, so it needs no model, whatever the default policy does.
-    reviewer = Reviewer(
-        settings,
-        None,
-        LocalLedger(),
-        StoredRelatives(stream, store, ingest),
-        store.standings.recent,
-    )
+    reviewer = Reviewer(settings, None, LocalLedger(), relatives, store.standings.recent, lessons)
     handlers = (
         Agents(bus, stream, store, ingest, reviewer),
         Audit(store),
         Control(bus, store),
         Identity(),
+        Lessons(lessons),
         Operators(stream, store),
     )
     health = http.health_routes(lambda: jobs.why_not_ready if bus.up else "NATS is unreachable")

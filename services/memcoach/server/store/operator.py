@@ -10,6 +10,7 @@ from memcoach.core.stored import Packed, unpack
 from memcoach.server.bus.stream import Stream
 from memcoach.server.store import cursors, keys
 from memcoach.server.store.ledger import session_spend_key
+from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.scripts import store_errors
 from memcoach.server.store.sessions import Store, read_snapshot
 from memcoach.server.views import Detail
@@ -89,7 +90,8 @@ async def _erase(store: Store, stream: Stream, address: Address) -> bool:
     with store_errors():
         fields: list[Any] = await store.client.hkeys(keys.session_key(address))
     if not fields and not await stream.last(address.subject(STEPS)):
-        return False
+        # Lessons outlast the session that taught them.
+        return await RedisLessons(store).erase(address)
     writers = [f[2:].decode() for f in fields if f.startswith(b"w:") and not f.startswith(b"w:#")]
     # The first purge makes room in a full stream; the second takes what slipped in between.
     await stream.purge(address)
@@ -98,6 +100,7 @@ async def _erase(store: Store, stream: Stream, address: Address) -> bool:
     await cursors.erase(store, address, marker, erasure)
     await stream.purge(address, before=marker.seq)
     await stream.recordings.purge(address)
+    await RedisLessons(store).erase(address)
     with store_errors():
         await store.client.delete(session_spend_key(address))
     return True

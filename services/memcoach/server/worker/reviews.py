@@ -138,6 +138,11 @@ class Reviews:
             log.info("claim lost; review discarded", address=str(address))
             return False
         verdict, more = committed
+        if outcome.record and outcome.record.lessons:
+            # The commit has ended the lease, so the next renewal would cancel this halfway.
+            with anyio.CancelScope(shield=True):
+                exists = partial(self._store.marks, address)
+                await self._reviewer.lessons.keep(address, outcome, exists)
         if outcome.answers:
             await self._bus.publish(
                 address.subject(REPLIES), encode(verdict), trace=tracing.sent(address, REPLIES)

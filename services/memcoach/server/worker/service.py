@@ -23,6 +23,7 @@ from memcoach.server.ingest.reader import Shared
 from memcoach.server.ingest.readers import Readers
 from memcoach.server.ingest.relatives import StoredRelatives
 from memcoach.server.store.ledger import RedisLedger
+from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.operator import durability_warnings
 from memcoach.server.store.sessions import Store
 from memcoach.server.worker.queries import Queries
@@ -46,7 +47,12 @@ class Worker:
         ledger = RedisLedger(self._store)
         relatives = StoredRelatives(self._stream, self._store, self._ingest)
         reviewer = self._reviewer = Reviewer(
-            settings, None, ledger, relatives, self._store.standings.recent
+            settings,
+            None,
+            ledger,
+            relatives,
+            self._store.standings.recent,
+            RedisLessons(self._store),
         )
         reviewer.use(settings, reviewer.callers.open_all(settings))
         self._reviews = Reviews(self._bus, self._stream.recordings, self._store, reviewer, settings)

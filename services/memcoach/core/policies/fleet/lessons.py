@@ -36,6 +36,10 @@ class ForgetLesson(Struct, tag="forget_lesson"):
 TOOLS: tuple[type[Struct], ...] = (SaveLesson, ForgetLesson)
 
 
+def are_shared(draft: Draft) -> bool:
+    return bool(draft.state.lessons) and draft.policy.shares_lessons
+
+
 def listed(draft: Draft) -> list[str]:
     """The lessons that the model may work on, and what it is asked to do with them."""
     tags = [

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Sequence
 
 from memcoach.core.chat import Block, Purpose, Request
 from memcoach.core.draft import Draft
-from memcoach.core.policies.fleet.tools import TOOLS
+from memcoach.core.policies.fleet import lessons
+from memcoach.core.policies.fleet.tools import tools_of
 from memcoach.core.prompting import transcript
 from memcoach.core.prompting.tools import specs
 from memcoach.core.prompting.transcript import tag, wrap
@@ -73,7 +74,7 @@ def request(
         *([Block(news)] if final and news else []),
         Block(now),
     )
-    return Request(purpose, draft.policy.system_prompt("fleet"), blocks, specs(TOOLS))
+    return Request(purpose, draft.policy.system_prompt("fleet"), blocks, specs(tools_of(draft)))
 
 
 def now(draft: Draft, ask: str, hints: Sequence[str], proposal: Iterable[str] = ()) -> str:
@@ -97,5 +98,6 @@ def now(draft: Draft, ask: str, hints: Sequence[str], proposal: Iterable[str] = 
         *proposal,
         policy.prompt("fleet_vetted") if vetted else "",
         policy.prompt(ask),
+        *(lessons.listed(draft) if ask == "fleet_end" and lessons.are_shared(draft) else ()),
     )
     return wrap("now", parts)

@@ -10,6 +10,7 @@ from memcoach.core.chat import ToolCall
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.log import Refused, Withheld
 from memcoach.core.policies import restraint
+from memcoach.core.policies.fleet import lessons
 from memcoach.core.policies.fleet.evidence import Sources, topic_of
 from memcoach.core.prompting.tools import Delete, StaySilent, UpdateStatus, run_calls
 from memcoach.core.recap import write_recap
@@ -105,6 +106,11 @@ TOOLS: tuple[type[Struct], ...] = (
 _AFTER_EDITS = ("arm_cue", "remind", "write_recap")
 
 
+def tools_of(draft: Draft) -> tuple[type[Struct], ...]:
+    """The same in each of a session's calls, as other tools would miss the provider's cache."""
+    return TOOLS + lessons.TOOLS if lessons.are_shared(draft) else TOOLS
+
+
 class Toolbox:
     """Runs the calls of one reply. `ask` is the prompt that the reply answers."""
 
@@ -122,7 +128,7 @@ class Toolbox:
         if self._ask != "fleet_compress":
             self._state.schedule.look_at = self._state.schedule.look_after = None
         ordered = sorted(calls, key=lambda call: call.name in _AFTER_EDITS)
-        valid = run_calls(self._draft, ordered, TOOLS, self._run)
+        valid = run_calls(self._draft, ordered, tools_of(self._draft), self._run)
         decided = any(isinstance(call, Remind | StaySilent) for call in valid)
         if valid and self._ask in ("fleet_review", "fleet_vet") and not decided:
             self._record.refused.append(Refused("", "", "no decision was made; taken as silence"))
@@ -150,6 +156,10 @@ class Toolbox:
                 self._remind(call)
             case WriteRecap():
                 self._recap(call)
+            case lessons.SaveLesson() | lessons.ForgetLesson():
+                if self._ask != "fleet_end":
+                    raise Refusal("the session has not ended")
+                lessons.run(self._draft, self._sources, call)
 
     def _save(self, kind: Kind, call: _Save) -> None:
         memory, topic = self._state.bank, topic_of(call.topic)
