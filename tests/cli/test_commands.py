@@ -8,6 +8,7 @@ from rich.text import Text
 from typer.testing import CliRunner
 
 from memcoach.cli import app
+from memcoach.server.inspector import saved_page
 from tests.rig.commands import lines, run, up
 from tests.rig.servers import free_port
 from tests.rig.waiting import LONG, MODEL
@@ -52,10 +53,13 @@ def test_the_timeline_shows_text_as_text(recorded):
     assert "1 run, 3 steps, 1 reminder, 2 warnings." in text
 
 
-def test_replay_counts_a_run_with_no_step_and_never_puts_its_page_over_a_run(tmp_path):
+def test_replay_counts_a_run_with_no_step_and_puts_its_page_only_over_its_own(tmp_path):
     (file := tmp_path / "run.json").write_text(json.dumps(OPENAI[:2]))
-    (page := tmp_path / "page.html").write_text("<!doctype html>")
+    (page := tmp_path / "page.html").write_text(saved_page([]), encoding="utf-8")
     assert "1 run, 0 steps, 0 reminders" in run("replay", file, "--html", page).stdout
+    page.write_text(mine := "<!doctype html><title>memcoach</title>My notes")
+    assert "would be lost" in run("replay", file, "--html", page, status=2).stderr
+    assert page.read_text() == mine
     assert "would be lost" in run("replay", "--html", file, file, status=2).stderr
     assert json.loads(file.read_text()) == OPENAI[:2]
 

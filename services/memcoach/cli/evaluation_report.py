@@ -15,6 +15,7 @@ from memcoach.research.evaluation.page import page
 from memcoach.research.evaluation.replays import Replay
 from memcoach.research.evaluation.scores import SHARED_DEFINITION, Report, score
 from memcoach.research.evaluation.tables import Cell, sections
+from memcoach.server.inspector import style
 
 _MOST_TOOLS_NAMED, _LABEL_WIDTH = 8, 16
 
@@ -55,7 +56,7 @@ def report(
         return
     scored = score(cases, replays, reference if reference in replays else None, within, notes)
     folder.write(JSON, msgspec.json.format(msgspec.json.encode(scored)) + b"\n")
-    folder.write(PAGE, page(scored, cases, replays).encode())
+    folder.write(PAGE, page(scored, cases, replays, style()).encode())
     if json:
         print_json(msgspec.structs.asdict(scored))
     else:

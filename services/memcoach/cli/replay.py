@@ -21,7 +21,7 @@ from memcoach.client.feed import Answered, Wait, feed, patience
 from memcoach.core.calls.actions import action
 from memcoach.core.calls.attempts import attempts
 from memcoach.errors import ConfigError
-from memcoach.server.inspector import saved_page
+from memcoach.server.inspector import is_saved_page, saved_page
 from memcoach.server.views import Recorder
 from memcoach.settings import Settings, load_for_tenant
 from memcoach.trajectories import read_runs, read_tools
@@ -99,10 +99,10 @@ def _check_page(html: Path) -> None:
     if html.is_dir() or not os.access(html if html.exists() else html.parent, os.W_OK):
         raise ConfigError(f"--html: cannot write {html}.")
     # `--html runs/*.json` would put the page in the place of the first run.
-    if html.is_file():
-        with html.open("rb") as old:
-            if old.read(1) not in b"<":
-                raise ConfigError(f"--html: {html} is not a page, and would be lost. Name another.")
+    if html.is_file() and html.stat().st_size and not is_saved_page(html):
+        raise ConfigError(
+            f"--html: {html} is not a replay's page, and would be lost. Name another, or remove it."
+        )
 
 
 async def _replay(

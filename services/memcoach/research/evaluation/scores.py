@@ -47,6 +47,14 @@ class Agreement(Struct):
     chance: Share
 
 
+class Said(Struct):
+    """All that an arm said in one run. `run` is its place in the file, from 0."""
+
+    file: str
+    run: int
+    messages: list[Message]
+
+
 class Scores(Struct):
     name: str
     policy: str
@@ -71,6 +79,7 @@ class Scores(Struct):
     # The steps that waited for a vet, and the median of their waits in seconds.
     waited: Share
     median_wait: float | None
+    said: list[Said]
 
 
 class Report(Struct):
@@ -170,6 +179,11 @@ def _scores(
         objections=counts["objection", False],
         waited=share(len(waits), sum(len(case.run.steps) for case in cases)),
         median_wait=median(waits) if waits else None,
+        said=[
+            Said(case.file, case.place, replay.messages)
+            for case, replay in zip(cases, replays, strict=True)
+            if replay.messages
+        ],
     )
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from memcoach.research.evaluation.scores import SHARED_DEFINITION, Agreement, Report, Scores
 from memcoach.research.evaluation.statistics import Share, Timing
+from memcoach.wire.causes import in_words
+from memcoach.wire.numbers import money
 
 MISTAKES = {"repeated_failure": "repeated failures", "unexpected_write": "unexpected writes"}
 _WRITES = "Holding every write beats chance too, without telling good writes from bad."
@@ -67,7 +69,7 @@ def _sections(report: Report) -> Iterator[Section]:
             "A step waits for one vet at most. The wait is the model's time in this replay.",
             {
                 "Steps waiting": [_share(arm.waited) for arm in arms],
-                "Median wait": _amounts([arm.median_wait for arm in arms], "{:,.1f} s"),
+                "Median wait": _amounts([arm.median_wait for arm in arms], "{:,.1f} s".format),
                 "Objections": amounts(lambda arm: arm.objections),
             },
         )
@@ -79,7 +81,10 @@ def _sections(report: Report) -> Iterator[Section]:
             " refused. What the rules said in a model's place counts nowhere else.",
             {
                 "Valid": [_share(arm.valid) for arm in arms],
-                **{c: _amounts([arm.degraded.get(c) for arm in arms]) for c in causes},
+                **{
+                    f"Degraded: {in_words(cause)}": _amounts([a.degraded.get(cause) for a in arms])
+                    for cause in causes
+                },
                 "Rules reminded": amounts(lambda arm: arm.stand_in_reminders or None),
                 "Calls": amounts(lambda arm: arm.calls),
                 "Input tokens": amounts(_input),
@@ -147,9 +152,11 @@ def _timing(value: Timing) -> Cell:
     return cell._replace(details=(*cell.details, odds))
 
 
-def _amounts(values: Sequence[float | None], form: str = "{:,.0f}") -> list[Cell]:
+def _amounts(
+    values: Sequence[float | None], write: Callable[[float], str] = "{:,.0f}".format
+) -> list[Cell]:
     most = max(filter(None, values), default=1)
-    return [Cell() if n is None else Cell(form.format(n), bar=n / most) for n in values]
+    return [Cell() if n is None else Cell(write(n), bar=n / most) for n in values]
 
 
 def _input(arm: Scores) -> int:
@@ -162,5 +169,5 @@ def _cached(arm: Scores) -> Cell:
 
 
 def _costs(arms: Sequence[Scores]) -> list[Cell]:
-    cells = _amounts([arm.cost for arm in arms], "${:,.2f}")
+    cells = _amounts([arm.cost for arm in arms], money)
     return [Cell("unknown") if cell == Cell() else cell for cell in cells]

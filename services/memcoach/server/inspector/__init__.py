@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from importlib import resources
+from pathlib import Path
 from string import Template
 
 import msgspec
 
 from memcoach.wire import causes
 
-__all__ = ["live_page", "saved_page", "style"]
+__all__ = ["is_saved_page", "live_page", "saved_page", "style"]
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./]+\.js)";\n', re.M)
 _EXPORT = re.compile(r"^export ((?:async )?\w+ (\w+))", re.M)
@@ -32,6 +33,13 @@ def live_page() -> str:
 def saved_page(sessions: Sequence[object]) -> str:
     """The same page with these session documents inside it. It makes no request."""
     return _page(connect="'none'", saved=list(sessions))
+
+
+def is_saved_page(file: Path) -> bool:
+    """Whether `saved_page` wrote it, in this release or an earlier one."""
+    with file.open("rb") as opened:
+        head = opened.read(2048)
+    return b"connect-src 'none'" in head and b"<title>memcoach</title>" in head
 
 
 def style() -> str:
