@@ -20,7 +20,7 @@ from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_answer, encode
 from memcoach.wire.lookups import Lookup
 from memcoach.wire.messages import Answer, Listener, Problem, Query, Sent, Start, Verdict, Vet
-from memcoach.wire.subjects import QUERIES, REPLIES, STEPS, Address
+from memcoach.wire.subjects import MASKED_BY, QUERIES, REPLIES, STEPS, Address
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ class Remote:
         message, trace, _ = queued
         stream, subject = self._bus.client.jetstream(), address.subject(STEPS)
         publish = partial(stream.publish, subject, encode(message), _ACK_SECONDS)
-        headers = tracing.headers(trace)
+        headers = {MASKED_BY: self._settings.masker.name, **tracing.headers(trace)}
         try:
             try:
                 await publish(headers={"Nats-Msg-Id": f"{message.writer}.{message.seq}", **headers})
@@ -165,7 +165,7 @@ class Remote:
                 if error.err_code != _ID_IN_USE:
                     raise
                 # A cluster keeps the id of a message that it refused. Workers drop duplicates too.
-                await publish(headers=headers or None)
+                await publish(headers=headers)
         # uvloop raises RuntimeError for a socket that has just closed.
         except (*BUS_ERRORS, ValueError, RuntimeError) as error:
             too_large = isinstance(error, APIError) and error.err_code == _TOO_LARGE

@@ -18,9 +18,20 @@ _MARGIN = 4_096
 _ENVELOPE_BYTES = 1_024
 
 
-def scrub(message: M, masker: Masker) -> tuple[M, int]:
+class _NoMasker(Masker):
+    def mask(self, text: str) -> str:
+        return text
+
+    def mask_fields(self, value: Any) -> Any:
+        return value
+
+
+_NO_MASKER = _NoMasker()
+
+
+def scrub(message: M, masker: Masker | None) -> tuple[M, int]:
     """Returns the clean message and its size. Its texts and arguments may be any values."""
-    masker = masker.remembering()
+    masker = masker.remembering() if masker else _NO_MASKER
     # The part of each text's usual limit that it may use, halved until the message fits.
     share = 1.0
     while True:

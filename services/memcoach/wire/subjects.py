@@ -14,6 +14,9 @@ QUERIES = "memcoach.v1.queries"
 ERASURES = "memcoach.v1.erasures"
 REVIEWS = "memcoach.v1.reviews"
 
+# A header that names the masker a message went through, so that a worker need not mask it again.
+MASKED_BY = "Memcoach-Masked-By"
+
 DEFAULT_TENANT = "default"
 
 

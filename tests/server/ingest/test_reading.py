@@ -8,7 +8,8 @@ import httpx2
 import pytest
 
 from memcoach.server.store.keys import PREFIXES, session_key, shard_of
-from memcoach.wire.subjects import Address
+from memcoach.wire.secrets import Masker
+from memcoach.wire.subjects import MASKED_BY, Address
 from tests.rig.servers import Deployment, Redis
 from tests.rig.waiting import answered, publisher, stall_reading, stored, until
 
@@ -68,6 +69,33 @@ async def test_a_gap_is_recorded_without_reading_the_session_again(own):
         await client.reply(through=51)
         assert reads.delivered < 10
     assert (await stored(own, "s")).reviews[-1].missing == 1
+
+
+async def test_a_writers_messages_that_the_stream_has_out_of_order_are_put_in_order(own):
+    own.add_workers()
+    async with publisher(own) as client:
+        for seq in (2, 1, 5, 3, 4):
+            fields = {"type": "step", "agent": str(seq)} if seq > 1 else {"type": "start"}
+            await client.send(writer="w", seq=seq, **fields)
+    detail = await answered(own, "s", 4)
+    assert texts(detail) == list("2345")
+    assert not any(record.missing or record.late for record in detail.reviews)
+
+
+@pytest.mark.parametrize("patterns", [(), ("other",)])
+async def test_a_step_is_masked_again_unless_the_same_masker_has_seen_it(own, patterns):
+    own.add_workers()
+    text = "password=hunter2hunter2 " + "x" * 20_000
+    async with publisher(own) as client:
+        await client.send(type="start", key="start")
+        await client.client.jetstream().publish(
+            client.steps,
+            json.dumps({"type": "step", "key": "1", "agent": text}).encode(),
+            headers={MASKED_BY: Masker(patterns).name},
+        )
+    (kept,) = texts(await answered(own, "s", 1))
+    assert ("hunter2" in kept) == (not patterns)
+    assert len(kept) <= 16_000
 
 
 async def test_a_session_whose_key_is_broken_holds_up_no_other(own):
@@ -154,7 +182,7 @@ async def test_a_session_that_asks_does_not_wait_for_a_recovery(own):
         await client.reply(through=0)
         stall_reading(own, "s")
         with own.redis.client() as store:
-            store.hset(reading, mapping={"lost": store.hget(reading, "cursor:"), "cursor:": "0 0"})
+            store.hset(reading, mapping={"lost": store.hget(reading, "cursor"), "cursor": "0 0"})
             store.delete(session_key(Address("default", "s")))
         await client.send(type="step", key="new", agent="Live.")
         await client.client.publish("memcoach.v1.queries.default.s", b'{"type": "query"}')

@@ -43,23 +43,28 @@ def server(tmp_path_factory):
 
 class Session:
     def __init__(self, server, tenant="t", **options):
-        settings = Settings(redis_url=server.url, **options)
+        settings = Settings(redis_url=server.url, gap_wait=0.0001, **options)
         self.store, self.address = Store(settings), Address(tenant, secrets.token_hex(4))
         self.reviewer = Reviewer(settings, None, LocalLedger(), None)
-        self.position = itertools.count(1)
+        self.position, self.stream = itertools.count(1), {}
 
     async def ingest(self, message, at=None):
+        """As the reader does, but that no cursor moves."""
         at = at or next(self.position)
-        entry = Entry(self.address, Stored("", b"", at, at), message)
-        cursor = Cursor(
-            shard_of(self.address), self.address.tenant, START_OF_STREAM, START_OF_STREAM
-        )
-        _, refusals = await cursors.ingest(self.store, cursor, [entry])
-        return [reason for _, reason in refusals]
+        self.stream[at] = entry = Entry(self.address, Stored("", b"", at, at), message)
+        cursor = Cursor(shard_of(self.address), START_OF_STREAM, START_OF_STREAM)
+        return list((await cursors.ingest(self.store, cursor, [entry])).values())
 
     async def claim(self):
-        claims, _ = await self.store.claim([shard_of(self.address)], 1000)
-        return next((claim for claim in claims if claim.address == self.address), None)
+        found = await self.store.claim([shard_of(self.address)], 1000)
+        claim = next((claim for claim in found.claims if claim.address == self.address), None)
+        if self.address not in found.behind:
+            return claim
+        read, owed, _ = await cursors.read_through(self.store, self.address)
+        entries = [entry for at, entry in self.stream.items() if at > read.position]
+        cursor = Cursor(shard_of(self.address), read, owed)
+        await cursors.catch_up(self.store, self.address, cursor, entries, owed)
+        return claim or await self.claim()
 
     async def commit(self, claim):
         outcome = await self.reviewer.review(self.address, claim.state, claim.batch, None)
@@ -133,19 +138,19 @@ async def test_a_second_handles_step_may_come_before_the_start(session):
 
 
 async def test_nothing_is_taken_after_a_place_that_the_store_has_lost(session, server):
-    (cursor,) = (await cursors.share(session.store, "me", 60))[shard_of(session.address)]
+    cursor = (await cursors.share(session.store, "me", 60))[shard_of(session.address)]
 
-    async def read(position, message):
+    def next_is(position, message):
         cursor.saved, cursor.reached = cursor.reached, Place(position, position)
-        entry = Entry(session.address, Stored("", b"", position, position), message)
-        return (await cursors.ingest(session.store, cursor, [entry]))[0]
+        return [Entry(session.address, Stored("", b"", position, position), message)]
 
-    assert await read(1, START) == b"ok"
+    assert await cursors.ingest(session.store, cursor, next_is(1, START)) == {}
     server.client().flushall()
     await cursors.share(session.store, "me", 60)
-    assert await read(2, replace(START, writer="new")) == b"moved"
-    cursor.owner = ""
-    assert await read(3, step(2, "new")) == b"moved"
+    again = next_is(2, replace(START, writer="new"))
+    assert await cursors.ingest(session.store, cursor, again) is None
+    ahead = next_is(3, step(2, "new"))
+    assert await cursors.catch_up(session.store, session.address, cursor, ahead, None) is None
     assert await session.review() is None
     server.client().flushall()
 
@@ -204,9 +209,13 @@ async def test_tenants_are_claimed_in_turn(server):
         for number in range(count):
             session.address = Address(tenant, str(number))
             await session.ingest(START)
-    claims, _ = await session.store.claim(range(SHARDS), 2)
+    claims = (await session.store.claim(range(SHARDS), 2)).claims
     waiting_in = {shard_of(Address("quiet", str(number))) for number in range(30)}
     assert sum(claim.address.tenant == "quiet" for claim in claims) == len(waiting_in)
+    found = await session.store.claim(range(SHARDS), 100, busy={"flood"})
+    assert {claim.address.tenant for claim in found.claims} == {"quiet"}
+    found = await session.store.claim(range(SHARDS), 100, busy={"flood"})
+    assert (found.claims, found.more, found.passed_over) == ([], [], list(range(SHARDS)))
     await session.store.aclose()
 
 
@@ -217,9 +226,21 @@ async def test_a_huge_backlog_is_claimed_a_part_at_a_time(session):
     assert 10 < len((await session.claim()).entries) < 20
 
 
-async def test_a_query_sees_the_start_behind_any_backlog(session):
+async def test_a_backlog_past_the_inbox_is_left_in_the_stream_and_taken_in_later(session):
     await session.ingest(START)
-    for seq in range(2, 70):
+    for seq in range(2, 200):
         await session.ingest(step(seq))
     pending = (await session.store.current_state(session.address, "")).pending
-    assert (pending[0].message, pending[-1].message) == (START, step(69))
+    assert (pending[0].message, pending[-1].message) == (START, step(64))
+    assert covered(await session.review())[-1] == 198
+    assert (await cursors.read_through(session.store, session.address)).owed is None
+
+
+async def test_a_session_is_offered_again_if_the_worker_that_was_to_catch_it_up_died(session):
+    await session.ingest(None)
+
+    async def offered():
+        return (await session.store.claim([shard_of(session.address)], 1000)).behind
+
+    assert session.address in await offered()
+    assert session.address in await until(offered)

@@ -194,7 +194,6 @@ async def test_an_erased_session_stays_erased_and_its_id_starts_empty(own):
                 "erased_at",
                 "floor",
                 "read",
-                "cursor",
                 f"w:{old._handle.writer}",
             }
             store.flushall()

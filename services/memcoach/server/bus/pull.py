@@ -11,8 +11,7 @@ from typing import NamedTuple
 from nats.aio.msg import Msg
 
 from memcoach.client.connection import Connection
-from memcoach.server.bus.stream import STREAM, Stored
-from memcoach.telemetry import tracing
+from memcoach.server.bus.stream import STREAM, Stored, stored_message
 
 _BATCH, _BATCH_BYTES = 256, 8 * 1024 * 1024
 _EXPIRES = 1.0
@@ -83,12 +82,8 @@ class Puller:
             tokens = msg.reply.split(".")
             seq, ordinal, nanos, left = tokens[5:9] if len(tokens) == 9 else tokens[7:11]
             self.behind = int(left) > _BATCH
-            stored = Stored(
-                msg.subject,
-                msg.data,
-                int(seq),
-                int(nanos) // 1000,
-                tracing.from_headers(msg.headers),
+            stored = stored_message(
+                msg.subject, msg.data, int(seq), int(nanos) // 1000, msg.headers
             )
             self._ready.append(Delivery(stored, msg.reply, int(ordinal)))
             self._still_requested -= 1

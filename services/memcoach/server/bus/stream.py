@@ -1,7 +1,7 @@
 """The stream that holds every session's trajectory, and how far it has been read."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
@@ -13,7 +13,9 @@ from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.server.bus.recordings import Recordings
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
-from memcoach.wire.subjects import ERASURES, STEPS, Address
+from memcoach.wire.codec import encode
+from memcoach.wire.messages import Erasure
+from memcoach.wire.subjects import ERASURES, MASKED_BY, STEPS, Address
 
 STREAM = "MEMCOACH"
 # Each shard's mark is kept outside Redis, so that it tells what Redis has lost.
@@ -34,6 +36,8 @@ class Stored(NamedTuple):
     seq: int
     time: int
     trace: str = ""
+    # The name of the masker that its publisher used, if it says so.
+    masked_by: str = ""
 
 
 class Place(NamedTuple):
@@ -43,8 +47,8 @@ class Place(NamedTuple):
     time: int
 
     @classmethod
-    def parse(cls, text: bytes) -> Self:
-        return cls(*map(int, text.split()))
+    def parse(cls, text: bytes | None) -> Self:
+        return cls(*map(int, (text or b"0 0").split()))
 
     def covers(self, stored: Stored) -> bool:
         """Whether the message is at or before this place. Both parts must say so, as a stream that
@@ -105,7 +109,7 @@ class Stream:
         """How far the shard has ever been ingested."""
         with suppress(NotFoundError):
             raw = await self._js.get_msg(_MARKS, subject=f"{_MARK}.{shard}")
-            return Place.parse(raw.data or b"")
+            return Place.parse(raw.data)
         with suppress(NotFoundError):
             info = await self._js.consumer_info(STREAM, _RELEASE_1_CONSUMER)
             if info.ack_floor and info.ack_floor.stream_seq:
@@ -179,9 +183,12 @@ class Stream:
             return _stored(await self._js.get_msg(STREAM, seq)) if seq else None
         return None
 
-    async def append(self, subject: str, data: bytes, trace: str = "") -> Stored:
-        ack = await self._js.publish(subject, data, headers=tracing.headers(trace) or None)
-        return _stored(await self._js.get_msg(STREAM, ack.seq))
+    async def append(self, subject: str, data: bytes, headers: dict[str, str] | None = None) -> int:
+        return (await self._js.publish(subject, data, headers=headers)).seq
+
+    async def append_erasure(self, address: Address, erasure: Erasure) -> Stored:
+        seq = await self.append(address.subject(ERASURES), encode(erasure))
+        return _stored(await self._js.get_msg(STREAM, seq))
 
     async def delete(self, seq: int) -> None:
         with suppress(APIError):
@@ -195,6 +202,13 @@ def _micros(time: datetime | None) -> int:
     return ((time or datetime.now(UTC)) - _EPOCH) // timedelta(microseconds=1)
 
 
+def stored_message(
+    subject: str, data: bytes, seq: int, time: int, headers: Mapping[str, str] | None
+) -> Stored:
+    masked_by = headers.get(MASKED_BY, "") if headers else ""
+    return Stored(subject, data, seq, time, tracing.from_headers(headers), masked_by)
+
+
 def _stored(raw: api.RawStreamMsg) -> Stored:
-    trace = tracing.from_headers(raw.headers)
-    return Stored(raw.subject or "", raw.data or b"", raw.seq or 0, _micros(raw.time), trace)
+    seq, time = raw.seq or 0, _micros(raw.time)
+    return stored_message(raw.subject or "", raw.data or b"", seq, time, raw.headers)

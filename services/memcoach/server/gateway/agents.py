@@ -34,7 +34,7 @@ from memcoach.wire.codec import encode
 from memcoach.wire.messages import Call, End, Receipt, Sent, Start, Step, Verdict, Vetted
 from memcoach.wire.scrub import scrub
 from memcoach.wire.secrets import Masker
-from memcoach.wire.subjects import STEPS, Address
+from memcoach.wire.subjects import MASKED_BY, STEPS, Address
 
 _FIRST_POLL, _LAST_POLL = 0.005, 0.2
 # However short a vet's wait is, the store gets this long to answer for the local checks.
@@ -252,14 +252,12 @@ class Agents:
                 raise no_such_session(address)
 
     async def _send(self, address: Address, message: Sent) -> None:
-        message = scrub(
-            replace(message, key=message.key or secrets.token_hex(12)), self._masker(address)
-        )[0]
-        stored = await self._stream.append(
-            address.subject(STEPS), encode(message), tracing.sent(address)
-        )
+        masker = self._masker(address)
+        message = scrub(replace(message, key=message.key or secrets.token_hex(12)), masker)[0]
+        headers = {MASKED_BY: masker.name, **tracing.headers(tracing.sent(address))}
+        await self._stream.append(address.subject(STEPS), encode(message), headers)
         with suppress(StoreError, *BUS_ERRORS):
-            await self._ingest.catch_up(address, stored.seq)
+            await self._ingest.catch_up(address)
 
     async def _progress(self, address: Address, wait: float) -> bodies.Progress:
         try:

@@ -28,7 +28,6 @@ from memcoach.server.ingest.relatives import StoredRelatives
 from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.sessions import Store
 from memcoach.settings import Settings, Source
-from memcoach.wire.secrets import Masker
 
 
 async def serve(source: Source, settings: Settings, host: str, port: int) -> None:
@@ -36,8 +35,8 @@ async def serve(source: Source, settings: Settings, host: str, port: int) -> Non
     access = Access(settings)
     access.check_host(host)
     bus, store, jobs = Connection(settings, inbox="gateway"), Store(settings), Jobs()
-    stream, masker = Stream(bus, settings), Masker(settings.secret_patterns)
-    ingest = Ingest(bus, stream, store, masker, settings)
+    stream = Stream(bus, settings)
+    ingest = Ingest(bus, stream, store)
     relatives, lessons = StoredRelatives(stream, store, ingest), RedisLessons(store)
     # It only reads states, so it needs no model, whatever the default policy does.
     reviewer = Reviewer(settings, None, LocalLedger(), relatives, store.standings.recent, lessons)

@@ -2,20 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Mapping
 
 import structlog
 from msgspec.structs import replace
 
 from memcoach.client.connection import Connection
 from memcoach.errors import StoreError
-from memcoach.server.bus.stream import START, Stored, Stream
+from memcoach.server.bus.stream import Place, Stored, Stream
+from memcoach.server.ingest.batch import Batch
 from memcoach.server.store import cursors
-from memcoach.server.store.cursors import Cursor, Entry
+from memcoach.server.store.cursors import Cursor
 from memcoach.server.store.keys import shard_of
 from memcoach.server.store.sessions import Store
-from memcoach.settings import Settings
-from memcoach.telemetry import metrics, tracing
+from memcoach.telemetry import metrics
 from memcoach.wire import limits
 from memcoach.wire.codec import decode_erasure, decode_sent, encode
 from memcoach.wire.messages import Erasure, Problem, Sent
@@ -42,98 +42,98 @@ async def refuse(bus: Connection, address: Address, problem: Problem) -> None:
 
 
 class Ingest:
-    def __init__(
-        self, bus: Connection, stream: Stream, store: Store, masker: Masker, settings: Settings
-    ) -> None:
-        self._bus, self._stream, self._store, self._masker = bus, stream, store, masker
-        self._idle_expiry = settings.idle_expiry
+    def __init__(self, bus: Connection, stream: Stream, store: Store) -> None:
+        self._bus, self._stream, self._store = bus, stream, store
+
+    async def take(
+        self, cursor: Cursor, messages: Iterable[tuple[Address, Stored]], unread: Container[str]
+    ) -> bool:
+        """Stores a shard's messages and its cursor as one, and leaves those of the `unread` tenants
+        in the stream. False if the cursor was not where its reader left it."""
+        with Batch() as batch:
+            self._fill(batch, messages, cursor.mark, unread)
+            refusals = await cursors.ingest(self._store, cursor, batch.entries)
+        if refusals is None:
+            return False
+        await self._refuse(batch, refusals)
+        if b"erased" not in refusals.values():
+            cursor.saved = cursor.reached
+        return True
 
     async def catch_up(
-        self, address: Address, through: int = 2**63, *, only_in_recovery: bool = False
+        self, address: Address, *, only_in_recovery: bool = False, one_portion: bool = False
     ) -> None:
-        """Ingests what the stream has of one session ahead of its reader, in the same order."""
-        after, recovering = await cursors.read_through(self._store, address)
+        """Ingests what the stream has of one session, behind its reader or ahead of it."""
+        read, owed, recovering = await cursors.read_through(self._store, address)
         if only_in_recovery and not recovering:
             return
-        cursor, position = Cursor(shard_of(address), address.tenant, after, after), after.position
-        while batch := await self._stream.next_few(address.subject(STEPS), position, through):
-            # The erasure is looked for after the steps were read, so none before them is missed.
-            erasure, cursor.mark, there = await asyncio.gather(
-                self._stream.last(address.subject(ERASURES)),
-                self._stream.mark(cursor.shard),
-                self._stream.at(cursor.saved.position),
-            )
-            if there and 0 < cursor.saved.time < there.time:
-                # The stream was made anew, so the position means nothing in it.
-                cursor.saved, position = START, 0
-                continue
-            position = batch[-1].seq
-            batch = sorted([*batch, erasure] if erasure else batch, key=lambda stored: stored.seq)
-            if await self.store(cursor, [(address, stored) for stored in batch]) == b"moved":
+        subject, shard = address.subject(STEPS), shard_of(address)
+        last, mark = await asyncio.gather(self._stream.last(subject), self._stream.mark(shard))
+        position, end = read.position, last.seq if last else 0
+        if last and end <= position and 0 < read.time < last.time:
+            # The stream was made anew, so the position means nothing in it.
+            position = 0
+        while position < end or owed:
+            found = await self._stream.next_few(subject, position, end)
+            position = found[-1].seq if found else end
+            cursor = Cursor(shard, read, read.after(found[-1]) if found else read, mark)
+            # The reader reports on every message that it does not leave.
+            with Batch(reports=bool(owed)) as batch:
+                self._fill(batch, ((address, stored) for stored in found), mark)
+                batch.put_in_writers_order()
+                paid = owed if position >= end else None
+                refusals = await cursors.catch_up(self._store, address, cursor, batch.entries, paid)
+            if refusals is None:
                 raise StoreError("Redis has just lost writes.")
+            await self._refuse(batch, refusals)
+            if one_portion or position >= end:
+                return
+            read = cursor.reached
 
-    async def store(
+    def _fill(
         self,
-        cursor: Cursor,
-        messages: Sequence[tuple[Address, Stored]],
-        aside: Sequence[Entry] = (),
-    ) -> bytes:
-        """Stores the messages and the cursor as one, and returns the status of ingest.lua."""
-        entries, spans = [], []
-        # A recovery must not bring back sessions that have expired.
-        oldest = (time.time() - self._idle_expiry) * 1e6
+        batch: Batch,
+        messages: Iterable[tuple[Address, Stored]],
+        mark: Place,
+        unread: Container[str] = (),
+    ) -> None:
+        now, settings = time.time(), self._store.settings
         for address, stored in messages:
-            again = cursor.mark.covers(stored)
-            if again and stored.time < oldest:
-                continue
-            first_reading = bool(cursor.owner) and not again
-            message = self._read(address, stored)
-            if not isinstance(message, Problem):
-                if first_reading and tracing.enabled() and not isinstance(message, Erasure):
-                    spans.append(tracing.received(address, stored.trace))
-                    stored = stored._replace(trace=tracing.traceparent(spans[-1]))
-                entries.append(Entry(address, stored, message))
-            elif first_reading:
-                await refuse(self._bus, address, message)
-        if not (entries or cursor.owner):
-            return b"ok"
-        try:
-            status, refusals = await cursors.ingest(self._store, cursor, [*entries, *aside])
-        finally:
-            for span in spans:
-                span.end()
-        for index, reason in refusals:
-            await self._refuse_stored(entries[index], reason.decode())
-        if not cursor.owner:
-            for index, entry in enumerate(entries):
-                if index not in dict(refusals):
-                    cursor.saved = cursor.saved.after(entry.stored)
-        elif status != b"moved" and b"erased" not in dict(refusals).values():
-            cursor.saved = cursor.reached
-        return status
+            again, own = mark.covers(stored), settings.of(address.tenant_name)
+            # A recovery must not bring back sessions that have expired.
+            if not again or stored.time >= (now - own.idle_expiry) * 1e6:
+                message = _read(address, stored, own.masker, address.tenant in unread)
+                batch.add(address, stored, message, is_new=not again)
 
-    async def _refuse_stored(self, entry: Entry, reason: str) -> None:
-        problem = ERASED
-        if reason == "erased":
-            await self._stream.delete(entry.stored.seq)
-        else:
-            problem = Problem("unavailable", f"The store cannot hold this session: {reason}")
-        writer = getattr(entry.message, "writer", "")
-        await refuse(self._bus, entry.address, replace(problem, writer=writer))
+    async def _refuse(self, batch: Batch, refusals: Mapping[int, bytes]) -> None:
+        """Only once the batch is stored, so that no message is refused twice."""
+        for index, reason in refusals.items():
+            (address, stored, message), problem = batch.entries[index], ERASED
+            if reason == b"erased":
+                await self._stream.delete(stored.seq)
+            else:
+                problem = Problem("unavailable", f"The store cannot hold this: {reason.decode()}")
+            batch.refused.append((address, replace(problem, writer=getattr(message, "writer", ""))))
+        for address, problem in batch.refused:
+            await refuse(self._bus, address, problem)
 
-    def _read(self, address: Address, stored: Stored) -> Sent | Erasure | Problem:
-        if not address.canonical:
-            return BAD_SUBJECT
-        if stored.subject.startswith(ERASURES):
-            return decode_erasure(stored.data)
-        message = decode_sent(stored.data)
-        if isinstance(message, Problem):
-            return message
-        try:
-            # The SDK has masked and clipped its messages already, but other publishers have not.
-            return scrub(message, self._masker)[0]
-        except Exception:
-            log.exception("unreadable message", address=str(address))
-            return Problem(
-                "malformed", "The message could not be read.", message.writer, message.seq
-            )
+
+def _read(
+    address: Address, stored: Stored, masker: Masker, unread: bool
+) -> Sent | Erasure | Problem | None:
+    if not address.canonical:
+        return BAD_SUBJECT
+    if stored.subject.startswith(ERASURES):
+        return decode_erasure(stored.data)
+    if unread:
+        return None
+    message = decode_sent(stored.data)
+    if isinstance(message, Problem):
+        return message
+    try:
+        # Other publishers have not masked their messages, and an SDK may lack some patterns.
+        masked = stored.masked_by == masker.name
+        return scrub(message, None if masked else masker)[0]
+    except Exception:
+        log.exception("unreadable message", address=str(address))
+        return Problem("malformed", "The message could not be read.", message.writer, message.seq)

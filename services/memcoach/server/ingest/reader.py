@@ -1,11 +1,10 @@
-"""Reads the stream in order, for some of the cursors that this worker owns."""
+"""Reads the stream in order, for some of the shards that this worker owns."""
 
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import anyio
 import structlog
@@ -17,7 +16,7 @@ from memcoach.server.bus.pull import Puller
 from memcoach.server.bus.stream import Stored, Stream
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.ingest.relatives import StoredRelatives
-from memcoach.server.store.cursors import Cursor, Entry
+from memcoach.server.store.cursors import Cursor
 from memcoach.server.store.keys import shard_of
 from memcoach.telemetry import metrics
 from memcoach.wire.subjects import Address
@@ -26,10 +25,8 @@ log = structlog.get_logger(__name__)
 
 # A cursor is saved this often even with nothing new, which is how a loss is noticed.
 _SAVE_SECONDS = 0.5
-# While reading is behind, a tenant with this many messages in one batch is set aside.
+# While reading is behind, a tenant with this many messages in one batch has them left unread.
 _FLOOD = 16
-# Such a tenant is ingested so many messages at a time, and other work goes in between.
-_TURN = 16
 
 Addressed = tuple[Address, Stored]
 
@@ -42,10 +39,8 @@ class Shared:
     stream: Stream
     ingest: Ingest
     relatives: StoredRelatives
-    # Lets the reviews get on with their work.
-    give_way: Callable[[], Awaitable[None]]
-    # The cursors being read, by shard and tenant, and why any shard is failing.
-    reading: set[tuple[int, str]] = field(default_factory=set)
+    # The shards being read, and why any is failing.
+    reading: set[int] = field(default_factory=set)
     failing: dict[int, Exception] = field(default_factory=dict)
     # Set when there may be a cursor with no reader.
     changed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -55,12 +50,13 @@ class Reader:
     """It gives up a cursor that has moved or cannot be saved, and a new reader starts from what the
     store has. That one rule covers a change of owner, lost writes and an outage."""
 
-    def __init__(self, shared: Shared, tenant: str, cursors: Sequence[Cursor]) -> None:
-        self._shared, self.tenant = shared, tenant
+    def __init__(self, shared: Shared, cursors: Sequence[Cursor]) -> None:
+        self._shared = shared
         self._cursors = {cursor.shard: cursor for cursor in cursors}
-        shared.reading.update((shard, tenant) for shard in self._cursors)
+        shared.reading.update(self._cursors)
         self._puller: Puller | None = None
         self._saved_at = 0.0
+        self._unmarked: set[int] = set()
         self._stopping = self.caught_up = False
 
     def stop(self) -> None:
@@ -70,8 +66,7 @@ class Reader:
 
     async def run(self) -> None:
         try:
-            if not self.tenant:
-                await self._load_marks()
+            await self._load_marks()
             places = {cursor.saved for cursor in self._cursors.values()}
             async with self._shared.stream.consumer(places) as consumer:
                 await self._read(consumer)
@@ -105,10 +100,7 @@ class Reader:
                     return
                 received += len(deliveries)
                 messages = [(Address.parse(d.message.subject), d.message) for d in deliveries]
-                if self.tenant:
-                    await self._take_in_turns(messages)
-                else:
-                    await self._take(messages, _flooding(messages) if puller.behind else set())
+                await self._take(messages, _flooding(messages) if puller.behind else set())
                 self.caught_up = not puller.behind
                 # Silence may also mean that the consumer is gone, or its last message was lost.
                 silent = not (deliveries or self._stopping)
@@ -118,67 +110,53 @@ class Reader:
             with anyio.CancelScope(shield=True):
                 await puller.close()
 
-    async def _take_in_turns(self, messages: Sequence[Addressed]) -> None:
-        own = [index for index, (address, _) in enumerate(messages) if self._cursor_of(address)]
-        for first, end in pairwise([0, *own[_TURN::_TURN], len(messages)]):
-            if own:
-                await self._shared.give_way()
-            await self._take(messages[first:end], set())
-
-    def _cursor_of(self, address: Address) -> Cursor | None:
-        return self._cursors.get(shard_of(address)) if self.tenant in ("", address.tenant) else None
-
-    async def _take(self, messages: Sequence[Addressed], flooding: set[str]) -> None:
+    async def _take(self, messages: Sequence[Addressed], unread: set[str]) -> None:
         began = time.monotonic()
         taken: defaultdict[int, list[Addressed]] = defaultdict(list)
-        aside: defaultdict[int, dict[str, Entry]] = defaultdict(dict)
         for address, stored in messages:
-            cursor = self._cursor_of(address)
-            if cursor is None or cursor.reached.covers(stored):
-                continue
-            shard, tenant = cursor.shard, address.tenant
-            is_aside = tenant in flooding or (shard, tenant) in self._shared.reading
-            if is_aside and not self.tenant and address.canonical:
-                aside[shard][tenant] = Entry(address, stored, None)
-            else:
-                taken[shard].append((address, stored))
+            cursor = self._cursors.get(shard_of(address))
+            if cursor and not cursor.reached.covers(stored):
+                taken[cursor.shard].append((address, stored))
         if messages:
             await self._shared.relatives.adopt_again(messages, self._cursors)
             for cursor in self._cursors.values():
                 cursor.reached = cursor.reached.after(messages[-1][1])
 
-        shards = taken.keys() | aside.keys()
-        if began > self._saved_at + _SAVE_SECONDS:
-            shards, self._saved_at = set(self._cursors), began
-        await asyncio.gather(*(self._save(s, taken[s], list(aside[s].values())) for s in shards))
-        if count := sum(map(len, taken.values())):
+        periodic = began > self._saved_at + _SAVE_SECONDS
+        if periodic:
+            self._saved_at = began
+        saving = [self._cursors[shard] for shard in (self._cursors if periodic else taken)]
+        await asyncio.gather(*(self._save(c, taken.get(c.shard, ()), unread) for c in saving))
+        if taken:
             # A duplicate wakes a worker too, as a gateway may have stored it.
-            await wakes.send(self._shared.bus, (shard for shard in taken if taken[shard]))
-            metrics.note_ingest(count, time.monotonic() - began)
+            await wakes.send(self._shared.bus, taken)
+            metrics.note_ingest(sum(map(len, taken.values())), time.monotonic() - began)
+        self._unmarked.update(taken)
+        # Under load the marks may trail by a moment, to save a message for each shard and batch.
+        if periodic or len(self._unmarked) <= 2:
+            await self._save_marks()
 
-    async def _save(self, shard: int, messages: list[Addressed], aside: list[Entry]) -> None:
-        shared, cursor = self._shared, self._cursors[shard]
+    async def _save(self, cursor: Cursor, messages: Sequence[Addressed], unread: set[str]) -> None:
         try:
-            status = await shared.ingest.store(cursor, messages, aside)
+            saved = await self._shared.ingest.take(cursor, messages, unread)
+            self._shared.failing.pop(cursor.shard, None)
         except StoreError as error:
-            shared.failing[shard] = error
-            self._give_up(shard)
-            return
-        shared.failing.pop(shard, None)
-        if status in (b"moved", b"done"):
-            self._give_up(shard)
-        elif status == b"aside":
-            shared.changed.set()
-        if (messages or aside) and not self.tenant and cursor.saved.time > cursor.mark.time:
-            cursor.mark = cursor.saved
-            await shared.stream.save_mark(shard, cursor.mark)
+            saved, self._shared.failing[cursor.shard] = False, error
+        if not saved:
+            self._give_up(cursor.shard)
+
+    async def _save_marks(self) -> None:
+        while self._unmarked:
+            cursor = self._cursors.get(self._unmarked.pop())
+            if cursor and cursor.saved.time > cursor.mark.time:
+                cursor.mark = cursor.saved
+                await self._shared.stream.save_mark(cursor.shard, cursor.mark)
 
     def _give_up(self, shard: int) -> None:
-        if not self._cursors.pop(shard, None):
-            return
-        self._shared.reading.discard((shard, self.tenant))
-        if shard not in self._shared.failing:
-            self._shared.changed.set()
+        if self._cursors.pop(shard, None):
+            self._shared.reading.discard(shard)
+            if shard not in self._shared.failing:
+                self._shared.changed.set()
 
 
 def _flooding(messages: Sequence[Addressed]) -> set[str]:

@@ -1,7 +1,6 @@
-"""Takes this worker's share of the shards, and keeps a reader on each of their cursors."""
+"""Takes this worker's share of the shards, and keeps a reader on them."""
 
 import secrets
-from collections import defaultdict
 
 import anyio
 import anyio.abc
@@ -33,11 +32,11 @@ class Readers:
         shared.changed.clear()
         async with self._sharing:
             unread = await self._share()
-        for tenant, its_cursors in unread.items():
-            self._readers.add(reader := Reader(shared, tenant, its_cursors))
+        if unread:
+            self._readers.add(reader := Reader(shared, unread))
             tasks.start_soon(self._run, reader)
         # Shards that came at different times have a reader each, until one can serve them all.
-        level = [reader for reader in self._readers if reader.caught_up and not reader.tenant]
+        level = [reader for reader in self._readers if reader.caught_up]
         for reader in level if len(level) > 1 else ():
             reader.stop()
         if shared.failing:
@@ -51,20 +50,18 @@ class Readers:
         await self._sharing.acquire()
         await cursors.share(self._store, self._worker, 0)
 
-    async def _share(self) -> dict[str, list[Cursor]]:
-        """The cursors that this worker owns and is not reading, by tenant."""
-        shared, unread = self._shared, defaultdict(list)
+    async def _share(self) -> list[Cursor]:
+        """The cursors that this worker owns and is not reading."""
+        shared, unread = self._shared, []
         # What the store says of a cursor that is being read may be stale by the time it answers.
         reading = set(shared.reading)
         for shard, owned in enumerate(await cursors.share(self._store, self._worker, self._lease)):
             if isinstance(owned, StoreError):
                 shared.failing[shard] = owned
-                continue
-            if not owned:
+            elif owned is None:
                 shared.failing.pop(shard, None)
-            for cursor in owned:
-                if (shard, cursor.tenant) not in reading:
-                    unread[cursor.tenant].append(cursor)
+            elif shard not in reading:
+                unread.append(owned)
         return unread
 
     async def _run(self, reader: Reader) -> None:

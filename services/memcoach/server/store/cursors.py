@@ -1,6 +1,5 @@
 """The store as a reader uses it: who reads a shard, how far it has come, and what comes next."""
 
-import asyncio
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,79 +16,98 @@ from memcoach.wire.codec import encode
 from memcoach.wire.messages import Erasure, Sent
 from memcoach.wire.subjects import Address
 
-# A status and the refusals, each as an index and a reason. See ingest.lua.
-Ingested = tuple[bytes, list[tuple[int, bytes]]]
-
 
 @dataclass
 class Cursor:
-    """How far a shard is read: of one tenant that is set aside, or with "" of all the others."""
+    """How far a shard, or one of its sessions, is read."""
 
     shard: int
-    tenant: str
     # As the store has it, and as far as its reader has come.
     saved: Place
     reached: Place
     # Messages up to here have been ingested before, though the store may have lost them.
     mark: Place = START
-    # An empty owner reads a single session, and moves no cursor.
     owner: str = ""
 
 
 class Entry(NamedTuple):
-    """A message to ingest. With none, it sets its tenant aside up to its place."""
+    """A message to ingest. With none, it is left in the stream unread."""
 
     address: Address
     stored: Stored
     message: Sent | Erasure | None
 
 
-async def share(store: Store, worker: str, seconds: float) -> list[list[Cursor] | StoreError]:
-    """Counts the worker as alive for so long. Returns each shard's cursors, if it owns them."""
+class ReadThrough(NamedTuple):
+    """How far one session is read."""
+
+    # The store has all of its messages up to here.
+    read: Place
+    # Its last message that the reader left in the stream.
+    owed: Place | None
+    # Whether its reader is still making up for lost writes.
+    recovering: bool
+
+
+# Each refused entry's reason, by its index. None if the store lacks what comes before the entries.
+Refusals = dict[int, bytes] | None
+
+
+async def share(store: Store, worker: str, seconds: float) -> list[Cursor | StoreError | None]:
+    """Counts the worker as alive for so long. Returns the cursor of each shard that it owns."""
+
+    def cursor(shard: int, place: bytes, lost: bytes | None) -> Cursor:
+        return Cursor(shard, Place.parse(place), Place.parse(place), Place.parse(lost), worker)
+
     lease = round(seconds * 1000)
     found = await all_of([store.run_on_shard("share", s, worker, lease, s) for s in range(SHARDS)])
     return [
-        flat if isinstance(flat, StoreError) else _cursors(shard, worker, flat)
-        for shard, flat in enumerate(found)
+        held if isinstance(held, StoreError) else cursor(shard, *held) if held else None
+        for shard, held in enumerate(found)
     ]
 
 
-def _cursors(shard: int, worker: str, flat: list[bytes]) -> list[Cursor]:
-    held = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
-    lost = Place.parse(held.get("lost", b"0 0"))
-    return [
-        Cursor(shard, name.removeprefix("cursor:"), place := Place.parse(text), place, lost, worker)
-        for name, text in held.items()
-        if name.startswith("cursor:")
-    ]
-
-
-async def read_through(store: Store, address: Address) -> tuple[Place, bool]:
-    """A place up to which the store has all of the session's messages, and whether its reader is
-    still making up for lost writes."""
+async def read_through(store: Store, address: Address) -> ReadThrough:
     places = await store.run_on_shard("read_through", shard_of(address), str(address))
-    own, cursor, lost = map(Place.parse, places)
-    return max(own, cursor, key=lambda place: (place.time, place.position)), cursor.time < lost.time
+    own, owed, cursor, lost = map(Place.parse, places)
+    if owed != START:
+        return ReadThrough(own, owed, cursor.time < lost.time)
+    read = max(own, cursor, key=lambda place: (place.time, place.position))
+    return ReadThrough(read, None, cursor.time < lost.time)
 
 
-def ingest(store: Store, cursor: Cursor, entries: Iterable[Entry]) -> asyncio.Future[Ingested]:
-    """The entries must be all that the stream has between the cursor's two places."""
-    return store.run_on_shard(
-        "ingest", cursor.shard, limits.IDENTITIES, FORMAT, store.tombstone_ms,
-        cursor.owner, cursor.tenant, str(cursor.saved), str(cursor.reached), str(cursor.mark),
-        *(part for entry in entries for part in _frame(*entry)),
-    )  # fmt: skip
+async def ingest(store: Store, cursor: Cursor, entries: Iterable[Entry]) -> Refusals:
+    """The entries must be all that the stream has of the shard between the cursor's two places."""
+    gap_wait = round(store.settings.gap_wait * 1000)
+    return await _run(store, "ingest", cursor, (cursor.owner, gap_wait), entries)
+
+
+async def catch_up(
+    store: Store, address: Address, cursor: Cursor, entries: Iterable[Entry], paid: Place | None
+) -> Refusals:
+    """As `ingest`, for one session. `paid` is what it was owed, if the stream has no more."""
+    return await _run(store, "catch_up", cursor, (str(address), str(paid or "")), entries)
 
 
 async def erase(store: Store, address: Address, marker: Stored, erasure: Erasure) -> None:
     """An erasure need not wait for its turn, as it undoes all that comes before it."""
-    cursor = Cursor(shard_of(address), address.tenant, START, START)
-    await ingest(store, cursor, [Entry(address, marker, erasure)])
+    await ingest(store, Cursor(shard_of(address), START, START), [Entry(address, marker, erasure)])
+
+
+async def _run(
+    store: Store, script: str, cursor: Cursor, own: Iterable[Argument], entries: Iterable[Entry]
+) -> Refusals:
+    result = await store.run_on_shard(
+        script, cursor.shard, limits.IDENTITIES, FORMAT, store.tombstone_ms,
+        str(cursor.saved), str(cursor.reached), str(cursor.mark), *own,
+        *(part for entry in entries for part in _frame(*entry)),
+    )  # fmt: skip
+    return dict(result[0]) if result else None
 
 
 def _frame(address: Address, stored: Stored, message: Sent | Erasure | None) -> list[Argument]:
     if message is None:
-        what, body = "aside # 1 -", b""
+        what, body = "unread # 1 -", b""
     elif isinstance(message, Erasure):
         what, body = "erasure # 1 -", " ".join(message.writers).encode()
     else:

@@ -15,9 +15,8 @@ from memcoach.server.store.scripts import store_errors
 from memcoach.server.store.sessions import Store, read_snapshot
 from memcoach.server.views import Detail
 from memcoach.wire import limits
-from memcoach.wire.codec import encode
 from memcoach.wire.messages import Erasure, Start, Step
-from memcoach.wire.subjects import ERASURES, STEPS, Address
+from memcoach.wire.subjects import STEPS, Address
 
 
 async def show_session(store: Store, address: Address) -> Detail | None:
@@ -96,7 +95,7 @@ async def _erase(store: Store, stream: Stream, address: Address) -> bool:
     # The first purge makes room in a full stream; the second takes what slipped in between.
     await stream.purge(address)
     erasure = Erasure(tuple(writers[: limits.IDENTITIES]))
-    marker = await stream.append(address.subject(ERASURES), encode(erasure))
+    marker = await stream.append_erasure(address, erasure)
     await cursors.erase(store, address, marker, erasure)
     await stream.purge(address, before=marker.seq)
     await stream.recordings.purge(address)

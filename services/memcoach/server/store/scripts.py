@@ -16,6 +16,7 @@ from memcoach.server.store.connect import Client
 
 Argument = str | bytes | int
 
+SEQUENCING = ("ingest", "catch_up")
 _WITH_TAGS = ("commit", "page", "retag", "sweep", "tagged")
 
 _WITHOUT_SHARD = (
@@ -38,7 +39,7 @@ class _Call(NamedTuple):
 
 @cache
 def _script(name: str) -> tuple[str, str]:
-    before = [] if name in _WITHOUT_SHARD else ["shard"] + ["sequence"] * (name == "ingest")
+    before = [] if name in _WITHOUT_SHARD else ["shard"] + ["sequence"] * (name in SEQUENCING)
     before += ["tags"] * (name in _WITH_TAGS)
     folder = resources.files(__package__) / "lua"
     source = "\n".join((folder / f"{part}.lua").read_text("utf-8") for part in (*before, name))

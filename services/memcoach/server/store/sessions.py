@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from time import time
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from memcoach.core.vet_result import VetResult
 from memcoach.research.lift.result import result_of
 from memcoach.server.store import keys, tags
 from memcoach.server.store.connect import open_client
-from memcoach.server.store.scripts import Argument, Scripts, all_of
+from memcoach.server.store.scripts import SEQUENCING, Argument, Scripts, all_of
 from memcoach.server.store.standing import Standings
 from memcoach.settings import Settings
 from memcoach.wire.codec import encode
@@ -49,6 +49,15 @@ class Claim(NamedTuple):
     @property
     def batch(self) -> list[Arrival]:
         return [keys.read_arrival(entry) for entry in self.entries]
+
+
+class Claimed(NamedTuple):
+    claims: list[Claim]
+    # Sessions that should now take in more of what was left in the stream.
+    behind: list[Address]
+    # Shards that gave work and have more, and shards that have only what was passed over.
+    more: list[int]
+    passed_over: list[int]
 
 
 class Marks(NamedTuple):
@@ -81,30 +90,27 @@ class Store:
         # A tombstone must outlast every message that it refuses.
         self.tombstone_ms = max(self.idle_ms, _ms(settings.stream_retention))
 
-    async def claim(self, shards: Sequence[int], count: int) -> tuple[list[Claim], list[int]]:
-        """Up to `count` sessions from each shard, and the shards that have more."""
+    async def claim(self, shards: Sequence[int], count: int, busy: Collection[str] = ()) -> Claimed:
+        """Up to `count` sessions from each shard, passing over the busy tenants."""
         token = secrets.token_hex(8)
         results = await all_of(
-            [self.run_on_shard("claim", s, token, self._lease, count) for s in shards]
+            [self.run_on_shard("claim", s, token, self._lease, count, *busy) for s in shards]
         )
         # One cluster node that is down must not cost the leases just taken on the others.
         answers = {s: r for s, r in zip(shards, results, strict=True) if isinstance(r, list)}
         if not answers:
             raise results[0]
-        claims = [
-            Claim(
-                Address.parse(address.decode()),
-                token,
-                mark,
-                Packed(marks, bulk),
-                log_bytes,
-                bool(has_children),
-                entries,
-            )
-            for _, claimed in answers.values()
-            for address, mark, marks, bulk, log_bytes, has_children, entries in claimed
-        ]
-        return claims, [shard for shard, (more, _) in answers.items() if more]
+        found = Claimed([], [], [], [])
+        for shard, (more, behind, leased) in answers.items():
+            found.behind.extend(Address.parse(address.decode()) for address in behind)
+            for name, mark, marks, bulk, log_bytes, children, entries in leased:
+                address, state = Address.parse(name.decode()), Packed(marks, bulk)
+                found.claims.append(
+                    Claim(address, token, mark, state, log_bytes, bool(children), entries)
+                )
+            if more:
+                (found.more if behind or leased or not busy else found.passed_over).append(shard)
+        return found
 
     async def renew(self, claim: Claim) -> bool:
         return bool(await self._run_on_session("renew", claim.address, claim.token, self._lease))
@@ -204,7 +210,7 @@ class Store:
         return self.run_on_shard(script, keys.shard_of(address), str(address), *arguments)
 
     def run_on_shard(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
-        scripts = self._ingest_scripts if script == "ingest" else self.scripts
+        scripts = self._ingest_scripts if script in SEQUENCING else self.scripts
         return scripts.run(script, keys.script_keys(shard), self.idle_ms, *arguments)
 
 

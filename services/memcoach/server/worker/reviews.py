@@ -16,9 +16,11 @@ from memcoach.core.state import Arrival, Numbered
 from memcoach.engine.reviewer import Reviewer
 from memcoach.errors import StoreError
 from memcoach.server.bus.recordings import Recording, Recordings, recording_of
+from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.store.keys import SHARDS, arrival_time, shard_of
 from memcoach.server.store.sessions import Claim, Store
 from memcoach.server.worker.inbox import LeasedInbox
+from memcoach.server.worker.turns import Turns
 from memcoach.settings import Settings
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire.codec import encode
@@ -29,7 +31,6 @@ log = structlog.get_logger(__name__)
 
 # Work that a reader announces is claimed at once. Polling finds the rest, such as lapsed leases.
 _POLL = 0.25
-_LONGEST_GIVING_WAY = 0.1
 
 
 class Reviews:
@@ -38,14 +39,18 @@ class Reviews:
         bus: Connection,
         recordings: Recordings,
         store: Store,
+        ingest: Ingest,
         reviewer: Reviewer,
         settings: Settings,
     ) -> None:
-        self._recordings = recordings
+        self._recordings, self._ingest = recordings, ingest
         self._bus, self._store, self._reviewer, self._settings = bus, store, reviewer, settings
         self._running: dict[tuple[Address, str], tuple[Claim, anyio.CancelScope]] = {}
         # Shards that may hold due sessions, in the order in which to try them.
         self._due: dict[int, None] = {}
+        # Shards whose due sessions are all of tenants that are busy here.
+        self._passed_over: set[int] = set()
+        self._turns = Turns(on_free=self._try_passed_over)
         self._polled = 0.0
         self._changed = asyncio.Event()
         self._claiming = anyio.Lock(fast_acquire=True)
@@ -58,11 +63,9 @@ class Reviews:
         self._due[shard] = None
         self._changed.set()
 
-    async def give_way(self) -> None:
-        """Waits a little while reviews are at work, so that a flood queues up in the stream."""
-        with anyio.move_on_after(_LONGEST_GIVING_WAY):
-            while self._due or self._claiming.locked() or self.active > self._reviewer.consulting:
-                await anyio.sleep(0.001)
+    def _try_passed_over(self) -> None:
+        while self._passed_over:
+            self.wake(self._passed_over.pop())
 
     async def claim(self, tasks: anyio.abc.TaskGroup) -> None:
         """Claims the sessions that there is room for. Reviews waiting on the model take none."""
@@ -80,27 +83,35 @@ class Reviews:
         for shard in shards:
             del self._due[shard]
         async with self._claiming:
-            claims, more = await self._store.claim(shards, room // len(shards))
-            for claim in claims:
-                scope = anyio.CancelScope()
-                self._running[claim.address, claim.token] = claim, scope
-                tasks.start_soon(self._run, claim, scope)
-        self._due |= dict.fromkeys(more)
+            busy = self._turns.busy
+            found = await self._store.claim(shards, room // len(shards), busy)
+            for claim in found.claims:
+                self._running[claim.address, claim.token] = claim, anyio.CancelScope()
+            self._turns.start_reviews(tasks, found.claims, partial(tasks.start_soon, self._run))
+            for address in found.behind:
+                self._turns.start_catching_up(tasks, address, self._catch_up)
+        self._due |= dict.fromkeys(found.more)
+        self._passed_over.update(found.passed_over)
+        if not busy <= self._turns.busy:
+            self._try_passed_over()
 
-    async def _run(self, claim: Claim, scope: anyio.CancelScope) -> None:
+    async def _catch_up(self, address: Address) -> None:
+        try:
+            await self._ingest.catch_up(address, one_portion=True)
+        except Exception as error:
+            # The session is offered again after a lease.
+            _log_put_off("catching up", address, error)
+        self.wake(shard_of(address))
+
+    async def _run(self, claim: Claim) -> None:
+        _, scope = self._running[claim.address, claim.token]
         try:
             batch = claim.batch
             with scope, tracing.review(claim.address, batch) as span:
                 tracing.note_review(span, await self._review(claim, batch))
         except Exception as error:
             # The lease lapses, and the batch is claimed again.
-            expected = isinstance(error, (StoreError, *BUS_ERRORS))
-            log.warning(
-                "review put off",
-                address=str(claim.address),
-                error=repr(error),
-                exc_info=not expected,
-            )
+            _log_put_off("review", claim.address, error)
         finally:
             del self._running[claim.address, claim.token]
             if self._due:
@@ -205,6 +216,11 @@ class Reviews:
             scope.cancel()
         with anyio.move_on_after(1):
             await asyncio.gather(*(self._store.release(c) for c, _ in left), return_exceptions=True)
+
+
+def _log_put_off(what: str, address: Address, error: Exception) -> None:
+    expected = isinstance(error, (StoreError, *BUS_ERRORS))
+    log.warning(f"{what} put off", address=str(address), error=repr(error), exc_info=not expected)
 
 
 def _report(address: Address, outcome: Outcome) -> None:

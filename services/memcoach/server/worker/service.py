@@ -31,7 +31,6 @@ from memcoach.server.worker.reviews import Reviews
 from memcoach.server.worker.vets import Vets
 from memcoach.settings import Settings, Source
 from memcoach.telemetry import metrics
-from memcoach.wire.secrets import Masker
 
 log = structlog.get_logger(__name__)
 
@@ -42,8 +41,7 @@ class Worker:
         self._bus = Connection(settings, inbox="worker")
         self._stream = Stream(self._bus, settings)
         self._store = Store(settings)
-        masker = Masker(settings.secret_patterns)
-        self._ingest = Ingest(self._bus, self._stream, self._store, masker, settings)
+        self._ingest = Ingest(self._bus, self._stream, self._store)
         ledger = RedisLedger(self._store)
         relatives = StoredRelatives(self._stream, self._store, self._ingest)
         reviewer = self._reviewer = Reviewer(
@@ -55,7 +53,9 @@ class Worker:
             RedisLessons(self._store),
         )
         reviewer.use(settings, reviewer.callers.open_all(settings))
-        self._reviews = Reviews(self._bus, self._stream.recordings, self._store, reviewer, settings)
+        self._reviews = Reviews(
+            self._bus, self._stream.recordings, self._store, self._ingest, reviewer, settings
+        )
         self._vets = Vets(
             self._bus,
             self._stream,
@@ -65,7 +65,7 @@ class Worker:
             self._reviews.wake,
         )
         self._queries = Queries(self._bus, self._store, self._ingest, reviewer, self._vets)
-        shared = Shared(self._bus, self._stream, self._ingest, relatives, self._reviews.give_way)
+        shared = Shared(self._bus, self._stream, self._ingest, relatives)
         self._readers = Readers(shared, self._store, settings)
         self._jobs = Jobs()
         self._running = False

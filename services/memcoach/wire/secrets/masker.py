@@ -1,7 +1,9 @@
 """Finds secrets in a text as its reader would see it, and masks them in the text as it is."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from memcoach.errors import ConfigError
@@ -26,6 +28,15 @@ class Masker:
         self._remembers = False
         # Replaced and never changed, as several threads may mask for one session.
         self.remembered: tuple[str, ...] = ()
+
+    @cached_property
+    def name(self) -> str:
+        """The same for all maskers that find the same secrets."""
+        # Slow to import, and the hook command has no use for it.
+        from importlib.metadata import version
+
+        rules = repr((version("memcoach"), sorted(pattern.pattern for pattern in self._own)))
+        return hashlib.blake2s(rules.encode(), digest_size=8).hexdigest()
 
     def remembering(self) -> "Masker":
         """A masker for one session or message: a secret that it has found, it masks anywhere.

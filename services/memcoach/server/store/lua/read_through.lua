@@ -1,4 +1,6 @@
--- Returns three places: the session's own, its reader's cursor, and the end of what was lost.
+-- Returns four places (see sequence.lua): the session's `read` and `owed`, and its shard's `cursor`
+-- and `lost`.
 
-local held = call('HMGET', shard .. 'reading', 'cursor:' .. tenant_of(ARGV[2]), 'cursor:', 'lost')
-return { call('HGET', shard .. 's:' .. ARGV[2], 'read') or '0 0', held[1] or held[2] or '0 0', held[3] or '0 0' }
+local own = call('HMGET', shard .. 's:' .. ARGV[2], 'read', 'owed')
+local shared = call('HMGET', shard .. 'reading', 'cursor', 'lost')
+return { own[1], own[2], shared[1], shared[2] }

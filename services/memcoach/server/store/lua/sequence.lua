@@ -1,11 +1,27 @@
--- Goes before ingest.lua: takes in one session's next message.
+-- Goes before ingest.lua and catch_up.lua, which take in the messages that follow the place `after`,
+-- up to `through`. Each returns nothing if the store lacks what comes before them. Otherwise it
+-- returns {refusals}, each as {index, reason}.
 --
--- In the session's hash, `read` is the place of its last message, `w:<writer>` is the counter
--- expected next (-1: the writer was erased), and `m:<writer>` lists the counters that it skipped.
+-- The shard's hash `reading` has:
+--
+--   owner   the worker that reads this shard
+--   cursor  the place up to which each message is stored, or owed to its session
+--   lost    messages up to this place were ingested once before, and are recovered
+--
+-- A session's hash has:
+--
+--   read        the place up to which it has every message
+--   owed, ripe  its last message that was left in the stream, and when it may catch up
+--   w:<writer>  the counter expected next, or -1 if the writer was erased
+--   m:<writer>  the counters that the writer skipped
+--
 -- An idempotency key is a writer of one message.
 
 local most_identities, format, tombstone = tonumber(ARGV[2]), ARGV[3], ARGV[4]
-local MOST_RANGE_CHARS = 2000
+local after, through, mark = unpack(ARGV, 5, 7)
+local FIRST_MESSAGE, MOST_RANGE_CHARS = 10, 2000
+local reading = shard .. 'reading'
+local owner, cursor, lost = unpack(call('HMGET', reading, 'owner', 'cursor', 'lost'))
 
 -- A place is "position time". Both must agree, as a stream that is made anew repeats positions, and
 -- a new leader's clock may repeat times.
@@ -15,17 +31,19 @@ local function covers(place, other)
   return tonumber(other_position) <= tonumber(position) and tonumber(other_time) <= tonumber(time)
 end
 
--- Release 1 keeps only the time, as `floor`. If that differs, release 1 has written it since.
+-- Release 1 keeps only a time, as `floor`. If that is the later, release 1 has written since.
 local function place_of(read, floor)
-  if floor and floor ~= string.match(read or '', ' (%d+)') then
-    return '9007199254740991 ' .. floor
-  end
-  return read
+  local is_later = floor and tonumber(floor) > tonumber(string.match(read or ' 0', ' (%d+)'))
+  return is_later and '9007199254740991 ' .. floor or read
 end
 
-local function move_on(session, m, floor, ...)
-  local time = tonumber(m.time) > (tonumber(floor) or 0) and m.time or floor
-  call('HSET', session, 'read', m.position .. ' ' .. time, 'floor', time, 'cursor', m.position, ...)
+local function session_of(m)
+  local s = { key = shard .. 's:' .. m.address }
+  s.read, s.floor, s.owed, s.erased, s.erased_at, s.steps, s.active, s.leased, s.expected, s.key_used =
+    unpack(call('HMGET', s.key, 'read', 'floor', 'owed', 'erased', 'erased_at', 'steps', 'active',
+      'token', 'w:' .. m.writer, 'w:' .. m.key))
+  s.read, s.expected = place_of(s.read, s.floor), tonumber(s.expected) or 1
+  return s
 end
 
 -- Past the cap, the oldest writer is forgotten.
@@ -56,57 +74,26 @@ local function was_missing(session, m)
   return found
 end
 
--- Replaces the session with a tombstone that has no content. The body lists the writers to refuse.
-local function erase(session, m, floor)
-  local fields, tenant = call('HKEYS', session), tenant_of(m.address)
-  for _, part in ipairs(PARTS) do
-    call('DEL', session .. part)
-  end
-  -- Children stay listed until each is erased too, so an erasure that was cut short can be run again.
-  for _, field in ipairs(fields) do
-    if string.sub(field, 1, 2) == 'c:' then
-      call('HSET', session, field, 1)
-    end
-  end
-  for _, set in ipairs({ 'due:' .. tenant, 'index:' .. tenant, 'leases' }) do
-    call('ZREM', shard .. set, m.address)
-  end
-  move_on(session, m, floor, 'erased', 1, 'erased_at', m.time)
-  for writer in string.gmatch(m.body, '%S+') do
-    call('HSET', session, 'w:' .. writer, -1)
-    call('ZADD', session .. ':seen', m.time, writer)
-  end
-  call('PEXPIRE', session, tombstone)
-  call('PEXPIRE', session .. ':seen', tombstone)
-end
-
 -- Drops a duplicate, and numbers and queues any other message. Returns erased if it refuses one.
 -- Out of memory, Redis refuses a script only if its first write can add data. For a step it can,
 -- so the step stays in the stream.
-local function take(m, flags)
-  local session = shard .. 's:' .. m.address
-  local read, floor, erased, steps, active, leased, expected, key_used = unpack(call('HMGET', session,
-    'read', 'floor', 'erased', 'steps', 'active', 'token', 'w:' .. m.writer, 'w:' .. m.key))
-  expected = tonumber(expected) or 1
-  if expected < 0 then
-    return 'erased'
-  elseif covers(place_of(read, floor), m.place) then
-    return
-  elseif m.kind == 'erasure' then
-    return erase(session, m, floor)
-  elseif erased and not (m.kind == 'start' and m.seq == 1) then
+local function take(s, m)
+  local session, expected = s.key, s.expected
+  if expected < 0 or (s.erased and not (m.kind == 'start' and m.seq == 1)) then
     return 'erased'
   elseif m.seq < expected and not was_missing(session, m) then
-    return move_on(session, m, floor)
+    return
   end
 
-  local is_step = m.kind == 'step' and not key_used
-  local number, missing = (tonumber(steps) or 0) + (is_step and 1 or 0), math.max(m.seq - expected, 0)
-  flags = (m.seq < expected and 'l' or '') .. (key_used and 'd' or '') .. flags
+  local is_step = m.kind == 'step' and not s.key_used
+  local number, missing = (tonumber(s.steps) or 0) + (is_step and 1 or 0), math.max(m.seq - expected, 0)
+  local flags = (m.seq < expected and 'l' or '') .. (s.key_used and 'd' or '') .. (covers(lost, m.place) and 'r' or '-')
+  local time = tonumber(m.time) > (tonumber(s.floor) or 0) and m.time or s.floor
   call('RPUSH', session .. ':inbox', table.concat({ number, flags, missing, m.place, m.trace, m.body }, ' '))
-  move_on(session, m, floor, 'open', 1, 'steps', number, 'w:' .. m.writer, math.max(m.seq + 1, expected),
-    'active', (is_step or m.kind == 'start') and m.writer or active or '')
-  if not steps then
+  call('HSET', session, 'read', m.position .. ' ' .. time, 'floor', time, 'cursor', m.position,
+    'open', 1, 'steps', number, 'w:' .. m.writer, math.max(m.seq + 1, expected),
+    'active', (is_step or m.kind == 'start') and m.writer or s.active or '')
+  if not s.steps then
     call('HSET', session, 'format', format)
     call('HDEL', session, 'erased')
   end
@@ -114,7 +101,7 @@ local function take(m, flags)
     local ranges = (call('HGET', session, 'm:' .. m.writer) or '') .. ' ' .. expected .. '-' .. (m.seq - 1)
     call('HSET', session, 'm:' .. m.writer, string.match(string.sub(ranges, -MOST_RANGE_CHARS), ' .*'))
   end
-  if m.key ~= '-' and not key_used then
+  if m.key ~= '-' and not s.key_used then
     call('HSET', session, 'w:' .. m.key, 2)
     remember(session, m.key, m.time)
   end
@@ -125,7 +112,31 @@ local function take(m, flags)
   if add(index, now, m.address) == 1 then
     call('ZREMRANGEBYSCORE', index, '-inf', now - idle)
   end
-  if not leased then
+  if not s.leased then
     make_due(m.address, now)
   end
+end
+
+-- Gives each message and its session to `handle`, and returns the refusals.
+local function for_each_message(handle)
+  if not (covers(cursor, mark) or covers(lost, mark)) then
+    lost = mark
+    call('HSET', reading, 'lost', lost)
+    call('PEXPIRE', reading, idle)
+  end
+  local refusals = {}
+  for index = FIRST_MESSAGE, #ARGV, 2 do
+    local m = { body = ARGV[index + 1] }
+    m.address, m.kind, m.writer, m.seq, m.key, m.position, m.time, m.trace =
+      string.match(ARGV[index], '^(%S+) (%S+) (%S+) (%d+) (%S+) (%d+) (%d+) (%S+)$')
+    m.seq, m.place = tonumber(m.seq), m.position .. ' ' .. m.time
+    local worked, refusal = pcall(function() return handle(session_of(m), m) end)
+    refusal = type(refusal) == 'table' and refusal.err or refusal
+    -- A key that holds something else is that session's trouble alone.
+    if not worked and not string.find(refusal, 'WRONGTYPE') then
+      error({ err = refusal })
+    end
+    refusals[#refusals + 1] = refusal and { (index - FIRST_MESSAGE) / 2, refusal } or nil
+  end
+  return refusals
 end

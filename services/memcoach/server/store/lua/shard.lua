@@ -9,7 +9,8 @@
 --   experiments:<tenant>    zset  experiments, by their last result
 --   results:<tenant>:<experiment>  hash  a row for each session, which outlives it
 --   workers            zset  live workers, by when each lapses
---   reading            hash  see ingest.lua
+--   reading            hash  see sequence.lua
+--   behind             zset  sessions with messages left in the stream, by when to offer them
 --   s:<address>        hash  marks, lease token, state, start, bank snapshot, writers' counters,
 --                            and a field `c:<session>` for each child
 --   s:<address>:inbox  list  ingested and not yet answered: "number flags missing
@@ -29,6 +30,8 @@ local now = math.floor(micros / 1000)
 -- Only release 1 writes `:parked`, and the shard's `gaps` and `health`.
 local PARTS = { '', ':inbox', ':tail', ':log', ':parked', ':seen' }
 local COUNTS = { 'steps', 'verdicts', 'reminders', 'degraded', 'micro_dollars', 'unpriced' }
+-- Past this many unanswered messages, a session's next ones are left in the stream.
+local MOST_QUEUED = 64
 local hour = math.floor(clock[1] / 3600)
 
 local function counts_key(tenant, when)
