@@ -6,13 +6,13 @@ from typing import Any, Literal, TypeVar
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import ConfigError, missing_extra
+from memcoach.integrations._conversation.apis import MESSAGES
 from memcoach.integrations._conversation.holds import hold
 from memcoach.integrations._conversation.options import check_vet
-from memcoach.integrations._conversation.requests import Reply, Request
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.integrations._conversation.vets import ReplyVet
 from memcoach.integrations._conversation.wrapping import ClientTracker, capture_reply
-from memcoach.trajectories.streams import Json, anthropic_message
+from memcoach.trajectories.streams import Json
 
 try:
     from anthropic import (
@@ -33,8 +33,6 @@ Client = TypeVar("Client", bound=SyncAPIClient | AsyncAPIClient)
 _Response = APIResponse[Any] | AsyncAPIResponse[Any]
 
 _CLEAR_AT_BETA = "mid-conversation-system-clear-at-2026-08-21"
-# Any other block is work that the server did, which asking again would repeat.
-_PROPOSALS = {"text", "thinking", "redacted_thinking", "tool_use"}
 
 
 def wrap(
@@ -75,15 +73,16 @@ class _Coaching(Middleware):
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         if not (body := _body(request)):
             return call_next(request)
-        plan = self._tracker.request(_request(body), self._wait, remind=_is_a_turn(body))
+        asked, remind = MESSAGES.request(body), MESSAGES.is_a_turn(body)
+        plan = self._tracker.request(asked, self._wait, remind=remind)
         while True:
             response = call_next(self._edited(request, body, plan))
             if response.status_code == 400 and self._tracker.should_resend(plan, response.read()):
                 continue
             if vets := self._vets(body, plan, response):
                 response.read()
-            reply = self._capture(plan, response)
-            if not (vets and self._reply_vet(plan, reply).run()):
+            reply = self._capture(body, plan, response)
+            if not (vets and self._reply_vet(body, plan, reply).run()):
                 return response
 
     async def handle_async(
@@ -91,7 +90,8 @@ class _Coaching(Middleware):
     ) -> AsyncAPIResponse[Any]:
         if not (body := _body(request)):
             return await call_next(request)
-        plan = await self._tracker.arequest(_request(body), self._wait, remind=_is_a_turn(body))
+        asked, remind = MESSAGES.request(body), MESSAGES.is_a_turn(body)
+        plan = await self._tracker.arequest(asked, self._wait, remind=remind)
         while True:
             response = await call_next(self._edited(request, body, plan))
             refused = response.status_code == 400
@@ -99,8 +99,8 @@ class _Coaching(Middleware):
                 continue
             if vets := self._vets(body, plan, response):
                 await response.read()
-            reply = self._capture(plan, response)
-            if not (vets and await self._reply_vet(plan, reply).arun()):
+            reply = self._capture(body, plan, response)
+            if not (vets and await self._reply_vet(body, plan, reply).arun()):
                 return response
 
     def _edited(self, request: APIRequest, body: Json, plan: Plan) -> APIRequest:
@@ -109,27 +109,27 @@ class _Coaching(Middleware):
             # server may hold an earlier `system` reminder.
             if self._role == "system" and not plan.is_side_call:
                 request = request.copy(headers=_with_beta(request.headers))
-            if plan.reminders or plan.strip_thinking:
-                messages = _with_reminders(body["messages"], plan, self._role)
+            if plan.changed:
+                messages = MESSAGES.edited(body["messages"], plan, self._role)
                 request = request.copy(body=body | {"messages": messages})
         return request
 
     def _vets(self, body: Json, plan: Plan, response: _Response) -> bool:
-        answered = response.http_response.is_success and _is_a_turn(body)
+        answered = response.http_response.is_success and MESSAGES.is_a_turn(body)
         return answered and self._tracker.vets(plan, self._vet, streams=bool(body.get("stream")))
 
-    def _reply_vet(self, plan: Plan, reply: Callable[[], Json]) -> ReplyVet:
-        proposes = False
+    def _reply_vet(self, body: Json, plan: Plan, reply: Callable[[], Json]) -> ReplyVet:
+        can_ask_again = False
         with self._tracker.guard():
-            proposes = {block["type"] for block in reply().get("content", ())} <= _PROPOSALS
-        return ReplyVet(self._tracker, plan, self._vet, can_ask_again=proposes)
+            can_ask_again = MESSAGES.can_ask_again(body, reply())
+        return ReplyVet(self._tracker, plan, self._vet, can_ask_again=can_ask_again)
 
-    def _capture(self, plan: Plan, response: _Response) -> Callable[[], Json]:
+    def _capture(self, body: Json, plan: Plan, response: _Response) -> Callable[[], Json]:
         """Returns a function that gives the reply so far."""
         with self._tracker.guard():
             if response.http_response.is_success and not plan.is_side_call:
-                so_far = capture_reply(response.http_response, anthropic_message)
-                self._tracker.reply_later(lambda: _reply(so_far()))
+                so_far = capture_reply(response.http_response, MESSAGES.assemble)
+                self._tracker.reply_later(lambda: MESSAGES.reply(body, so_far()))
                 return so_far
         return dict
 
@@ -140,52 +140,7 @@ def _body(request: APIRequest) -> Json | None:
     return body if asks and isinstance(body, dict) and "messages" in body else None
 
 
-def _request(body: Json) -> Request:
-    thread = body.get("thread")
-    previous = thread.get("previous_message_id") if isinstance(thread, dict) else None
-    return Request(body["messages"], body.get("system"), body.get("tools") or (), previous or "")
-
-
-def _is_a_turn(body: Json) -> bool:
-    """A request for a summary is no turn of the agent, so a reminder there would be wasted."""
-    return not body.get("compaction")
-
-
 def _with_beta(headers: Mapping[str, Any]) -> Json:
     lowered = {name.lower(): value for name, value in headers.items()}
     theirs = lowered.get("anthropic-beta")
     return lowered | {"anthropic-beta": f"{theirs},{_CLEAR_AT_BETA}" if theirs else _CLEAR_AT_BETA}
-
-
-def _with_reminders(messages: list[Json], plan: Plan, role: str) -> list[Json]:
-    edited: list[Json] = []
-    for index, message in enumerate(messages):
-        texts = plan.after(index)
-        if index < plan.strip_thinking and message["role"] == "assistant":
-            kept = [block for block in _blocks(message) if not block["type"].endswith("thinking")]
-            edited += [message | {"content": kept}] if kept else []
-        elif not texts:
-            edited.append(message)
-        elif role == "user":
-            added = [{"type": "text", "text": text} for text in texts]
-            edited.append(message | {"content": [*_blocks(message), *added]})
-        else:
-            edited.append(message)
-            # If a user's turn comes next, the reminder got no reply. It is left out, as the API
-            # allows no user's turn straight after it.
-            if [after["role"] for after in messages[index + 1 : index + 2]] != ["user"]:
-                edited += [
-                    {"role": "system", "content": text, "clear_at": "next_user_message"}
-                    for text in texts
-                ]
-    return edited
-
-
-def _blocks(message: Json) -> list[Json]:
-    content = message["content"]
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
-
-
-def _reply(message: Json) -> Reply:
-    content = message.get("content") or []
-    return Reply([{"role": "assistant", "content": content}], message.get("id") or "")

@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 from memcoach.client.session import Session
 from memcoach.client.sync import SyncSession
 from memcoach.errors import ConfigError, missing_extra
+from memcoach.integrations._conversation.apis import CHAT, RESPONSES, Api
 from memcoach.integrations._conversation.holds import hold
 from memcoach.integrations._conversation.options import check_vet
-from memcoach.integrations._conversation.requests import Reply, Request
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.integrations._conversation.vets import ReplyVet
 from memcoach.integrations._conversation.wrapping import ClientTracker, capture_reply
-from memcoach.trajectories.responses import input_items
-from memcoach.trajectories.streams import Json, chat_completion, openai_response
+from memcoach.trajectories.streams import Json
 
 try:
     from openai import AsyncOpenAI, AsyncStream, BadRequestError, BaseModel, OpenAI, Stream
@@ -25,10 +24,7 @@ __all__ = ["hold", "wrap"]
 
 Client = TypeVar("Client", bound=OpenAI | AsyncOpenAI)
 
-# Where each route takes its history.
-_FIELDS = {"/chat/completions": "messages", "/responses": "input"}
-# Where gateways carry Claude's thinking blocks in a chat message.
-_THINKING = ("thinking_blocks", "reasoning_details")
+_APIS: dict[str, Api] = {"/chat/completions": CHAT, "/responses": RESPONSES}
 
 
 def wrap(
@@ -104,56 +100,39 @@ def _coached_copy(
 class _Call:
     """One request for a model's reply."""
 
-    def __init__(self, options: Any, field: str, tracker: ClientTracker) -> None:
-        self._options, self._field, self._tracker = options, field, tracker
-        body = {**options.json_data, **(options.extra_json or {})}
-        self._messages = input_items(body.get(field))
-        conversation = body.get("conversation") or ""
-        self._conversation = conversation if isinstance(conversation, str) else conversation["id"]
-        continues = body.get("previous_response_id") or self._conversation
-        tools = body.get("tools") or body.get("functions") or ()
-        self.request = Request(self._messages, body.get("instructions"), tools, continues)
-        self.streams = bool(body.get("stream"))
+    def __init__(self, options: Any, api: Api, tracker: ClientTracker) -> None:
+        self._options, self._api, self._tracker = options, api, tracker
+        self._body = {**options.json_data, **(options.extra_json or {})}
+        self.request = api.request(self._body)
+        self.streams = bool(self._body.get("stream"))
 
     @classmethod
     def of(cls, options: Any, tracker: ClientTracker) -> "_Call | None":
-        field = _FIELDS.get(options.url.partition("?")[0])
+        api = _APIS.get(options.url.partition("?")[0])
         with tracker.guard():
-            if field and options.method == "post":
-                return cls(options, field, tracker)
+            if api and options.method == "post":
+                return cls(options, api, tracker)
         return None
 
     def edited(self, plan: Plan) -> Any:
         with self._tracker.guard():
-            if plan.reminders or plan.strip_thinking:
-                edited = []
-                for index, message in enumerate(self._messages):
-                    edited += (
-                        _without_thinking(message) if index < plan.strip_thinking else [message]
-                    )
-                    edited += [{"role": "user", "content": text} for text in plan.after(index)]
+            if plan.changed:
+                field, edited = self._api.field, self._api.edited(list(self.request.messages), plan)
                 # What the caller gave as `extra_body` overrides the rest.
-                extra = self._field in (self._options.extra_json or ())
-                part = "extra_json" if extra else "json_data"
-                body = {**getattr(self._options, part), self._field: edited}
+                part = "extra_json" if field in (self._options.extra_json or ()) else "json_data"
+                body = {**getattr(self._options, part), field: edited}
                 return self._options.model_copy(update={part: body})
         return self._options
 
     def capture(self, plan: Plan, result: Any) -> None:
         with self._tracker.guard():
             if not plan.is_side_call:
-                assemble = chat_completion if self._field == "messages" else openai_response
-                so_far = _capture_reply(result, assemble)
-                self._tracker.reply_later(lambda: self._reply(so_far()))
+                so_far = _capture_reply(result, self._api.assemble)
+                self._tracker.reply_later(lambda: self._api.reply(self._body, so_far()))
 
     def reply_vet(self, plan: Plan, seconds: float | None) -> ReplyVet:
-        """A `conversation` on the server has the reply already, so there it cannot be dropped."""
-        return ReplyVet(self._tracker, plan, seconds, can_ask_again=not self._conversation)
-
-    def _reply(self, body: Json) -> Reply:
-        if self._field == "messages":
-            return Reply([choice["message"] for choice in body["choices"][:1]])
-        return Reply(body.get("output") or [], self._conversation or body.get("id") or "")
+        can_ask_again = self._api.can_ask_again(self._body, {})
+        return ReplyVet(self._tracker, plan, seconds, can_ask_again=can_ask_again)
 
 
 def _capture_reply(result: Any, assemble: Callable[[list[Json]], Json]) -> Callable[[], Json]:
@@ -165,9 +144,3 @@ def _capture_reply(result: Any, assemble: Callable[[list[Json]], Json]) -> Calla
 
 def _http_response(result: Any) -> Any:
     return result.response if isinstance(result, Stream | AsyncStream) else result.http_response
-
-
-def _without_thinking(message: Json) -> list[Json]:
-    if message.get("type") == "reasoning":
-        return []
-    return [{key: value for key, value in message.items() if key not in _THINKING}]

@@ -8,6 +8,8 @@ from memcoach.integrations._conversation.progress import Progress
 # carried it, and of the user's messages.
 _OPENING, _HEAD = "opening", "head"
 _FLUSHED, _FLUSHED_REPLY, _SAID = "flushed", "flushed_reply", "said"
+# The name of what tells the agent's requests from its client's other ones.
+_AGENT = "agent"
 
 
 class Handover:
@@ -33,6 +35,13 @@ class Handover:
 
     def keep_flushed(self, progress: Progress) -> None:
         self._keep({_FLUSHED: progress.flushed, _FLUSHED_REPLY: progress.flushed_reply})
+
+    @property
+    def agent(self) -> str:
+        return self._handle.placed.get(_AGENT, "")
+
+    def keep_agent(self, traits: str) -> None:
+        self._keep({_AGENT: traits})
 
     def _keep(self, digests: dict[str, str]) -> None:
         for name, digest in digests.items():

@@ -48,7 +48,10 @@ class Round(NamedTuple):
 
 
 class History:
-    def __init__(self, messages: Sequence[ParsedMessage] = ()) -> None:
+    def __init__(
+        self, messages: Sequence[ParsedMessage] = (), known: "History | None" = None
+    ) -> None:
+        """If the messages only add to `known`, the work on its messages is not done again."""
         self.messages = list(messages)
         first = next(
             (
@@ -59,8 +62,11 @@ class History:
             len(messages),
         )
         self.opening = [message for message in messages[:first] if message.digest]
-        chain = [""]
-        for index, message in enumerate(messages):
+        if known and self.messages[: len(known.messages)] != known.messages:
+            known = None
+        done = len(known.messages) if known else 0
+        chain: list[str] = ["", *known.anchors] if known else [""]
+        for index, message in enumerate(messages[done:], done):
             # A system prompt often holds the time of day, so it is no part of a history's identity.
             if not message.digest or (index < first and message.turn.role == "system"):
                 chain.append(chain[-1])
@@ -68,13 +74,13 @@ class History:
                 # The API ignores what precedes its own summary, so a host may keep or drop that.
                 chain.append(digest("" if message.turn.compacted else chain[-1], message.digest))
         # A message's anchor is the digest of the history up to and including it.
-        self.anchors = chain[1:]
+        self.anchors: list[str] = chain[1:]
         self.opening_key, self.key = chain[first], chain[-1]
-        self.rounds = self._rounds(first)
+        self.rounds: list[Round] = self._rounds(known.rounds if known else [], max(first, done))
 
-    def _rounds(self, first: int) -> list[Round]:
-        rounds: list[Round] = []
-        for index, message in enumerate(self.messages[first:], first):
+    def _rounds(self, earlier: list[Round], start: int) -> list[Round]:
+        rounds = list(earlier)
+        for index, message in enumerate(self.messages[start:], start):
             key = self.anchors[index]
             if not message.digest:
                 continue
@@ -132,11 +138,15 @@ class Reader:
     def read(self, messages: Iterable[object]) -> list[ParsedMessage]:
         found = []
         for raw in messages:
-            encoded = _encode(raw)
-            message = self._parsed.pop(hash(encoded), None) or self._read(json.loads(encoded))
-            self._parsed[hash(encoded)] = message
+            encoded = bytes(raw) if isinstance(raw, msgspec.Raw) else _encode(raw)
+            key = hash(encoded)
+            message = self._parsed.pop(key, None) or self._read(json.loads(encoded))
+            self._parsed[key] = message
             found.append(message)
         return found
+
+    def add_known(self, earlier: "Reader") -> None:
+        self._parsed = earlier._parsed | self._parsed
 
     def keep(self, count: int) -> None:
         """Forgets all but the `count` messages most recently read."""

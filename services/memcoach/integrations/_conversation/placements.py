@@ -45,25 +45,32 @@ class Placements:
         self._placed = self._handle.placed | self._placed
         self._inherited |= with_replies
 
+    def add_known(self, earlier: "Placements") -> None:
+        """Adds what an earlier handle of this process knew, as the session may be out of reach."""
+        self._placed = earlier._placed | self._placed
+
     def reminders(self, history: History) -> list[PlacedReminder]:
         """The reminders placed in this history that the caller's own list lacks."""
-        present, reminders = history.reminded(), []
+        lacking, reminders = self._anchors(_TEXTS), []
+        if not lacking:
+            return []
+        lacking -= history.reminded()
         for index, anchor in enumerate(history.anchors):
-            if anchor not in present:
-                present.add(anchor)
+            if anchor in lacking:
+                lacking.remove(anchor)
                 texts = (self._placed.get(kind + anchor) for kind in _TEXTS)
                 reminders += [PlacedReminder(index, text) for text in texts if text]
         return reminders
 
     def strip_thinking(self, history: History) -> int:
         """How many of the first messages go without their thinking."""
-        marked = (n for n, at in enumerate(history.anchors, 1) if _NO_THINKING + at in self._placed)
-        return max(marked, default=0)
+        if not (marked := self._anchors((_NO_THINKING,))):
+            return 0
+        return max((n for n, at in enumerate(history.anchors, 1) if at in marked), default=0)
 
     def may_be_lost(self, history: History) -> bool:
         """Whether replies in this history may have been made with reminders that it now lacks."""
-        ours = (at.partition("-")[2] for at in self._placed if at.startswith(_TEXTS))
-        return self._inherited or not set(history.anchors).issuperset(ours)
+        return self._inherited or not self._anchors(_TEXTS).issubset(history.anchors)
 
     def free_position(self, history: History) -> int | None:
         """The index of the message after which a new reminder may go, if any."""
@@ -96,6 +103,9 @@ class Placements:
 
     def drop_thinking(self, history: History) -> None:
         self._place(_NO_THINKING + history.key, "yes")
+
+    def _anchors(self, kinds: tuple[str, ...]) -> set[str]:
+        return {at.partition("-")[2] for at in self._placed if at.startswith(kinds)}
 
     def _objection_key(self, history: History) -> str | None:
         index = history.reminder_position()

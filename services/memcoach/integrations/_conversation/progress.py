@@ -143,7 +143,9 @@ def as_compaction(steps: list[Step], before: str, history: History) -> list[Step
 
 
 def _new_rounds(history: History | None, reply: list[ParsedMessage]) -> list[Round]:
-    return History(history.messages + reply).rounds[len(history.rounds) :] if history else []
+    if history is None:
+        return []
+    return History(history.messages + reply, history).rounds[len(history.rounds) :]
 
 
 def _pending(history: History | None, reply: list[ParsedMessage]) -> Round | None:

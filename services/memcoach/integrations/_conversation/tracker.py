@@ -59,6 +59,11 @@ class Plan:
         """The texts that follow this message."""
         return [reminder.text for reminder in self.reminders if reminder.after == index]
 
+    @property
+    def changed(self) -> list[int]:
+        """The indexes of the messages that may have to change, in order."""
+        return sorted({*range(self.strip_thinking), *(after for after, _ in self.reminders)})
+
 
 class Tracker:
     # Whether some requests, such as one for a title, may not be the agent's.
@@ -213,28 +218,33 @@ class Tracker:
     def _read(self, request: Request, remind: bool) -> Plan:
         plan = Plan()
         with self.guard(), self._lock:
-            self._read_streaming_reply()
-            known = self._progress.history
-            latest = known.messages + self._progress.reply if known else []
-            earlier = self._stored.get(request.continues, latest) if request.continues else []
-            history = plan._history = History(earlier + self._reader.read(request.messages))
-            plan._offset = len(earlier)
-            if not (known and known.rounds):
-                unseen = known is None or known.opening_key != history.opening_key
-                self._placements.take_over(with_replies=unseen and bool(history.rounds))
-
-            start = to_start(request, history, self.host)
-            plan.is_side_call = self.has_side_calls and self._is_side_call(history, start)
-            if not plan.is_side_call:
-                self._latest, plan._steps = (
-                    plan,
-                    self._follow(history, start, bool(request.continues)),
-                )
-                place = self._placements.free_position(history) if remind else None
-                plan._may_remind = place is not None and place >= plan._offset
-            elif history.rounds:
-                note_unread(self.host, "a second conversation: give it a session of its own")
+            self._read_history(plan, request)
+            self._find_steps(plan, request, remind)
         return plan
+
+    def _read_history(self, plan: Plan, request: Request) -> None:
+        known, earlier = self._progress.history, []
+        if request.continues:
+            self._read_streaming_reply()
+            latest = known.messages + self._progress.reply if known else []
+            earlier = self._stored.get(request.continues, latest)
+        history = plan._history = History(earlier + self._reader.read(request.messages), known)
+        plan._offset = len(earlier)
+        if not (known and known.rounds):
+            unseen = known is None or known.opening_key != history.opening_key
+            self._placements.take_over(with_replies=unseen and bool(history.rounds))
+
+    def _find_steps(self, plan: Plan, request: Request, remind: bool) -> None:
+        self._read_streaming_reply()
+        history, is_stored = plan._history, bool(request.continues)
+        start = to_start(request, history, self.host)
+        plan.is_side_call = self.has_side_calls and self._is_side_call(history, start, is_stored)
+        if not plan.is_side_call:
+            self._latest, plan._steps = plan, self._follow(history, start, is_stored)
+            place = self._placements.free_position(history) if remind else None
+            plan._may_remind = place is not None and place >= plan._offset
+        elif history.rounds:
+            note_unread(self.host, "a second conversation: give it a session of its own")
 
     def _with_reminders(self, plan: Plan) -> Plan:
         """Places the waiting reminder. It is taken only after the wait, as the request may have
@@ -295,7 +305,7 @@ class Tracker:
                 self._progress.replied(self._reader.read(messages))
                 self._stored.keep(name, self._progress.history.messages, self._progress.reply)
 
-    def _is_side_call(self, history: History, start: Start) -> bool:
+    def _is_side_call(self, history: History, start: Start, is_stored: bool) -> bool:
         """Whether this is something like a request for a title, made with the agent's client."""
         known, agent = self._progress.history, self._start
         if known is None or history.opening_key == known.opening_key:

@@ -1,0 +1,141 @@
+"""The tracker for a conversation whose requests may go to any of several processes.
+
+A tracker is good until another process serves the conversation. Then a new one takes over, as it
+would after a restart. What must outlast a tracker is in the session.
+"""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from memcoach.client.session import Session
+from memcoach.integrations._conversation.history import History, digest
+from memcoach.integrations._conversation.requests import Reply, Request
+from memcoach.integrations._conversation.tracker import Plan
+from memcoach.integrations._conversation.waiting import await_verdict
+from memcoach.integrations._conversation.wrapping import ClientTracker
+from memcoach.wire.messages import Start, Step
+
+_INSTRUCTION_CHARS, _TOOLS = 200, 32
+
+
+class _Traits(NamedTuple):
+    """Digests of what stays the same in an agent's requests when its history is cut."""
+
+    instructions: str
+    tools: frozenset[str]
+
+    @classmethod
+    def of(cls, start: Start) -> Self:
+        # Instructions often hold the time of day.
+        opening = re.sub(r"\d", "", start.instructions[: 2 * _INSTRUCTION_CHARS])
+        tools = frozenset(digest(tool.name)[:6] for tool in start.tools[:_TOOLS])
+        return cls(digest(opening[:_INSTRUCTION_CHARS])[:6], tools)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        instructions, *tools = text.split()
+        return cls(instructions, frozenset(tools))
+
+    def __str__(self) -> str:
+        return " ".join([self.instructions, *sorted(self.tools)])
+
+
+class ReplicaTracker(ClientTracker):
+    """Call `look` for each request. If it may be a turn of the agent, then call `follow`."""
+
+    def __init__(
+        self,
+        session: Session,
+        host: str,
+        earlier: "ReplicaTracker | None",
+        *,
+        names_subagents: bool,
+    ) -> None:
+        """`earlier` is this process's last tracker of the session. With `names_subagents`, the
+        client gives each subagent an id, so that none is among these requests."""
+        super().__init__(session, host)
+        self._session, self._names_subagents = session, names_subagents
+        # The session's parent, scope and labels.
+        self.surroundings = Start()
+        self.was_restored = self._handle.restored
+        self._was_empty = not (verdict := self._handle.verdict) or verdict.ingested == -1
+        if earlier:
+            self._placements.add_known(earlier._placements)
+            self._reader.add_known(earlier._reader)
+
+    @property
+    def is_superseded(self) -> bool:
+        """Whether another process has opened the session since, as far as the coach has said."""
+        if not (verdict := self._handle.verdict):
+            return False
+        begun_elsewhere = self._was_empty and not self._started and verdict.through >= 0
+        return begun_elsewhere or verdict.holder not in ("", self._handle.writer)
+
+    @property
+    def has_reminder(self) -> bool:
+        return self._handle._reminder is not None
+
+    def look(self, request: Request) -> Plan:
+        """Says where the earlier reminders go. It reports nothing, so it takes little time."""
+        plan = Plan()
+        with self.guard():
+            self._read_history(plan, request)
+            self._reader.keep(2 * max(len(plan._history.messages), self._known_count) + 64)
+        return self._with_reminders(plan)
+
+    def has_missed_a_request(self, plan: Plan) -> bool:
+        """Each request adds one reply. The coach's word of another process can be lost."""
+        known = self._progress.history
+        return known is not None and len(plan._history.rounds) > len(known.rounds) + 1
+
+    def follow(self, plan: Plan, request: Request, *, remind: bool) -> None:
+        """Reports what is new. Without `remind`, the request may have gone out already."""
+        with self.guard():
+            self._find_steps(plan, request, remind)
+            self._report(plan._steps)
+            if not (remind or plan.is_side_call):
+                self._placements.mark_sent(plan._history)
+
+    async def add_reminder(self, plan: Plan, wait: float) -> bool:
+        """Call after `follow`. Returns whether the plan has gained one."""
+        before = len(plan.reminders)
+        with self.guard():
+            if plan._may_remind:
+                await await_verdict(self._session, wait)
+        return len(self._with_reminders(plan).reminders) > before
+
+    def expect_reply(self, plan: Plan, read: Callable[[], Reply]) -> None:
+        if plan is self._latest:
+            self.reply_later(read)
+
+    @property
+    def _known_count(self) -> int:
+        return len(self._progress.history.messages) if self._progress.history else 0
+
+    def _is_side_call(self, history: History, start: Start, is_stored: bool) -> bool:
+        """Goes by what the session keeps, as this may be the first request that we see."""
+        if is_stored:
+            return False
+        if not self._handover.agent:
+            return super()._is_side_call(history, start, is_stored)
+        agent, asking = _Traits.parse(self._handover.agent), _Traits.of(start)
+        if bool(agent.tools) != bool(asking.tools):
+            return bool(agent.tools)
+        if not self._handover.has_other_opening(history) or self._progress.shares_a_reply(history):
+            return False
+        if not (self._names_subagents or agent.instructions == asking.instructions):
+            return True
+        if agent.tools:
+            return not agent.tools & asking.tools
+        return not (start.instructions or history.rounds)
+
+    def _follow(self, history: History, start: Start, is_stored: bool) -> list[Step]:
+        given = self.surroundings
+        start = replace(start, parent=given.parent, scope=given.scope, labels=given.labels)
+        steps = super()._follow(history, start, is_stored)
+        if self._started and not is_stored:
+            self._handover.keep_agent(str(_Traits.of(start)))
+        return steps

@@ -1,0 +1,1 @@
+"""`memcoach proxy`: coaches the model requests that pass through it."""

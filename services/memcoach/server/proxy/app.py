@@ -1,0 +1,122 @@
+"""Takes each request: admits it, finds its route and its session, and passes it on."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import structlog
+from aiohttp import web
+from multidict import CIMultiDict
+from starlette.requests import Request
+
+from memcoach.integrations._conversation.apis import MESSAGES
+from memcoach.server.gateway.access import Access
+from memcoach.server.gateway.problems import HttpProblem
+from memcoach.server.proxy.bodies import Body, UnreadableBody, read_up_to
+from memcoach.server.proxy.callers import PREFIX, TOKEN, Caller, read_caller
+from memcoach.server.proxy.conversations import Conversations
+from memcoach.server.proxy.exchange import Answer, Exchange
+from memcoach.server.proxy.replies import ReplyCopy
+from memcoach.server.proxy.responses import refusal, relay, uncompressed
+from memcoach.server.proxy.upstreams import Content, Route, Upstreams, passed_on
+from memcoach.settings import Settings
+from memcoach.telemetry import metrics
+
+log = structlog.get_logger(__name__)
+
+
+class _Admitted(NamedTuple):
+    """`headers` are those that go upstream."""
+
+    request: web.BaseRequest
+    tenant: str
+    route: Route
+    headers: CIMultiDict[str]
+
+
+class _Forwarded(NamedTuple):
+    """A request that the upstream has begun to answer. Its body is no longer held."""
+
+    answer: Answer
+    headers: CIMultiDict[str]
+    caller: Caller | None
+    copy: Callable[[bytes], None] | None = None
+
+
+class Proxy:
+    def __init__(
+        self, settings: Settings, access: Access, upstreams: Upstreams, conversations: Conversations
+    ) -> None:
+        self._settings, self._access = settings, access
+        self._upstreams, self._conversations = upstreams, conversations
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            (answer, begun), headers, caller, copy = await self._forward(self._admit(request))
+        except HttpProblem as problem:
+            metrics.proxy_errors.add(1, str(problem.status))
+            return refusal(problem)
+        if caller and caller.fault:
+            headers[f"{PREFIX}error"] = caller.fault.encode("ascii", "backslashreplace").decode()
+        try:
+            return await relay(request, answer, headers, begun=begun, copy=copy)
+        finally:
+            if caller and caller.score is not None:
+                async with self._conversations.using(caller.address) as conversation:
+                    await conversation.finish(caller)
+
+    def _admit(self, request: web.BaseRequest) -> _Admitted:
+        shown = {name: request.headers[name] for name in ("host", "origin") if name in request.headers}
+        shown["authorization"] = f"Bearer {request.headers.get(TOKEN, '')}"
+        scope = {"type": "http", "headers": [(k.encode(), v.encode()) for k, v in shown.items()]}
+        grant = self._access.admit(Request(scope), "agent")
+        if request.headers.get("upgrade", "").lower() == "websocket":
+            raise HttpProblem(426, "The proxy serves no WebSockets. Use HTTP.")
+        route = self._upstreams.route(request)
+        return _Admitted(request, grant.tenant, route, passed_on(request.headers))
+
+    async def _forward(self, admitted: _Admitted) -> _Forwarded:
+        request, api = admitted.request, admitted.route.api
+        if api is None:
+            content = request.content if request.body_exists else None
+            return await self._uncoached(admitted, content, "other_route")
+        data = await read_up_to(request.content, self._settings.proxy_body_bytes)
+        if not isinstance(data, bytes):
+            return await self._uncoached(admitted, data, "too_large")
+        try:
+            body = Body(api, data)
+        except UnreadableBody:
+            return await self._uncoached(admitted, data, "unreadable")
+        if not (caller := read_caller(admitted.tenant, request.headers, body)):
+            return await self._uncoached(admitted, data, "no_session")
+        return await self._coached(admitted, caller, body)
+
+    async def _uncoached(self, admitted: _Admitted, content: Content, why: str) -> _Forwarded:
+        request, tenant, route, headers = admitted
+        metrics.proxy_requests.add(1, why)
+        response = await self._upstreams.send(request, route, headers, content)
+        caller = read_caller(tenant, request.headers, None)
+        return _Forwarded(Answer(response), passed_on(response.headers), caller)
+
+    async def _coached(self, admitted: _Admitted, caller: Caller, body: Body) -> _Forwarded:
+        request, _, route, headers = admitted
+        assert route.api
+        settings = self._settings
+        if route.is_side_call or caller.fault or not MESSAGES.is_a_turn(body.options):
+            caller = caller._replace(is_side_call=True)
+        send = partial(self._upstreams.send, request, route, headers, to_read=True)
+        copy = ReplyCopy(route.api, body.options, settings.proxy_body_bytes)
+        parent = self._conversations.parent_of(caller)
+        async with self._conversations.using(caller.address) as conversation:
+            tracker, plan = await conversation.plan(caller, body, copy, settings.proxy_wait, parent)
+            exchange = Exchange(conversation, tracker, plan, body, send, settings.proxy_body_bytes)
+            answer = await exchange.ask()
+            if settings.proxy_vet:
+                answer = await exchange.vetted(answer, copy, settings.proxy_vet)
+        kept = uncompressed(answer.response.headers)
+        if answer.begun:
+            kept.popall("Content-Length", None)
+        if answer.response.status != 200 or caller.is_side_call:
+            return _Forwarded(answer, kept, caller)
+        copy.add(answer.begun)
+        return _Forwarded(answer, kept, caller, copy.add)
