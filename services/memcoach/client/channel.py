@@ -118,6 +118,11 @@ class Channel:
             self.in_block = False
             self._handle.close()
 
+    def ask_soon(self) -> None:
+        """Asks for the state without waiting, which shows whether the coach is there."""
+        if self._may_ask():
+            self._asking = asyncio.create_task(self._ask())
+
     def end_waits(self) -> None:
         self.receive(Problem("unavailable", "The coach is closed."))
 

@@ -61,7 +61,7 @@ class ReplicaTracker(ClientTracker):
         # The session's parent, scope and labels.
         self.surroundings = Start()
         self.was_restored = self._handle.restored
-        self._was_empty = not (verdict := self._handle.verdict) or verdict.ingested == -1
+        self._was_empty = bool((verdict := self._handle.verdict) and verdict.ingested == -1)
         if earlier:
             self._placements.add_known(earlier._placements)
             self._reader.add_known(earlier._reader)
@@ -73,6 +73,10 @@ class ReplicaTracker(ClientTracker):
             return False
         begun_elsewhere = self._was_empty and not self._started and verdict.through >= 0
         return begun_elsewhere or verdict.holder not in ("", self._handle.writer)
+
+    @property
+    def has_begun(self) -> bool:
+        return not self._was_empty or self._progress.history is not None
 
     @property
     def has_reminder(self) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import structlog
 from aiohttp import web
 from multidict import CIMultiDict
 from starlette.requests import Request
@@ -12,7 +11,7 @@ from starlette.requests import Request
 from memcoach.integrations._conversation.apis import MESSAGES
 from memcoach.server.gateway.access import Access
 from memcoach.server.gateway.problems import HttpProblem
-from memcoach.server.proxy.bodies import Body, UnreadableBody, read_up_to
+from memcoach.server.proxy.bodies import UNREADABLE, Body, read_up_to
 from memcoach.server.proxy.callers import PREFIX, TOKEN, Caller, read_caller
 from memcoach.server.proxy.conversations import Conversations
 from memcoach.server.proxy.exchange import Answer, Exchange
@@ -22,7 +21,6 @@ from memcoach.server.proxy.upstreams import Content, Route, Upstreams, passed_on
 from memcoach.settings import Settings
 from memcoach.telemetry import metrics
 
-log = structlog.get_logger(__name__)
 
 
 class _Admitted(NamedTuple):
@@ -47,7 +45,7 @@ class Proxy:
     def __init__(
         self, settings: Settings, access: Access, upstreams: Upstreams, conversations: Conversations
     ) -> None:
-        self._settings, self._access = settings, access
+        self.settings, self._access = settings, access
         self._upstreams, self._conversations = upstreams, conversations
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -61,9 +59,8 @@ class Proxy:
         try:
             return await relay(request, answer, headers, begun=begun, copy=copy)
         finally:
-            if caller and caller.score is not None:
-                async with self._conversations.using(caller.address) as conversation:
-                    await conversation.finish(caller)
+            if caller:
+                await self._conversations.after_reply(caller)
 
     def _admit(self, request: web.BaseRequest) -> _Admitted:
         shown = {name: request.headers[name] for name in ("host", "origin") if name in request.headers}
@@ -80,14 +77,15 @@ class Proxy:
         if api is None:
             content = request.content if request.body_exists else None
             return await self._uncoached(admitted, content, "other_route")
-        data = await read_up_to(request.content, self._settings.proxy_body_bytes)
+        data = await read_up_to(request.content, self.settings.proxy_body_bytes)
         if not isinstance(data, bytes):
             return await self._uncoached(admitted, data, "too_large")
         try:
             body = Body(api, data)
-        except UnreadableBody:
+            caller = read_caller(admitted.tenant, request.headers, body)
+        except UNREADABLE:
             return await self._uncoached(admitted, data, "unreadable")
-        if not (caller := read_caller(admitted.tenant, request.headers, body)):
+        if caller is None:
             return await self._uncoached(admitted, data, "no_session")
         return await self._coached(admitted, caller, body)
 
@@ -101,13 +99,13 @@ class Proxy:
     async def _coached(self, admitted: _Admitted, caller: Caller, body: Body) -> _Forwarded:
         request, _, route, headers = admitted
         assert route.api
-        settings = self._settings
+        settings = self.settings
         if route.is_side_call or caller.fault or not MESSAGES.is_a_turn(body.options):
             caller = caller._replace(is_side_call=True)
         send = partial(self._upstreams.send, request, route, headers, to_read=True)
         copy = ReplyCopy(route.api, body.options, settings.proxy_body_bytes)
         parent = self._conversations.parent_of(caller)
-        async with self._conversations.using(caller.address) as conversation:
+        with self._conversations.using(caller.address) as conversation:
             tracker, plan = await conversation.plan(caller, body, copy, settings.proxy_wait, parent)
             exchange = Exchange(conversation, tracker, plan, body, send, settings.proxy_body_bytes)
             answer = await exchange.ask()

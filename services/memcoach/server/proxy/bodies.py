@@ -7,36 +7,31 @@ import msgspec
 from aiohttp import StreamReader
 from msgspec import Raw
 
-from memcoach.integrations._conversation.apis import Api, opened
+from memcoach.integrations._conversation.apis import RESPONSES, Api, opened
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.trajectories.streams import Json
 
 _Field = list[Raw] | dict[str, Raw] | str | int | float | bool | None
 _split = msgspec.json.Decoder(dict[str, _Field]).decode
-
-
-class UnreadableBody(Exception):
-    pass
+# What a body raises if it is not JSON of the API's shape.
+UNREADABLE = (msgspec.DecodeError, RecursionError, LookupError, TypeError, ValueError)
 
 
 class Body:
     def __init__(self, api: Api, data: bytes) -> None:
         self._api, self._data, self.size = api, data, len(data)
-        try:
-            self._fields = _split(data)
-            history, tools = self._fields.get(api.field), self._fields.get("tools")
-            if not isinstance(history, list | str):
-                raise UnreadableBody
-            # All but the two long lists. It holds no part of `data`, so it may outlive the body.
-            self.options: Json = {
-                name: _whole(value)
-                for name, value in self._fields.items()
-                if name not in (api.field, "tools")
-            }
-            unread_tools = map(opened, tools) if isinstance(tools, list) and tools else ()
-            self.request = api.request(self.options | {api.field: history, "tools": unread_tools})
-        except (msgspec.DecodeError, RecursionError, LookupError, TypeError, ValueError):
-            raise UnreadableBody from None
+        self._fields = _split(data)
+        history, tools = self._fields[api.field], self._fields.get("tools")
+        if not isinstance(history, list | str) or (api is not RESPONSES and isinstance(history, str)):
+            raise TypeError(f"`{api.field}` is no list")
+        # All but the two long lists. It holds no part of `data`, so it may outlive the body.
+        self.options: Json = {
+            name: _whole(value)
+            for name, value in self._fields.items()
+            if name not in (api.field, "tools")
+        }
+        unread_tools = map(opened, tools) if isinstance(tools, list) and tools else ()
+        self.request = api.request(self.options | {api.field: history, "tools": unread_tools})
         self.messages = list(self.request.messages)
 
     def edited(self, plan: Plan) -> bytes:

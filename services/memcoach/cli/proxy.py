@@ -1,0 +1,71 @@
+"""`memcoach proxy`."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from memcoach.cli import options
+from memcoach.cli.services import Host, run_service
+from memcoach.errors import ConfigError
+from memcoach.settings import load_settings
+
+PORT = 8090
+
+Anthropic = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        help="Where the proxy sends Anthropic's requests. Default: MEMCOACH_PROXY_ANTHROPIC.",
+    ),
+]
+OpenAi = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        help="Where the proxy sends OpenAI's requests. Default: MEMCOACH_PROXY_OPENAI.",
+    ),
+]
+
+
+def _seconds(help: str) -> object:
+    return Option(min=0, max=600, callback=options.number, metavar="SECONDS", help=help)
+
+
+def proxy(
+    anthropic: Anthropic = None,
+    openai: OpenAi = None,
+    wait: Annotated[
+        float | None, _seconds("The most that a request waits for its step's verdict. Default: 0.")
+    ] = None,
+    vet: Annotated[
+        float | None, _seconds("Hold back calls that the coach objects to, waiting this long.")
+    ] = None,
+    embedded: Annotated[
+        bool, Option("--embedded", help="Run the coach in this process, with no NATS or Redis.")
+    ] = False,
+    model: options.Model = None,
+    policy: options.Policy = None,
+    nats_url: options.NatsUrl = None,
+    config: options.Config = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = PORT,
+) -> None:
+    """Coach the model requests that pass through. Without MEMCOACH_TOKENS it serves loopback only."""
+    if (model or policy) and not embedded:
+        raise ConfigError("--model and --policy need --embedded. On the bus, the workers name them.")
+    if nats_url and embedded:
+        raise ConfigError("--embedded uses no bus, so leave out --nats-url.")
+    settings = load_settings(
+        config,
+        proxy_anthropic=anthropic,
+        proxy_openai=openai,
+        proxy_wait=wait,
+        proxy_vet=vet,
+        model=model,
+        policy=policy,
+        nats_url=nats_url,
+    )
+    with options.server_extra("proxy"):
+        from memcoach.server.proxy.service import serve
+    run_service("proxy", partial(serve, embedded=embedded), settings, host, port)
