@@ -79,6 +79,10 @@ settings_refused = Series(
 settings_waiting = Series(
     "memcoach.settings.awaiting_restart", "Changed settings that need a restart.", gauge=True
 )
+proxy_requests = Series("memcoach.proxy.requests", "Coached, or why not.", "outcome")
+proxy_changes = Series("memcoach.proxy.changes", "What the proxy did to requests.", "kind")
+proxy_errors = Series("memcoach.proxy.errors", "Errors that the proxy itself gave.", "status")
+proxy_open = Series("memcoach.proxy.open_requests", "Requests under way.", gauge=True)
 consumed = Series(
     "messaging.client.consumed.messages",
     "Messages taken from the stream.",

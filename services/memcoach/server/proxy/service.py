@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import anyio
 import prometheus_client
@@ -72,6 +72,15 @@ class _Front:
 
 async def serve(settings: Settings, host: str, port: int, *, embedded: bool = False) -> None:
     """Runs until SIGTERM or Ctrl-C, then lets the streams under way end."""
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        async with running(settings, host, port, embedded=embedded):
+            await anext(signals)
+
+
+@asynccontextmanager
+async def running(
+    settings: Settings, host: str, port: int, *, embedded: bool
+) -> AsyncIterator[Proxy]:
     access = Access(settings)
     access.check_host(host)
 
@@ -80,7 +89,6 @@ async def serve(settings: Settings, host: str, port: int, *, embedded: bool = Fa
         return Coach(link, address.tenant, own.masker, may_be_muted=bool(own.shadow or own.experiment))
 
     async with AsyncExitStack() as stack:
-        signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
         upstreams = Upstreams(settings)
         stack.push_async_callback(upstreams.aclose)
         link = await _open_link(settings, embedded)
@@ -102,12 +110,11 @@ async def serve(settings: Settings, host: str, port: int, *, embedded: bool = Fa
         stack.push_async_callback(runner.cleanup)
         site = web.SockSite(runner, http.listen(host, port), backlog=2048)
         await site.start()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(Jobs().repeat, "conversations", conversations.drop_old)
-            await anext(signals)
-            await site.stop()
-            await front.drain(proxy.settings.drain)
-            tasks.cancel_scope.cancel()
+        dropping = asyncio.create_task(Jobs().repeat("conversations", conversations.drop_old))
+        stack.callback(dropping.cancel)
+        yield proxy
+        await site.stop()
+        await front.drain(proxy.settings.drain)
 
 
 async def _open_link(settings: Settings, embedded: bool) -> Link:
