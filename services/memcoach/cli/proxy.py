@@ -51,9 +51,11 @@ def proxy(
     host: Host = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = PORT,
 ) -> None:
-    """Coach the model requests that pass through. Without MEMCOACH_TOKENS it serves loopback only."""
+    """Coach the model calls that pass through. Without MEMCOACH_TOKENS it serves loopback only."""
     if (model or policy) and not embedded:
-        raise ConfigError("--model and --policy need --embedded. On the bus, the workers name them.")
+        raise ConfigError(
+            "--model and --policy need --embedded. On the bus, the workers name them."
+        )
     if nats_url and embedded:
         raise ConfigError("--embedded uses no bus, so leave out --nats-url.")
     settings = load_settings(

@@ -31,12 +31,12 @@ def worker(
 
     It reloads its settings when their files change, and on SIGHUP.
     """
-    source, settings = _load(
+    source, settings = load_source(
         config, nats_url=nats_url, redis_url=redis_url, model=model, policy=policy
     )
     with options.server_extra("worker"):
         from memcoach.server.worker.service import serve
-    _run("worker", serve, source, settings, host, port)
+    run_service("worker", serve, source, settings, host, port)
 
 
 def gateway(
@@ -47,13 +47,13 @@ def gateway(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8080,
 ) -> None:
     """Run the HTTP API and the inspector. Without MEMCOACH_TOKENS it serves loopback only."""
-    source, settings = _load(config, nats_url=nats_url, redis_url=redis_url)
+    source, settings = load_source(config, nats_url=nats_url, redis_url=redis_url)
     with options.server_extra("gateway"):
         from memcoach.server.gateway.service import serve
-    _run("gateway", serve, source, settings, host, port)
+    run_service("gateway", serve, source, settings, host, port)
 
 
-def _load(config: Path | None, **flags: object) -> tuple[Source, Settings]:
+def load_source(config: Path | None, **flags: object) -> tuple[Source, Settings]:
     if sys.platform != "win32":
         # Until the service listens for it, a request to reload must not end the process.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -61,7 +61,7 @@ def _load(config: Path | None, **flags: object) -> tuple[Source, Settings]:
     return source, source.load()
 
 
-def _run(name: str, serve: Serve, source: Source, settings: Settings, host: str, port: int) -> None:
+def run_service(name: str, serve: Serve, source: Source, settings: Settings, host: str, port: int) -> None:
     with options.server_extra(name):
         import uvloop
 

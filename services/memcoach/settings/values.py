@@ -17,6 +17,7 @@ from memcoach.wire.secrets import Masker
 from memcoach.wire.subjects import DEFAULT_TENANT, tenant_token
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Wait = Annotated[float, Meta(ge=0, le=600)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1)]
 Rate = Annotated[float, Meta(gt=0, le=1e9)]
@@ -109,6 +110,12 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     tokens: str | None = None
     tokens_file: str | None = None
     gateway_rate: Rate = 1_000.0
+
+    proxy_anthropic: str | None = None
+    proxy_openai: str | None = None
+    proxy_wait: Wait = 0.0
+    proxy_vet: Wait = 0.0
+    proxy_body_bytes: Count = 32 * 2**20
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

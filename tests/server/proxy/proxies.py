@@ -2,15 +2,11 @@
 
 from contextlib import asynccontextmanager
 
-import anthropic
-import openai
-
 from memcoach.cli.processes import HOST
 from memcoach.server.proxy.service import running
 from memcoach.settings import Settings
 from memcoach.telemetry import metrics
 from tests.integrations.clients import Messages
-from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import Answer
 from tests.rig.servers import Worker, free_port
 from tests.rig.waiting import stored, until
@@ -29,15 +25,6 @@ async def proxy_to(upstream, bus=None, **settings):
     settings, port = Settings(**given, **({"nats_url": bus} if bus else {})), free_port()
     async with running(settings, HOST, port, embedded=not bus):
         yield f"http://{HOST}:{port}"
-
-
-def client_of(kind, url, session, **headers):
-    named = {f"x-memcoach-{name}": value for name, value in headers.items()}
-    options = {"api_key": DUMMY_KEY, "max_retries": 0}
-    options["default_headers"] = named | ({"x-memcoach-session": session} if session else {})
-    if issubclass(kind, Messages):
-        return anthropic.AsyncAnthropic(base_url=url, **options)
-    return openai.AsyncOpenAI(base_url=f"{url}/v1", **options)
 
 
 async def turn(agent, url):
@@ -68,5 +55,5 @@ async def story(deployment, session, steps, tenant="default"):
 
     return [
         step.calls[0].arguments["command"] if step.calls else step.agent or step.user
-        for step in (numbered.step for numbered in (await until(reached)).steps)
+        for step in (numbered.step for numbered in (await until(reached)).tail)
     ]

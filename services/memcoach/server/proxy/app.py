@@ -22,7 +22,6 @@ from memcoach.settings import Settings
 from memcoach.telemetry import metrics
 
 
-
 class _Admitted(NamedTuple):
     """`headers` are those that go upstream."""
 
@@ -63,7 +62,9 @@ class Proxy:
                 await self._conversations.after_reply(caller)
 
     def _admit(self, request: web.BaseRequest) -> _Admitted:
-        shown = {name: request.headers[name] for name in ("host", "origin") if name in request.headers}
+        shown = {
+            name: request.headers[name] for name in ("host", "origin") if name in request.headers
+        }
         shown["authorization"] = f"Bearer {request.headers.get(TOKEN, '')}"
         scope = {"type": "http", "headers": [(k.encode(), v.encode()) for k, v in shown.items()]}
         grant = self._access.admit(Request(scope), "agent")

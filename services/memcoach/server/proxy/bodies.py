@@ -22,7 +22,9 @@ class Body:
         self._api, self._data, self.size = api, data, len(data)
         self._fields = _split(data)
         history, tools = self._fields[api.field], self._fields.get("tools")
-        if not isinstance(history, list | str) or (api is not RESPONSES and isinstance(history, str)):
+        if not isinstance(history, list | str) or (
+            api is not RESPONSES and isinstance(history, str)
+        ):
             raise TypeError(f"`{api.field}` is no list")
         # All but the two long lists. It holds no part of `data`, so it may outlive the body.
         self.options: Json = {

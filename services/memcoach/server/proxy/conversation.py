@@ -44,7 +44,12 @@ class Conversation:
         return self._session._channel.is_down()
 
     async def plan(
-        self, caller: Caller, body: Body, copy: ReplyCopy, wait: float, parent: "Conversation | None"
+        self,
+        caller: Caller,
+        body: Body,
+        copy: ReplyCopy,
+        wait: float,
+        parent: "Conversation | None",
     ) -> tuple[ReplicaTracker, Plan]:
         """What to add to this request. Unless a new reminder may go into it, its steps are read
         once it is on its way."""

@@ -86,7 +86,9 @@ async def running(
 
     def coach(address: Address) -> Coach:
         own = proxy.settings.of(address.tenant_name)
-        return Coach(link, address.tenant, own.masker, may_be_muted=bool(own.shadow or own.experiment))
+        return Coach(
+            link, address.tenant, own.masker, may_be_muted=bool(own.shadow or own.experiment)
+        )
 
     async with AsyncExitStack() as stack:
         upstreams = Upstreams(settings)
