@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from memcoach.cli import options
-from memcoach.cli.services import Host, run_service
+from memcoach.cli.services import Host, load_source, run_service
 from memcoach.errors import ConfigError
-from memcoach.settings import load_settings
 
 PORT = 8090
 
@@ -58,7 +57,7 @@ def proxy(
         )
     if nats_url and embedded:
         raise ConfigError("--embedded uses no bus, so leave out --nats-url.")
-    settings = load_settings(
+    source, settings = load_source(
         config,
         proxy_anthropic=anthropic,
         proxy_openai=openai,
@@ -70,4 +69,4 @@ def proxy(
     )
     with options.server_extra("proxy"):
         from memcoach.server.proxy.service import serve
-    run_service("proxy", partial(serve, embedded=embedded), settings, host, port)
+    run_service("proxy", partial(serve, embedded=embedded), source, settings, host, port)

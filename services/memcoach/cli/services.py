@@ -61,7 +61,9 @@ def load_source(config: Path | None, **flags: object) -> tuple[Source, Settings]
     return source, source.load()
 
 
-def run_service(name: str, serve: Serve, source: Source, settings: Settings, host: str, port: int) -> None:
+def run_service(
+    name: str, serve: Serve, source: Source, settings: Settings, host: str, port: int
+) -> None:
     with options.server_extra(name):
         import uvloop
 

@@ -83,6 +83,7 @@ proxy_requests = Series("memcoach.proxy.requests", "Coached, or why not.", "outc
 proxy_changes = Series("memcoach.proxy.changes", "What the proxy did to requests.", "kind")
 proxy_errors = Series("memcoach.proxy.errors", "Errors that the proxy itself gave.", "status")
 proxy_open = Series("memcoach.proxy.open_requests", "Requests under way.", gauge=True)
+proxy_conversations = Series("memcoach.proxy.conversations", "Those in memory.", gauge=True)
 consumed = Series(
     "messaging.client.consumed.messages",
     "Messages taken from the stream.",

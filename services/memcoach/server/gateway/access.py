@@ -3,6 +3,7 @@
 import ipaddress
 import math
 import time
+from collections.abc import Mapping
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ from memcoach.server.gateway.problems import HttpProblem
 from memcoach.settings import Settings
 from memcoach.settings.tokens import Grant, Role, read_grants, token_hash
 from memcoach.wire.subjects import DEFAULT_TENANT
+from memcoach.wire.text import as_text
 
 # Whom a route is for. An operator may do all that the others may, within its tenant.
 Audience = Role | Literal["anyone"]
@@ -39,15 +41,14 @@ class Access:
     def check_host(self, host: str) -> None:
         if not self._grants and not _is_loopback(host):
             raise ConfigError(
-                f"With no tokens, the gateway serves loopback only, not {host}."
-                " Set MEMCOACH_TOKENS."
+                f"With no tokens, memcoach serves loopback only, not {host}. Set MEMCOACH_TOKENS."
             )
 
-    def check_origin(self, request: Request) -> None:
+    def check_origin(self, headers: Mapping[str, str]) -> None:
         """With no tokens, a web page must not reach us through its visitor's browser."""
         if self._grants:
             return
-        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        host, origin = headers.get("host", ""), headers.get("origin")
         try:
             local = _is_loopback(urlsplit(f"//{host}").hostname or "")
         except ValueError:
@@ -56,19 +57,23 @@ class Access:
             raise HttpProblem(403, "With no tokens set, Host and Origin must be this machine.")
 
     def admit(self, request: Request, audience: Audience) -> Grant:
-        self.check_origin(request)
-        grant: Grant | None = Grant(DEFAULT_TENANT, "operator", "local")
-        if self._grants:
-            scheme, _, token = request.headers.get("authorization", "").partition(" ")
-            grant = (
-                self._grants.get(token_hash(token.strip())) if scheme.lower() == "bearer" else None
-            )
-        if grant is None:
+        self.check_origin(request.headers)
+        if (grant := self.grant_of(bearer_token(request.headers), audience)) is None:
             raise HttpProblem(401, "Send a valid bearer token.", {"WWW-Authenticate": "Bearer"})
-        if audience not in ("anyone", grant.role) and grant.role != "operator":
-            raise HttpProblem(403, f"This needs {_NEEDS[audience]}.")
         self._limit_rate(grant, "agent" if audience == "agent" else grant.role)
         return grant
+
+    def grant_of(self, token: str, audience: Audience) -> Grant | None:
+        """None if the token is not one of ours, and one is needed."""
+        if not self._grants:
+            return Grant(DEFAULT_TENANT, "operator", "local")
+        grant = self._grants.get(token_hash(token))
+        if grant and audience not in ("anyone", grant.role) and grant.role != "operator":
+            raise HttpProblem(403, f"This needs {_NEEDS[audience]}.")
+        return grant
+
+    def is_ours(self, token: str) -> bool:
+        return bool(self._grants) and token_hash(token) in self._grants
 
     def _limit_rate(self, grant: Grant, role: Role) -> None:
         """Agents' calls have a bucket of their own, so a flood cannot lock an operator out."""
@@ -80,6 +85,11 @@ class Access:
         if left < 1:
             wait = {"Retry-After": str(math.ceil((1 - left) / rate))}
             raise HttpProblem(429, f"The limit is {rate:g} requests a second.", wait)
+
+
+def bearer_token(headers: Mapping[str, str]) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return as_text(token.strip()) if scheme.lower() == "bearer" else ""
 
 
 def _is_loopback(host: str) -> bool:

@@ -52,7 +52,7 @@ def build(access: Access, handlers: Sequence[object], health: list[Route]) -> AS
 
     def fixed(content: bytes | str, media_type: str) -> Endpoint:
         async def endpoint(request: Request) -> Response:
-            access.check_origin(request)
+            access.check_origin(request.headers)
             return Response(content, headers=_HEADERS, media_type=media_type)
 
         return endpoint

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from aiohttp import web
 from multidict import CIMultiDict
-from starlette.requests import Request
 
 from memcoach.integrations._conversation.apis import MESSAGES
-from memcoach.server.gateway.access import Access
+from memcoach.server.gateway.access import Access, bearer_token
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.proxy.bodies import UNREADABLE, Body, read_up_to
 from memcoach.server.proxy.callers import PREFIX, TOKEN, Caller, read_caller
@@ -17,9 +16,10 @@ from memcoach.server.proxy.conversations import Conversations
 from memcoach.server.proxy.exchange import Answer, Exchange
 from memcoach.server.proxy.replies import ReplyCopy
 from memcoach.server.proxy.responses import refusal, relay, uncompressed
-from memcoach.server.proxy.upstreams import Content, Route, Upstreams, passed_on
+from memcoach.server.proxy.upstreams import Content, Route, Upstreams, base_urls, passed_on
 from memcoach.settings import Settings
 from memcoach.telemetry import metrics
+from memcoach.wire.text import as_text
 
 
 class _Admitted(NamedTuple):
@@ -61,17 +61,24 @@ class Proxy:
             if caller:
                 await self._conversations.after_reply(caller)
 
+    def use(self, settings: Settings) -> None:
+        """Takes new settings, or raises and keeps the old ones."""
+        base_urls(settings)
+        self._access.use(settings)
+        self._upstreams.use(settings)
+        self.settings = settings
+
     def _admit(self, request: web.BaseRequest) -> _Admitted:
-        shown = {
-            name: request.headers[name] for name in ("host", "origin") if name in request.headers
-        }
-        shown["authorization"] = f"Bearer {request.headers.get(TOKEN, '')}"
-        scope = {"type": "http", "headers": [(k.encode(), v.encode()) for k, v in shown.items()]}
-        grant = self._access.admit(Request(scope), "agent")
+        self._access.check_origin(request.headers)
+        headers, bearer = passed_on(request.headers), bearer_token(request.headers)
+        if self._access.is_ours(bearer):
+            del headers["Authorization"]
+        token = as_text(request.headers.get(TOKEN, bearer))
+        if (grant := self._access.grant_of(token, "agent")) is None:
+            raise HttpProblem(401, f"Send a valid token in the header {TOKEN}.")
         if request.headers.get("upgrade", "").lower() == "websocket":
             raise HttpProblem(426, "The proxy serves no WebSockets. Use HTTP.")
-        route = self._upstreams.route(request)
-        return _Admitted(request, grant.tenant, route, passed_on(request.headers))
+        return _Admitted(request, grant.tenant, self._upstreams.route(request), headers)
 
     async def _forward(self, admitted: _Admitted) -> _Forwarded:
         request, api = admitted.request, admitted.route.api

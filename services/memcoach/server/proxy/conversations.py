@@ -11,6 +11,7 @@ import anyio
 from memcoach.client.coach import Coach
 from memcoach.server.proxy.callers import Caller
 from memcoach.server.proxy.conversation import Conversation
+from memcoach.telemetry import metrics
 from memcoach.wire.subjects import Address
 
 # Of requests and replies, as they were sent.
@@ -61,6 +62,7 @@ class Conversations:
                 excess -= _OVERHEAD + conversation.size
                 dropped.append(address)
         await self._close(dropped)
+        metrics.proxy_conversations.set(len(self._open))
 
     async def aclose(self) -> None:
         await self._close(list(self._open))

@@ -18,10 +18,11 @@ from memcoach.engine.embedded import Embedded
 from memcoach.server.gateway.access import Access
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs
+from memcoach.server.hosting.reload import Apply, Reloader
 from memcoach.server.proxy.app import Proxy
 from memcoach.server.proxy.conversations import Conversations
 from memcoach.server.proxy.upstreams import Upstreams
-from memcoach.settings import Settings
+from memcoach.settings import Settings, Source
 from memcoach.telemetry import metrics
 from memcoach.wire.subjects import DEFAULT_TENANT, Address
 
@@ -70,17 +71,23 @@ class _Front:
             self._drained.set()
 
 
-async def serve(settings: Settings, host: str, port: int, *, embedded: bool = False) -> None:
+async def serve(
+    source: Source, settings: Settings, host: str, port: int, *, embedded: bool = False
+) -> None:
     """Runs until SIGTERM or Ctrl-C, then lets the streams under way end."""
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-        async with running(settings, host, port, embedded=embedded):
-            await anext(signals)
+        async with anyio.create_task_group() as tasks:
+            async with running(settings, host, port, embedded=embedded) as use:
+                tasks.start_soon(Reloader(source, settings).run, use)
+                await anext(signals)
+            tasks.cancel_scope.cancel()
 
 
 @asynccontextmanager
 async def running(
     settings: Settings, host: str, port: int, *, embedded: bool
-) -> AsyncIterator[Proxy]:
+) -> AsyncIterator[Apply]:
+    """Serves within the block, and gives the function that takes new settings."""
     access = Access(settings)
     access.check_host(host)
 
@@ -89,6 +96,13 @@ async def running(
         return Coach(
             link, address.tenant, own.masker, may_be_muted=bool(own.shadow or own.experiment)
         )
+
+    async def use(new: Settings) -> None:
+        if isinstance(link, Embedded):
+            new.check_policies()
+        proxy.use(new)
+        if isinstance(link, Embedded):
+            link._reviewer.use(new)
 
     async with AsyncExitStack() as stack:
         upstreams = Upstreams(settings)
@@ -114,7 +128,7 @@ async def running(
         await site.start()
         dropping = asyncio.create_task(Jobs().repeat("conversations", conversations.drop_old))
         stack.callback(dropping.cancel)
-        yield proxy
+        yield use
         await site.stop()
         await front.drain(proxy.settings.drain)
 

@@ -46,8 +46,7 @@ _ROUTES = {
 
 class Upstreams:
     def __init__(self, settings: Settings) -> None:
-        self._bases = base_urls(settings)
-        self._egress = {provider: _egress(base) for provider, base in self._bases.items()}
+        self.use(settings)
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -56,6 +55,10 @@ class Upstreams:
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
             max_field_size=2**16,
         )
+
+    def use(self, settings: Settings) -> None:
+        self._bases = base_urls(settings)
+        self._egress = {provider: _egress(base) for provider, base in self._bases.items()}
 
     async def aclose(self) -> None:
         await self._http.close()
