@@ -48,6 +48,12 @@ def test_a_model_is_checked_without_its_key(file, model, said):
         check_settings(file, secrets=False)
 
 
+def test_an_empty_file_does_not_pass(file):
+    file.write_text("")
+    with pytest.raises(ConfigError, match="is empty"):
+        check_settings(file)
+
+
 def test_a_bad_token_is_placed_and_not_shown(file):
     file.with_name("tokens.txt").write_text(f"{TOKEN}\nacme:admin:another-long-token")
     said = run("check-settings", "--tokens", file.with_name("tokens.txt"), status=2).stderr

@@ -15,7 +15,7 @@ from memcoach.engine.models.callers import Callers, model_uses
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.models.prices import Prices
 from memcoach.errors import ConfigError
-from memcoach.settings import Settings, Source, naming_tenant
+from memcoach.settings import Settings, Source, naming_tenant, read_text
 from memcoach.settings.tokens import read_grants
 from memcoach.wire.numbers import money
 
@@ -36,6 +36,8 @@ def check_settings(
     source = Source(file, model=model, policy=policy, tokens_file=tokens and str(tokens))
     if not (source.path or tokens):
         raise ConfigError("Name a settings file, or a file of tokens with --tokens.")
+    if source.path and not read_text(source.path).strip():
+        raise ConfigError(f"{source.path} is empty, which a running service would refuse.")
     settings = source.load()
     check(settings, secrets=secrets)
     grants = read_grants(settings) if secrets or tokens else {}

@@ -14,6 +14,7 @@ from memcoach.core.policies.rules import RULES
 from memcoach.core.review import Review
 from memcoach.core.state import Arrival, Enrolment, Family, State
 from memcoach.core.stored import Packed, unpack
+from memcoach.engine.models.ledger import Account
 from memcoach.settings import Budget, Experiment, Settings
 from memcoach.wire.messages import Start
 from memcoach.wire.subjects import Address
@@ -50,6 +51,10 @@ def budget_of(settings: Settings, address: Address, state: State) -> Budget:
     budget = settings.budget(address.tenant_name)
     caps = [cap for cap in (budget.session_budget, state.budget) if cap is not None]
     return replace(budget, session_budget=min(caps, default=None))
+
+
+def account_of(state: State) -> Account:
+    return Account(state.policy, state.labels)
 
 
 class Admission:

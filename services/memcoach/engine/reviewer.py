@@ -16,7 +16,14 @@ from memcoach.core.review import Outcome, Review, ReviewInput
 from memcoach.core.rules_only import review_around_crashes, review_by_rules
 from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed, pack, unpack
-from memcoach.engine.admission import Admission, Relatives, StandingOf, budget_of, root_of
+from memcoach.engine.admission import (
+    Admission,
+    Relatives,
+    StandingOf,
+    account_of,
+    budget_of,
+    root_of,
+)
 from memcoach.engine.lessons import Lessons, LessonStore, scope_of
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.caller import Caller
@@ -203,7 +210,7 @@ class Reviewer:
             request = next(conversation)
             while True:
                 try:
-                    reply = await caller.call(address, request, budget, payer)
+                    reply = await caller.call(address, request, budget, payer, account_of(state))
                 except StoreError as error:
                     if reply is None:
                         raise

@@ -18,7 +18,7 @@ from memcoach.core.state import Arrival, Numbered, State
 from memcoach.core.stored import Packed
 from memcoach.core.vet import VetReview
 from memcoach.core.vet_result import VetResult
-from memcoach.engine.admission import Admission, budget_of, root_of
+from memcoach.engine.admission import Admission, account_of, budget_of, root_of
 from memcoach.engine.models.callers import Callers
 from memcoach.errors import ConfigError, StoreError
 from memcoach.telemetry import metrics, tracing
@@ -123,7 +123,7 @@ class Vetter:
         try:
             clipped = [item for item in copy.tail if is_clipped(item.step)][-WHOLE_STEPS:]
             conversation = review.consult(copy.start, copy.tail, await case.read_whole(clipped))
-            reply = await caller.call(address, next(conversation), budget, payer)
+            reply = await caller.call(address, next(conversation), budget, payer, account_of(state))
             with suppress(StopIteration):
                 conversation.send(reply)
         finally:

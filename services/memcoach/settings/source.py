@@ -17,7 +17,7 @@ _Stamp = tuple[int, ...] | None
 
 _TABLES = (
     "tenants", "prices", "policies", "secret_patterns", "experiment", "allowed_policies",
-    "provider_keys",
+    "provider_keys", "spend_labels",
 )  # fmt: skip
 
 

@@ -14,12 +14,14 @@ from memcoach.core.policy import Effort, Instructions
 from memcoach.errors import ConfigError
 from memcoach.settings.experiment import Experiment
 from memcoach.wire.secrets import Masker
+from memcoach.wire.session_labels import KEY_PATTERN
 from memcoach.wire.subjects import DEFAULT_TENANT, tenant_token
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Wait = Annotated[float, Meta(ge=0, le=600)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1)]
+LabelKey = Annotated[str, Meta(pattern=KEY_PATTERN)]
 Rate = Annotated[float, Meta(gt=0, le=1e9)]
 
 _WEEK, _YEAR = 7 * 24 * 3600.0, 365 * 24 * 3600.0
@@ -99,6 +101,8 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     idle_expiry: Seconds = _WEEK
     results_expiry: Seconds = _YEAR
     audit_expiry: Seconds = _YEAR
+    spend_expiry: Seconds = 93 * 24 * 3600.0
+    spend_labels: Annotated[tuple[LabelKey, ...], Meta(max_length=8)] = ()
     lessons_expiry: Seconds = 30 * 24 * 3600.0
     lessons_file: str | None = None
 

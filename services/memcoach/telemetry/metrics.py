@@ -1,4 +1,4 @@
-"""Every metric. None has a session or a tenant as a label.
+"""Every metric. None has a session as a label, and only those of money have a tenant.
 
 `docs/running/observability.md` lists them.
 """
@@ -71,6 +71,14 @@ unread_steps = Series("memcoach.stream.unread_messages", "How far reading is beh
 slots = Series("memcoach.model.slots", "This process's model slots.", "state", gauge=True)
 tokens = Series("memcoach.model.tokens", "Tokens; `input` leaves out cached ones.", "type")
 cost = Series("memcoach.model.cost_dollars", "Model spend in US dollars.")
+spend = Series(
+    "memcoach.spend.dollars", "Spent this UTC day.", "tenant", "model", "policy", gauge=True
+)
+label_spend = Series(
+    "memcoach.spend.label_dollars", "Spent this UTC day.", "tenant", "key", "value", gauge=True
+)
+budget = Series("memcoach.budget.dollars", "The most for a UTC day.", "tenant", gauge=True)
+budget_left = Series("memcoach.budget.remaining_dollars", "Left today.", "tenant", gauge=True)
 requests = Series("memcoach.gateway.requests", "Requests answered.", "route", "status")
 settings_reloads = Series("memcoach.settings.reloads", "Times that new settings were taken.")
 settings_refused = Series(

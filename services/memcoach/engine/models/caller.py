@@ -15,7 +15,7 @@ from memcoach.core.chat import Reply, Request, Usage
 from memcoach.engine.models import key_place
 from memcoach.engine.models.base import Model, ModelError
 from memcoach.engine.models.breaker import Breaker
-from memcoach.engine.models.ledger import Ledger, Reservation, micros, today
+from memcoach.engine.models.ledger import Account, Charge, Ledger, Reservation, micros, today
 from memcoach.engine.models.prices import Prices
 from memcoach.engine.models.slots import Slots
 from memcoach.errors import StoreError
@@ -40,6 +40,7 @@ class _Call:
     request: Request
     budget: Budget
     payer: Address
+    account: Account
     # The outages that this call tries the model for, if the breaker is open.
     trials: dict[str, ModelError]
     # What each attempt used, how the last one failed, and whether a vet took the slot of any.
@@ -56,8 +57,8 @@ class Caller:
         self._prices = Prices(model.name, settings)
         self._slots = slots or Slots(settings.model_slots)
         # A provider limits and refuses each key apart, so one key's trouble pauses no other.
-        self._account = " ".join(filter(None, (model.name, key_place(settings))))
-        self._breaker = Breaker(self._account, ledger)
+        self._quota = " ".join(filter(None, (model.name, key_place(settings))))
+        self._breaker = Breaker(self._quota, ledger)
         self._answer_seconds: deque[float] = deque(maxlen=20)
         self._prices.check(settings)
 
@@ -66,7 +67,12 @@ class Caller:
         return max(_LEAST_PATIENCE, _TIMES_SLOWEST * max(self._answer_seconds, default=0))
 
     async def call(
-        self, address: Address, request: Request, budget: Budget, payer: Address | None = None
+        self,
+        address: Address,
+        request: Request,
+        budget: Budget,
+        payer: Address | None = None,
+        account: Account | None = None,
     ) -> Reply:
         """A model's failure is a reply with a cause. Only the ledger's own failure raises.
 
@@ -78,7 +84,7 @@ class Caller:
             trials = await self._breaker.check(address)
         except ModelError as error:
             return Reply((), (), error.cause, error.detail)
-        call = _Call(address, request, budget, payer or address, trials)
+        call = _Call(address, request, budget, payer or address, account or Account(), trials)
         reply = await self._with_retries(call)
         # A call that a vet interrupted had less than the whole deadline to answer in.
         if call.usage and not (call.interrupted and reply.failure):
@@ -103,7 +109,7 @@ class Caller:
             except ModelError as error:
                 wait = error.retry_after or _FIRST_BACKOFF * 2 ** (attempt - 1) * _jitter()
                 if error.retry and error.cause == "model_overloaded":
-                    await _record(self._ledger.pause(self._account, min(wait, _LONGEST_PAUSE)))
+                    await _record(self._ledger.pause(self._quota, min(wait, _LONGEST_PAUSE)))
                 in_time = deadline is not None and anyio.current_time() + wait < deadline
                 if not (error.retry and in_time and attempt < attempts):
                     return Reply((), (), error.cause, as_text(error.detail))
@@ -131,7 +137,7 @@ class Caller:
             if not await self._slots.acquire(address.tenant, left, urgent=urgent):
                 raise ModelError("busy", "No model slot came free in time.")
             try:
-                if wait := await self._ledger.paused_for(self._account):
+                if wait := await self._ledger.paused_for(self._quota):
                     # A random extra wait keeps the workers from all returning at the same instant.
                     wait += random.random() * _FIRST_BACKOFF
                     refusal = ModelError("model_overloaded", "The provider asked for a pause.")
@@ -179,6 +185,13 @@ class Caller:
                 tracing.note_chat(span, used, reply, failure)
                 metrics.note_attempt(self.model.name, anyio.current_time() - began, used, failure)
                 await self._release(reservation, used.cost)
+                if used != Usage():
+                    await _record(self._ledger.book(self._charge(call, reservation, used)))
+
+    def _charge(self, call: _Call, reservation: Reservation | None, used: Usage) -> Charge:
+        day = reservation.day if reservation else today()
+        cost = micros(used.cost), used.priced, reservation is not None
+        return Charge(call.address.tenant, day, self.model.name, call.account, *cost)
 
     async def _release(self, reservation: Reservation | None, dollars: float) -> None:
         self._slots.release()
@@ -209,7 +222,9 @@ async def _record(write: Awaitable[None]) -> None:
         try:
             await write
         except StoreError as error:
-            log.warning("The ledger missed a model call, whose reservation stays spent: %r", error)
+            log.warning(
+                "The ledger missed a model call, and any reservation stays spent: %r", error
+            )
 
 
 def _jitter() -> float:

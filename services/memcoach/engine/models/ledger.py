@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol
 
 from memcoach.settings import Budget
@@ -25,6 +26,26 @@ class Reservation(NamedTuple):
     seconds: float
 
 
+class Account(NamedTuple):
+    """What a call's cost is booked under, besides its tenant and its model."""
+
+    policy: str = ""
+    labels: Mapping[str, str] = {}
+
+
+class Charge(NamedTuple):
+    """What one attempt cost, in millionths of a dollar. `tenant` is the encoded token."""
+
+    tenant: str
+    day: int
+    model: str
+    account: Account
+    micros: int
+    priced: bool
+    # Whether a reservation already counts it against the tenant's budget.
+    reserved: bool
+
+
 class Outage(NamedTuple):
     """Model calls that failed in a row. `wait` is what is left of the `pause`, in seconds."""
 
@@ -38,6 +59,8 @@ class Ledger(Protocol):
     async def reserve(self, reservation: Reservation, budget: Budget) -> Denial | None: ...
 
     async def settle(self, reservation: Reservation, spent: int) -> None: ...
+
+    async def book(self, charge: Charge) -> None: ...
 
     async def pause(self, model: str, seconds: float) -> None:
         """Stops all who share this ledger from calling the model for `seconds`."""
@@ -83,11 +106,15 @@ class LocalLedger:
             return "tenant_budget"
         if budget.tenant_calls and self._calls[address.tenant] >= budget.tenant_calls:
             return "tenant_calls"
-        self._book(reservation, amount, calls=1)
+        self._count(reservation, amount, calls=1)
         return None
 
     async def settle(self, reservation: Reservation, spent: int) -> None:
-        self._book(reservation, spent - reservation.amount, calls=-1)
+        self._count(reservation, spent - reservation.amount, calls=-1)
+
+    async def book(self, charge: Charge) -> None:
+        if not charge.reserved:
+            self._tenants[charge.tenant, charge.day] += charge.micros
 
     async def pause(self, model: str, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
@@ -124,7 +151,7 @@ class LocalLedger:
     def forget_calls_in_flight(self) -> None:
         self._calls.clear()
 
-    def _book(self, reservation: Reservation, amount: int, calls: int) -> None:
+    def _count(self, reservation: Reservation, amount: int, calls: int) -> None:
         self._sessions[reservation.address] += amount
         self._tenants[reservation.address.tenant, reservation.day] += amount
         self._calls[reservation.address.tenant] += calls

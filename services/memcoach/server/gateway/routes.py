@@ -13,6 +13,7 @@ from memcoach.server.gateway.control import Control, CorrectionQuery
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.lessons import Lessons, ScopeQuery
 from memcoach.server.gateway.operators import Operators
+from memcoach.server.gateway.spend import Spend, SpendQuery
 from memcoach.server.listing import ListQuery
 
 
@@ -73,6 +74,7 @@ OPERATIONS = (
     Operation("GET", "/v1/mute", "operator", Control.tenant_mute),
     Operation("POST", "/v1/mute", "operator", Control.mute),
     Operation("POST", "/v1/unmute", "operator", Control.unmute),
+    Operation("GET", "/v1/spend", "finance", Spend.spend, SpendQuery),
     Operation("GET", "/v1/fleet", "operator", Operators.fleet),
     Operation("GET", "/v1/audit", "operator", Audit.audit, AuditQuery),
     Operation("GET", "/v1/lift", "operator", Operators.lift, bodies.LiftQuery),

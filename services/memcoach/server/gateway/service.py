@@ -19,6 +19,7 @@ from memcoach.server.gateway.control import Control
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.lessons import Lessons
 from memcoach.server.gateway.operators import Operators
+from memcoach.server.gateway.spend import Spend
 from memcoach.server.hosting import http
 from memcoach.server.hosting.jobs import Jobs, sample_backlog
 from memcoach.server.hosting.reload import Reloader
@@ -45,6 +46,7 @@ async def serve(source: Source, settings: Settings, host: str, port: int) -> Non
         Audit(store),
         Control(bus, store),
         Identity(),
+        Spend(store),
         Lessons(lessons),
         Operators(stream, store),
     )

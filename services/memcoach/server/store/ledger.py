@@ -2,7 +2,8 @@
 
 import hashlib
 
-from memcoach.engine.models.ledger import Denial, Outage, Reservation, micros
+from memcoach.engine.models.ledger import Charge, Denial, Outage, Reservation, micros
+from memcoach.server.store import spend
 from memcoach.server.store.sessions import Store
 from memcoach.settings import Budget
 from memcoach.wire.subjects import Address, token
@@ -34,6 +35,9 @@ class RedisLedger:
         correction = spent - reservation.amount
         await self._scripts.run("settle", _keys(reservation), reservation.id, correction)
 
+    async def book(self, charge: Charge) -> None:
+        await spend.book(self._store, charge)
+
     async def pause(self, model: str, seconds: float) -> None:
         await self._scripts.run("pause", [_pause_key(model)], round(seconds * 1000))
 
@@ -64,10 +68,9 @@ def _prefix(address: Address) -> str:
 
 
 def _keys(reservation: Reservation) -> list[str]:
-    prefix = _prefix(reservation.address)
     return [
-        f"{prefix}calls",
-        f"{prefix}day:{reservation.day}",
+        f"{_prefix(reservation.address)}calls",
+        spend.budget_key(reservation.address.tenant, reservation.day),
         session_spend_key(reservation.address),
     ]
 

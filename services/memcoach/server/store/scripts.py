@@ -22,6 +22,8 @@ _WITH_TAGS = ("commit", "page", "retag", "sweep", "tagged")
 _WITHOUT_SHARD = (
     "reserve",
     "settle",
+    "book",
+    "note_spender",
     "pause",
     "outage",
     "audit",

@@ -28,6 +28,7 @@ from memcoach.server.store.operator import durability_warnings
 from memcoach.server.store.sessions import Store
 from memcoach.server.worker.queries import Queries
 from memcoach.server.worker.reviews import Reviews
+from memcoach.server.worker.spend_metrics import SpendMetrics
 from memcoach.server.worker.vets import Vets
 from memcoach.settings import Settings, Source
 from memcoach.telemetry import metrics
@@ -128,6 +129,7 @@ class Worker:
             jobs.start_soon(self._jobs.repeat, "backlog", lambda: sample_backlog(self._store))
             stream_health = StreamHealth(self._stream, self._store)
             jobs.start_soon(self._jobs.repeat, "stream", stream_health.sample)
+            jobs.start_soon(self._jobs.repeat, "spend", SpendMetrics(self._store).sample_and_wait)
             # These counters start at 0, so that an alert on their rise sees the first one too.
             metrics.missing.add(0)
             metrics.rejected.add(0, "malformed")
