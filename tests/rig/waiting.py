@@ -9,8 +9,9 @@ import nats
 
 from memcoach.client.connection import Connection
 from memcoach.server.bus.stream import Stream
+from memcoach.server.store.erasure import erase_session
 from memcoach.server.store.keys import PREFIXES, SHARDS, shard_of
-from memcoach.server.store.operator import erase_session, show_session
+from memcoach.server.store.operator import show_session
 from memcoach.server.store.sessions import Store
 from memcoach.wire.subjects import Address
 

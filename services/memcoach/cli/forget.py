@@ -1,12 +1,17 @@
-"""`memcoach forget`: erases sessions."""
+"""`memcoach forget`: erases sessions, by id or by label."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Abort, Argument, Option, confirm
 
 from memcoach.cli import options
 from memcoach.cli.servers import each_session, with_stream
-from memcoach.cli.terminal import out, plain
+from memcoach.cli.terminal import errors, out, plain
+from memcoach.core.recap import counted
+from memcoach.errors import ConfigError, MemcoachError
 from memcoach.settings import load_settings
-from memcoach.wire.subjects import DEFAULT_TENANT, Address
+from memcoach.wire.session_labels import parse_labels
+from memcoach.wire.subjects import DEFAULT_TENANT, Address, tenant_token
 
 if TYPE_CHECKING:
     from memcoach.server.bus.stream import Stream
@@ -14,26 +19,66 @@ if TYPE_CHECKING:
 
 
 def forget(
-    ids: options.Ids,
+    ids: Annotated[list[str] | None, Argument(metavar="[ID]...", help="Session ids.")] = None,
+    label: options.Labels = None,
+    yes: Annotated[bool, Option("--yes", help="Erase by label without asking.")] = False,
+    rewrite: Annotated[
+        bool, Option(help="Have Redis rewrite its files now, or leave that to a worker.")
+    ] = True,
     tenant: options.Tenant = DEFAULT_TENANT,
     nats_url: options.NatsUrl = None,
     redis_url: options.RedisUrl = None,
     config: options.Config = None,
 ) -> None:
-    """Erase sessions from Redis and from the stream."""
-    with options.server_extra("forget"):
-        from memcoach.server.store import audit
-        from memcoach.server.store.operator import erase_session
+    """Erase sessions and their descendants from Redis and NATS, and from their data files.
 
-    async def forget_all(store: "Store", stream: "Stream") -> None:
-        async def forget_one(store: "Store", address: Address) -> bool:
-            if known := await erase_session(store, stream, address):
-                await audit.record(
-                    store, address.tenant, options.author(), "forget", session=address.session_id
-                )
-                out.print(plain(f"Erased {address.session_id}"), soft_wrap=True)
+    Backups, exports and a NATS cluster's Raft log keep their copies: see docs/running/erasure.md.
+    """
+    with options.server_extra("forget"):
+        from memcoach.server.store import erasure, rewriting
+    settings = load_settings(config, nats_url=nats_url, redis_url=redis_url)
+    labels, token, author = parse_labels(label or ()), tenant_token(tenant), options.author()
+    if bool(ids) == bool(labels):
+        raise ConfigError("Name the sessions to erase, either by their ids or with --label.")
+
+    async def erase(store: "Store", stream: "Stream") -> None:
+        erased = 0
+
+        async def erase_one(store: "Store", address: Address) -> bool:
+            nonlocal erased
+            if known := await erasure.forget(store, stream, address, author):
+                erased += 1
+                _say(f"Erased {address.session_id}")
             return known
 
-        await each_session(store, tenant, ids, forget_one)
+        try:
+            if ids:
+                await each_session(store, tenant, ids, erase_one)
+            else:
+                erased = await erasure.forget_labelled(store, stream, token, labels, author)
+                _say(f"Erased {counted(erased, 'session')}.")
+        finally:
+            for problem in await rewriting.rewrite(store) if erased and rewrite else ():
+                errors.print(plain(f"Erased text may remain. {problem}", "yellow"), soft_wrap=True)
 
-    with_stream(load_settings(config, nats_url=nats_url, redis_url=redis_url), forget_all)
+    if labels and not yes:
+        count = with_stream(settings, lambda *both: erasure.count_labelled(*both, token, labels))
+        which = " and ".join(f"{key}={value}" for key, value in labels.items())
+        _say(f"The tenant {tenant!r} has {counted(count, 'session')} with {which}.")
+        if not count:
+            return
+        _ask()
+    with_stream(settings, erase)
+
+
+def _ask() -> None:
+    try:
+        agreed = confirm("Erase them? This cannot be undone.")
+    except Abort:
+        agreed = False
+    if not agreed:
+        raise MemcoachError("Nothing was erased. Answer y, or add --yes.")
+
+
+def _say(text: str) -> None:
+    out.print(plain(text), soft_wrap=True)

@@ -168,7 +168,7 @@ async def test_the_list_follows_a_session_as_it_changes_and_is_erased(get, share
     await forget(shared, "s", "few")
     await send(shared, "few", {"s": [start(labels={"user": "u8"})]}, writer="anew")
     async with store_of(shared) as store:
-        assert await labelled(store, "few", {"user": "u7"}, or_expired=True) == []
+        assert await labelled(store, "few", {"user": "u7"}, or_gone=True) == []
         assert await labelled(store, "few", {"user": "u8"}) == [("few", "s")]
 
 

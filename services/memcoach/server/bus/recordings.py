@@ -16,6 +16,7 @@ from memcoach.core.chat import Exchange
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome, ReviewInput
 from memcoach.core.vet_result import VetResult
+from memcoach.server.bus.overwriting import overwrite
 from memcoach.settings import Settings
 from memcoach.wire.codec import encode
 from memcoach.wire.subjects import REVIEWS, Address
@@ -114,8 +115,7 @@ class Recordings:
         give_up = anyio.current_time() + _ELECTION_SECONDS
         while True:
             try:
-                with suppress(NotFoundError):
-                    await self._js.purge_stream(STREAM, subject=address.subject(REVIEWS))
+                await overwrite(self._js, STREAM, address.subject(REVIEWS), None)
                 return
             except BUS_ERRORS:
                 if anyio.current_time() > give_up:

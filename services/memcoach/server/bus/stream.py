@@ -10,6 +10,7 @@ from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NotFoundError
 
 from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.server.bus.overwriting import overwrite
 from memcoach.server.bus.recordings import Recordings
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
@@ -195,7 +196,7 @@ class Stream:
             await self._js.delete_msg(STREAM, seq)
 
     async def purge(self, address: Address, before: int | None = None) -> None:
-        await self._js.purge_stream(STREAM, before, address.subject(STEPS))
+        await overwrite(self._js, STREAM, address.subject(STEPS), before)
 
 
 def _micros(time: datetime | None) -> int:

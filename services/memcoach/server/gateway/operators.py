@@ -13,7 +13,7 @@ from memcoach.server.gateway.agents import no_such_session
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.listing import ListQuery, Sessions
 from memcoach.server.steps import StepPage, Steps
-from memcoach.server.store import audit, finding, operator, results, statistics
+from memcoach.server.store import finding, operator, results, statistics
 from memcoach.server.store.sessions import Store
 from memcoach.server.views import Detail, SessionView, view_of
 from memcoach.wire.subjects import Address
@@ -49,14 +49,6 @@ class Operators:
         if reviews_from:
             view.reviews = [record for record in view.reviews if record.through >= reviews_from]
         return view
-
-    async def erase(self, address: Address, author: str) -> None:
-        """Erase a session from Redis and from the stream, even in mid-review."""
-        if not await operator.erase_session(self._store, self._stream, address):
-            raise no_such_session(address)
-        await audit.record(
-            self._store, address.tenant, author, "forget", session=address.session_id
-        )
 
     async def lift(
         self, tenant: str, experiment: str, effect: float | None, abandoned_after: int

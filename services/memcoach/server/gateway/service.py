@@ -16,6 +16,7 @@ from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit
 from memcoach.server.gateway.bodies import LONGEST_WAIT
 from memcoach.server.gateway.control import Control
+from memcoach.server.gateway.erasures import Erasures
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.lessons import Lessons
 from memcoach.server.gateway.operators import Operators
@@ -45,6 +46,7 @@ async def serve(source: Source, settings: Settings, host: str, port: int) -> Non
         Agents(bus, stream, store, ingest, reviewer),
         Audit(store),
         Control(bus, store),
+        Erasures(stream, store),
         Identity(),
         Spend(store),
         Lessons(lessons),

@@ -10,8 +10,8 @@ from memcoach.core.stored import Packed
 from memcoach.server.bus.stream import Stored, Stream
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.store.cursors import Cursor
+from memcoach.server.store.erasure import erase_session
 from memcoach.server.store.keys import shard_of
-from memcoach.server.store.operator import erase_session
 from memcoach.server.store.sessions import Store
 from memcoach.wire.codec import decode_sent
 from memcoach.wire.messages import Start

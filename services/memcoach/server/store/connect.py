@@ -1,7 +1,7 @@
 """Opens a client for a standalone Redis, a Sentinel group or a Cluster, as the URL says."""
 
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.connection import parse_url
@@ -33,6 +33,17 @@ def open_client(url: str) -> Client:
         return Redis.from_url(url, **options)
     except (ValueError, TypeError) as error:
         raise ConfigError(f"{public_url(url)!r} is not a Redis URL ({error}). {_FORMS}") from None
+
+
+def open_node(url: str, host: str, port: int) -> Redis:
+    """One server of those that the URL stands for, with its login and its TLS."""
+    scheme, _, rest = url.partition("://")
+    parts = urlsplit(f"//{rest}")
+    login, at, _ = parts.netloc.rpartition("@")
+    query = urlencode([pair for pair in parse_qsl(parts.query) if pair[0] != "sentinel_password"])
+    base, place = scheme.partition("+")[0], f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    node: Redis = Redis.from_url(f"{base}://{login}{at}{place}?{query}", **_TIMEOUTS)
+    return node
 
 
 def _sentinel(base: str, rest: str, options: dict[str, Any]) -> Redis:

@@ -5,7 +5,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -46,20 +46,25 @@ async def list_sessions(store: Store, tenant: str, query: ListQuery) -> Sessions
 
 
 async def labelled(
-    store: Store, tenant: str, labels: Mapping[str, str], *, or_expired: bool = False
+    store: Store, tenant: str, labels: Mapping[str, str], *, or_gone: bool = False
 ) -> list[Address]:
-    """The sessions that have all of these labels. With `or_expired`, also those that Redis has
-    forgotten, as the stream may still hold their steps."""
+    """The sessions that have all of these labels. With `or_gone`, also those that expired or
+    whose erasure was cut short, as the stream may still hold their steps."""
     if not labels:
         raise ValueError("Name at least one label.")
     wanted = tags.of_start(None, labels)
     shards = await asyncio.gather(
         *(
-            store.scripts.run("tagged", [prefix], 0, tenant, int(or_expired), *wanted)
+            store.scripts.run("tagged", [prefix], 0, tenant, int(or_gone), *wanted)
             for prefix in keys.PREFIXES
         )
     )
     return sorted(Address.parse(address.decode()) for shard in shards for address in shard)
+
+
+async def unlist(store: Store, address: Address, its_tags: Iterable[str]) -> None:
+    """For a session that was erased."""
+    await store.run_on_shard("unlist", keys.shard_of(address), str(address), *its_tags)
 
 
 def _state_tags(query: ListQuery) -> list[str]:

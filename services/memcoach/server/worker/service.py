@@ -25,6 +25,7 @@ from memcoach.server.ingest.relatives import StoredRelatives
 from memcoach.server.store.ledger import RedisLedger
 from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.operator import durability_warnings
+from memcoach.server.store.rewriting import rewrite_when_asked
 from memcoach.server.store.sessions import Store
 from memcoach.server.worker.queries import Queries
 from memcoach.server.worker.reviews import Reviews
@@ -127,6 +128,7 @@ class Worker:
             jobs.start_soon(self._jobs.repeat, "ingest", lambda: self._readers.keep_reading(jobs))
             jobs.start_soon(self._jobs.repeat, "claim", lambda: self._reviews.claim(reviews))
             jobs.start_soon(self._jobs.repeat, "backlog", lambda: sample_backlog(self._store))
+            jobs.start_soon(self._jobs.repeat, "rewrite", lambda: rewrite_when_asked(self._store))
             stream_health = StreamHealth(self._stream, self._store)
             jobs.start_soon(self._jobs.repeat, "stream", stream_health.sample)
             jobs.start_soon(self._jobs.repeat, "spend", SpendMetrics(self._store).sample_and_wait)

@@ -30,7 +30,7 @@ local function look_at(address, active)
   local session = shard .. 's:' .. address
   local held = call('HMGET', session, 'open', 'steps', 'figures', 'committed', 'token')
   if not (active and held[1]) then
-    return unlist(address, {})
+    return unsort(address)
   end
   -- Release 1 commits without the figures, which then name an earlier commit.
   local cost, reminders, commit = string.match(held[3] or '', '^(%S+) (%S+) (.+)$')

@@ -56,13 +56,7 @@ local function keep_tags(address, old, tags, keep)
   end
 end
 
--- Takes a session out of every set. `fields` are the names in its hash.
-local function unlist(address, fields)
-  for _, field in ipairs(fields) do
-    if string.sub(field, 1, 2) == 't:' then
-      untag(address, string.sub(field, 3))
-    end
-  end
+local function unsort(address)
   for _, sort in ipairs({ 'swept', 'steps', 'cost', 'reminders' }) do
     call('ZREM', shard .. 'order:' .. tenant_of(address) .. ':' .. sort, address)
   end

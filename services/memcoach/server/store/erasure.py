@@ -1,0 +1,130 @@
+"""Erases sessions from Redis and from the streams. `tenant` is the encoded token.
+
+Whatever an erasure finds its sessions by is taken away last, so one that was cut short can be run
+again.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+
+from memcoach.core.recap import counted
+from memcoach.server.bus.stream import Stream
+from memcoach.server.store import audit, cursors, finding, keys, rewriting, tags
+from memcoach.server.store.ledger import session_spend_key
+from memcoach.server.store.lessons import RedisLessons
+from memcoach.server.store.operator import children_of
+from memcoach.server.store.scripts import store_errors
+from memcoach.server.store.sessions import Store
+from memcoach.wire import limits
+from memcoach.wire.messages import Erasure
+from memcoach.wire.subjects import STEPS, Address
+
+
+async def forget(store: Store, stream: Stream, address: Address, author: str) -> bool:
+    """Erases a session for an operator. Says whether there was one."""
+    if erased := await erase_session(store, stream, address):
+        session, detail = address.session_id, _in_words(len(erased))
+        await audit.record(store, address.tenant, author, "forget", session=session, detail=detail)
+    return bool(erased)
+
+
+async def forget_labelled(
+    store: Store, stream: Stream, tenant: str, labels: Mapping[str, str], author: str
+) -> int:
+    """Erases the sessions that have all of these labels, and their descendants. Counts them."""
+    erased: set[Address] = set()
+    ending = ", and then it was cut short"
+    try:
+        for address in await finding.labelled(store, tenant, labels, or_gone=True):
+            if address not in erased:
+                erased |= await erase_session(store, stream, address)
+            await finding.unlist(store, address, tags.of_start(None, labels))
+        ending = ""
+    finally:
+        with anyio.CancelScope(shield=True):
+            detail = _in_words(len(erased)) + ending
+            await audit.record(store, tenant, author, "forget", labels=labels, detail=detail)
+    return len(erased)
+
+
+async def count_labelled(
+    store: Store, stream: Stream, tenant: str, labels: Mapping[str, str]
+) -> int:
+    """How many sessions `forget_labelled` would erase."""
+    listed = await finding.labelled(store, tenant, labels, or_gone=True)
+    unvisited = [address for address in listed if await _is_known(store, stream, address)]
+    found = set(unvisited)
+    while unvisited:
+        parent = unvisited.pop()
+        for child in await children_of(store, parent):
+            if child not in found and await _is_child(store, child, parent):
+                found.add(child)
+                unvisited.append(child)
+    return len(found)
+
+
+async def erase_session(store: Store, stream: Stream, address: Address) -> set[Address]:
+    """Erases the session and its descendants. Returns those that any store knew of."""
+    if not await _is_known(store, stream, address):
+        # Lessons outlast the session that taught them.
+        if not await RedisLessons(store).erase(address):
+            return set()
+        await rewriting.ask(store)
+        return {address}
+    family = (await store.parent_link(address)).family
+    listings = [(address.beside(family.parent), address)] if family else []
+    tags_of, unvisited = {address: await _erase(store, stream, address)}, [address]
+    while unvisited:
+        parent = unvisited.pop()
+        for child in await children_of(store, parent):
+            listings.append((parent, child))
+            if child not in tags_of and await _is_child(store, child, parent):
+                tags_of[child] = await _erase(store, stream, child)
+                unvisited.append(child)
+    with store_errors():
+        for parent, child in reversed(listings):
+            await store.client.hdel(keys.session_key(parent), f"c:{child.session}")
+    for erased, its_tags in tags_of.items():
+        await finding.unlist(store, erased, its_tags)
+    await rewriting.ask(store)
+    return set(tags_of)
+
+
+async def _is_known(store: Store, stream: Stream, address: Address) -> bool:
+    """A tombstone counts, as its erasure may have been cut short."""
+    with store_errors():
+        if await store.client.exists(keys.session_key(address)):
+            return True
+    return bool(await stream.next_few(address.subject(STEPS), 0, 1))
+
+
+async def _is_child(store: Store, child: Address, parent: Address) -> bool:
+    """A listed child's id may since have been used for an unrelated session, which must stay."""
+    link = await store.parent_link(child)
+    return not link.started or link.is_child_of(parent.session_id)
+
+
+async def _erase(store: Store, stream: Stream, address: Address) -> list[str]:
+    """Returns the session's tags. The erasure is itself a message in the stream, so it holds even
+    if Redis is rolled back."""
+    # The first purge makes room in a full stream; the second takes what slipped in between.
+    await stream.purge(address)
+    with store_errors():
+        listed: list[Any] = await store.client.hkeys(keys.session_key(address))
+    fields = [field.decode() for field in listed]
+    writers = [f[2:] for f in fields if f.startswith("w:") and not f.startswith("w:#")]
+    erasure = Erasure(tuple(writers[: limits.IDENTITIES]))
+    marker = await stream.append_erasure(address, erasure)
+    await cursors.erase(store, address, marker, erasure)
+    await stream.purge(address, before=marker.seq)
+    await stream.recordings.purge(address)
+    await RedisLessons(store).erase(address)
+    with store_errors():
+        await store.client.delete(session_spend_key(address))
+    return [field[2:] for field in fields if field.startswith("t:")]
+
+
+def _in_words(count: int) -> str:
+    return f"{counted(count, 'session')} erased"
