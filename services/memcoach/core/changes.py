@@ -58,8 +58,7 @@ def apply_changes(draft: Draft, changes: Changes) -> None:
         with suppress(Refusal):
             draft.withdraw(cue_id)
     for cue in changes.armed:
-        with suppress(Refusal):
-            draft.arm(cue)
+        draft.arm(cue)
     for tool in changes.flagged:
         draft.flag(tool)
     state.schedule.look_at, state.schedule.look_after = changes.look_at, changes.look_after

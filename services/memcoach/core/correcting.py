@@ -18,7 +18,7 @@ from memcoach.core.correction import (
     SetMark,
     action_of,
 )
-from memcoach.core.draft import MOST_CUES, Draft, Refusal
+from memcoach.core.draft import MOST_CUES, Draft, Refusal, pinned_rival
 from memcoach.core.state import State
 from memcoach.wire.messages import Cue
 
@@ -120,7 +120,8 @@ def _arm(draft: Draft, cue: Cue, old: Cue | None) -> str:
     if old and replace(old, pinned=cue.pinned) == cue:
         state.cues[state.cues.index(old)] = cue
         return cue.id
-    draft.check_no_pinned_rival(cue, others)
+    if rival := pinned_rival(cue, others):
+        raise Refusal(f"the pinned cue {rival.id} matches the same calls")
     if old:
         draft.disarm(old)
     return draft.arm(replace(cue, held=())).id

@@ -81,8 +81,12 @@ class Draft:
                 return
 
     def arm(self, cue: Cue) -> Cue:
-        """Arms the cue under a new id, in place of one that matches the same calls."""
-        self.check_no_pinned_rival(cue, self.state.cues)
+        """Arms the cue under a new id, in place of one that matches the same calls.
+
+        If that one is pinned, it stays and is returned instead.
+        """
+        if rival := pinned_rival(cue, self.state.cues):
+            return rival
         for old in list(self.state.cues):
             if _match_alike(old, cue):
                 self.disarm(old)
@@ -94,10 +98,6 @@ class Draft:
         self.state.cues.append(cue)
         self.record.armed.append(cue)
         return cue
-
-    def check_no_pinned_rival(self, cue: Cue, armed: Iterable[Cue]) -> None:
-        if any(old.pinned and _match_alike(old, cue) for old in armed):
-            raise Refusal("a pinned cue matches the same calls")
 
     def withdraw(self, cue_id: str) -> None:
         cue = next((cue for cue in self.state.cues if cue.id == cue_id), None)
@@ -162,6 +162,10 @@ class Draft:
         """Makes the edit with no check."""
         self.state.bank = apply(self.state.bank, edit)
         self.record.edits.append(edit)
+
+
+def pinned_rival(cue: Cue, armed: Iterable[Cue]) -> Cue | None:
+    return next((old for old in armed if old.pinned and _match_alike(old, cue)), None)
 
 
 def _match_alike(one: Cue, other: Cue) -> bool:

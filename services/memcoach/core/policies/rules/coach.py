@@ -138,8 +138,7 @@ class RuleCoach:
                 fix = None if known.installed else known.fix
                 evidence = cite(wording.showing(known, known.steps[-1]), fix)
                 text = wording.missing_warning(known)
-                with suppress(Refusal):
-                    self._draft.arm(Cue("", action.tool, text, (), known.name, evidence))
+                self._draft.arm(Cue("", action.tool, text, (), known.name, evidence))
 
     def _withdraw_cues(self, may_be_there: Callable[[str], bool]) -> None:
         for cue in list(self._state.cues):
