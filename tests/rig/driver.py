@@ -5,11 +5,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from memcoach.core.chat import Reply, ToolCall, Usage
+from memcoach.core.correction import Correction
 from memcoach.core.policies import BUILT_IN
 from memcoach.core.review import Review
 from memcoach.core.state import Arrival
 from memcoach.core.stored import Packed, pack, unpack
-from memcoach.wire.messages import Call, End, Start, Step
+from memcoach.wire.messages import Call, End, Receipt, Start, Step
 
 SILENT = ("stay_silent", {})
 
@@ -64,6 +65,10 @@ class Driver:
         self.script = lambda request: None
         return record
 
+    def correct(self, change):
+        """Applies an operator's change, and returns what the log says of it."""
+        return self.send(Correction("1", "ada", change)).corrections[0]
+
     def finish(self):
         self.send(End())
         return self.verdict.recap
@@ -72,7 +77,10 @@ class Driver:
         batch = []
         for message in messages:
             self.number += isinstance(message, Step)
-            batch.append(Arrival(message, self.number))
+            if isinstance(message, Correction):
+                batch.append(Arrival(Receipt(), self.number, correction=message))
+            else:
+                batch.append(Arrival(message, self.number))
         review = Review(self.state, batch, self.policy)
         if review.triggers:
             conversation = review.consult(self.start, self.tail)

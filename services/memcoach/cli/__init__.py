@@ -57,7 +57,12 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "spend": spend.spend,
         "audit": audit.audit,
     },
-    "Correct the coach": {"mute": mute.mute, "unmute": mute.unmute, "mark": marks.mark},
+    "Correct the coach": {
+        "mute": mute.mute,
+        "unmute": mute.unmute,
+        "mark": marks.mark,
+        "marks": marks.marks,
+    },
     "Measure": {
         "eval": evaluate.evaluate,
         "lift": lift.lift,

@@ -30,6 +30,7 @@ _LEFT_OUT = {
     "low_score": "from sessions under --min-score",
     "no_score": "from sessions with no score",
     "failed_checks": "that failed the product's checks",
+    "marked_wrong": "marked wrong",
     "thinned": "thinned by --keep-silent",
 }
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict
 
 from memcoach.cli import options
+from memcoach.cli.correction_rows import cue_line, print_corrections
 from memcoach.cli.servers import each_session, with_store
 from memcoach.cli.terminal import out, plain, print_json, row
 from memcoach.cli.vets import vet_row
@@ -67,6 +68,8 @@ def _print_detail(address: Address, detail: Detail) -> None:
         row("arm", plain(f"{state.policy}, in the experiment {state.enrolment.experiment}"))
     if state.shadow:
         row("shadow", plain("Nothing below was delivered to the agent.", "magenta"))
+    if state.muted:
+        row("muted", plain("The agent is given nothing until `memcoach unmute`.", "magenta"))
     if trouble := trouble_of(state):
         row(trouble.kind, plain(trouble.text), "red")
     if state.scope:
@@ -80,13 +83,17 @@ def _print_detail(address: Address, detail: Detail) -> None:
     row("task", plain(one_line(detail.start.task, 300)))
     row("status", plain(state.bank.status))
     for entry in state.bank.entries:
-        row(
-            entry.id,
-            plain(entry.content) + plain(f" ({entry.source}, step {entry.step})", "dim"),
-            "cyan",
-        )
+        origin = f"by {entry.author}" if entry.author else f"{entry.source}, step {entry.step}"
+        note = f" ({origin}{', pinned' * entry.pinned})"
+        row(entry.id, plain(entry.content) + plain(note, "dim"), "cyan")
     for cue in state.cues:
-        row(cue.id, plain(f"before {cue.tool}: {cue.text}"), "magenta")
+        row(cue.id, cue_line(cue), "magenta")
+    for ban in state.bans:
+        row(
+            "ban",
+            plain(f"{ban.act} {' '.join(ban.names)}") + plain(f" ({ban.id})", "dim"),
+            "magenta",
+        )
     out.print()
     _print_log(detail.reviews)
     if state.recap:
@@ -99,6 +106,7 @@ def _print_log(records: Sequence[Record]) -> None:
     unvetted = {id: cause for record in records for id, cause in record.unvetted.items()}
     logged = {vet.id for record in records for vet in record.vets}
     for record in records:
+        print_corrections(record)
         for warning in record.warnings:
             row("warning", plain(warning.text, "magenta"), "magenta")
         for vet in record.vets:
@@ -116,7 +124,7 @@ def _print_vet(vet: VetRecord, shown: Set[str], unvetted: Mapping[str, str]) -> 
         note += ", held"
     elif vet.id in unvetted:
         note += f", but the agent had gone ahead ({in_words(unvetted[vet.id])})"
-    vet_row(vet.calls, vet.objections, vet.skipped, vet.seconds, note)
+    vet_row(vet.calls, vet.objections, vet.skipped, vet.seconds, note, with_ids=True)
 
 
 def _print_review(record: Record) -> None:
@@ -135,4 +143,5 @@ def _print_review(record: Record) -> None:
         steps = "end" if "end" in record.triggers else f"after {record.through}"
     row(steps, plain("; ".join(filter(None, notes))))
     if record.reminder:
-        row("reminder", plain(record.reminder.text, "yellow"), "yellow")
+        note = f" ({record.reminder.id}{', muted' * record.muted})"
+        row("reminder", plain(record.reminder.text, "yellow") + plain(note, "dim"), "yellow")

@@ -14,6 +14,8 @@ def vet_row(
     skipped: str | None,
     seconds: float,
     note: str = "",
+    *,
+    with_ids: bool = False,
 ) -> None:
     """`calls` is empty for a claim to be done."""
     outcome = (
@@ -22,5 +24,5 @@ def vet_row(
     subject = one_line("; ".join(calls), 200) or "the claim to be done"
     row("vet", plain(f"{outcome} in {seconds:.1f} s{note}: {subject}", "dim"))
     # One objection can hold several calls.
-    for text in dict.fromkeys(objection.text for objection in objections):
-        row("objection", plain(text, "magenta"), "magenta")
+    for text, id in {objection.text: objection.id for objection in objections}.items():
+        row("objection", plain(text, "magenta") + plain(f" ({id})" * with_ids, "dim"), "magenta")

@@ -154,6 +154,6 @@ def _delete_entry(draft: Draft, id: str, author: str) -> None:
 
 def _forget_requirement(state: State, entry: Entry) -> None:
     """The rules keep a list of their own, from which they would state the requirement again."""
-    if entry.requirement and entry.quote:
-        memory = state.rule_memory
-        memory.requirements = [r for r in memory.requirements if entry.quote not in r.quote]
+    if entry.requirement:
+        memory, quote = state.rule_memory, entry.evidence.quote
+        memory.requirements = [r for r in memory.requirements if quote not in r.quote]

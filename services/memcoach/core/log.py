@@ -87,7 +87,8 @@ class Record(Struct, omit_defaults=True):
     warnings: list[Warned] = []
     lessons: list[LessonEdit] = []
     corrections: list[Corrected] = []
-    marks: dict[str, Marked] = {}
+    # Null where a mark was taken off.
+    marks: dict[str, Marked | None] = {}
     # An operator had muted the session, so the agent got nothing of this.
     muted: bool = False
 

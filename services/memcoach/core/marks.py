@@ -13,8 +13,9 @@ from memcoach.wire.messages import Mark
 def note(draft: Draft, id: str, mark: Mark | None, author: str) -> None:
     marks = draft.state.marks
     marks.pop(id, None)
-    if mark:
-        marks[id] = draft.record.marks[id] = Marked(mark, author)
+    draft.record.marks[id] = marked = Marked(mark, author) if mark else None
+    if marked:
+        marks[id] = marked
     if len(marks) > limits.MARKS:
         del marks[next(iter(marks))]
 

@@ -42,7 +42,10 @@ async def _episode(stream: Stream, tenant: str, recordings: Sequence[Recording])
         turn for r in recordings for turn in turns_of(r.record, r.exchanges, r.review_input, r.vets)
     ]
     task = next((recording.task for recording in recordings if recording.task), last.session)
-    found = await _mistakes(stream, Address.of(tenant, last.session), turns)
+    address = Address.of(tenant, last.session)
+    marks = await stream.recordings.marks(address)
+    turns = [turn.with_mark(marks) for turn in turns]
+    found = await _mistakes(stream, address, turns)
     return Episode(last.session, task_name(task), last.score, turns, found)
 
 

@@ -20,6 +20,7 @@ from memcoach.trajectories import (
     cursor,
     exchanges,
     gemini_cli,
+    marked,
     mini_swe_agent,
     openhands,
     responses,
@@ -46,7 +47,7 @@ FORMAT_NAMES = (
 
 # The most particular first, as several formats hold plain message lists.
 _FORMATS = (
-    atif, tau_bench, tau2, swe_agent, openhands, otlp, langfuse, codex, cursor, gemini_cli,
+    marked, atif, tau_bench, tau2, swe_agent, openhands, otlp, langfuse, codex, cursor, gemini_cli,
     claude_code, exchanges, responses, mini_swe_agent, cline, chat,
 )  # fmt: skip
 # In these formats a line is a part of a run, so a file's lines are read together.

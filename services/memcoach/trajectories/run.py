@@ -1,17 +1,28 @@
 """A recorded run, whatever format it came in."""
 
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from memcoach.wire.messages import Call, Step, Tool
+from memcoach.wire.messages import Call, Mark, Step, Tool
 
 T = TypeVar("T")
 
 
 class Unreadable(Exception):
     """What is wrong with a document, and where in it."""
+
+
+class MarkedAdvice(Struct, frozen=True):
+    """What a live coach said after step `after`, and its mark. A host's has no `author`."""
+
+    kind: Literal["reminder", "objection"]
+    after: Annotated[int, Meta(ge=0)]
+    mark: Mark
+    id: str = ""
+    text: str = ""
+    author: str = ""
 
 
 class Run(Struct):
@@ -27,6 +38,7 @@ class Run(Struct):
     expected: tuple[Call, ...] | None = None
     # How many payloads of each kind were not understood.
     unread: dict[str, int] = {}
+    marks: list[MarkedAdvice] = []
 
     @property
     def tools(self) -> tuple[Tool, ...]:

@@ -45,7 +45,7 @@ def drop_outdated(draft: Draft, shared: Shared) -> None:
         lesson = shared.book.get(cited.entry or "")
         return not lesson or _sentence(state, lesson, shared, general) != cited.quote
 
-    for cue in list(state.cues):
+    for cue in [cue for cue in state.cues if not cue.pinned]:
         if (id := _lesson_of(cue.evidence)) and (
             is_outdated(cue.evidence[0]) or shared.book[id].strength != "firm"
         ):
@@ -149,5 +149,5 @@ def _lesson_of(evidence: Sequence[Evidence]) -> str:
 
 def _withdraw(draft: Draft, lesson: str) -> None:
     for cue in list(draft.state.cues):
-        if _lesson_of(cue.evidence) == lesson:
+        if _lesson_of(cue.evidence) == lesson and not cue.pinned:
             draft.withdraw(cue.id)

@@ -2,14 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 from memcoach.core.chat import Exchange
+from memcoach.core.correction import Marked
 from memcoach.core.log import Record
 from memcoach.core.review import ReviewInput
 from memcoach.core.vet_result import VetResult
 from memcoach.research.evaluation import records
+from memcoach.wire.messages import Mark
 from memcoach.wire.text import as_text
 
 _SHELL_PROMPT = re.compile(r"(?m)^[\w.-]+@[\w.-]+:")
@@ -21,6 +23,17 @@ class Turn(NamedTuple):
     record: Record
     exchanges: list[Exchange]
     review_input: ReviewInput | None
+    # What a host or an operator thought of the model's reminder or objections.
+    mark: Mark | None = None
+
+    def with_mark(self, marks: Mapping[str, Marked]) -> Self:
+        """One wrong objection spoils a vet, as it is imitated whole."""
+        record = self.record
+        said = record.vets[0].objections if self.is_vet else filter(None, [record.reminder])
+        given = {marks[item.id].mark for item in said if item.id in marks}
+        if not given or self.decision not in ("remind", "object"):
+            return self
+        return self._replace(mark="wrong" if "wrong" in given else "useful")
 
     @property
     def passed_checks(self) -> bool:

@@ -49,6 +49,7 @@ class LeftOut(Struct):
     no_score: int = 0
     failed_checks: int = 0
     thinned: int = 0
+    marked_wrong: int = 0
 
 
 class Summary(Struct):
@@ -119,8 +120,12 @@ class _Writer:
             self._write_pivots(episode, names)
 
     def _keeps(self, episode: Episode, turn: Turn, held_out: bool) -> bool:
-        least, left_out = self._selection.min_score, self.summary.left_out
-        if least is not None and episode.score is None:
+        # A mark is of this very turn, and so says more than the session's score.
+        least = None if turn.mark else self._selection.min_score
+        left_out = self.summary.left_out
+        if turn.mark == "wrong":
+            left_out.marked_wrong += 1
+        elif least is not None and episode.score is None:
             left_out.no_score += 1
         elif least is not None and (episode.score or 0) < least:
             left_out.low_score += 1
@@ -144,6 +149,7 @@ class _Writer:
                 tools=chat_format.tools(exchange.request),
                 purpose=exchange.request.purpose,
                 decision=turn.decision,
+                mark=turn.mark or "",
                 step=turn.record.through,
                 **names,
             )

@@ -17,7 +17,7 @@ def pivots(episode: Episode) -> Iterator[tuple[Turn, Situation, Choice]]:
     quiet = [
         (turn, situation)
         for turn, situation in usable
-        if turn.decision == "silent"
+        if (turn.decision == "silent" or turn.mark == "wrong")
         and all(abs(step - turn.record.through) > _CLEAR_STEPS for step in episode.mistakes)
     ]
     for turn, situation in usable:

@@ -30,6 +30,8 @@ class Example(_Row, kw_only=True):
     messages: Annotated[list[Message], Meta(min_length=2)]
     purpose: str = ""
     decision: str = ""
+    # "useful" if a host or an operator marked what it said.
+    mark: str = ""
 
 
 class Pivot(_Row, kw_only=True):

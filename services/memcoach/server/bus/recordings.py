@@ -13,6 +13,7 @@ from nats.js.errors import NotFoundError
 
 from memcoach.client.connection import BUS_ERRORS, Connection
 from memcoach.core.chat import Exchange
+from memcoach.core.correction import Marked
 from memcoach.core.log import Record
 from memcoach.core.review import Outcome, ReviewInput
 from memcoach.core.vet_result import VetResult
@@ -31,7 +32,7 @@ _ELECTION_SECONDS = 45
 
 
 class Recording(Struct, frozen=True):
-    """A batch with a model review, vets or a session's end. It is stored: only add fields.
+    """A batch with a model review, vets, a mark or a session's end. It is stored: only add fields.
 
     With no model review, `exchanges` and `review_input` are empty, and `task` and `record` may be.
     """
@@ -45,6 +46,8 @@ class Recording(Struct, frozen=True):
     finished: bool
     score: float | None
     vets: list[VetResult] = []
+    # All of the session's so far.
+    marks: dict[str, Marked] = {}
 
 
 _RECORDING = msgspec.json.Decoder(Recording)
@@ -53,7 +56,8 @@ _RECORDING = msgspec.json.Decoder(Recording)
 def recording_of(address: Address, outcome: Outcome) -> Recording | None:
     state, vets = outcome.state, [vet for vet in outcome.vets if vet.exchange]
     ends = outcome.answers and state.finished and state.model_calls
-    if not (outcome.exchanges or vets or ends):
+    marks = outcome.record and outcome.record.marks and state.model_calls
+    if not (outcome.exchanges or vets or ends or marks):
         return None
     return Recording(
         address.session_id,
@@ -65,6 +69,7 @@ def recording_of(address: Address, outcome: Outcome) -> Recording | None:
         state.finished,
         state.score,
         vets,
+        state.marks,
     )
 
 
@@ -108,6 +113,13 @@ class Recordings:
                 raw = await self._js.get_msg(STREAM, after + 1, f"{REVIEWS}.{tenant}.*", next=True)
                 yield _RECORDING.decode(zlib.decompress(raw.data or b""))
                 after = raw.seq or last
+
+    async def marks(self, address: Address) -> dict[str, Marked]:
+        """As of the session's last recording, since marks often come after its end."""
+        with suppress(NotFoundError):
+            raw = await self._js.get_last_msg(STREAM, address.subject(REVIEWS))
+            return _RECORDING.decode(zlib.decompress(raw.data or b"")).marks
+        return {}
 
     async def purge(self, address: Address) -> None:
         """Deletes a session's recordings. It retries through a leader election, as in a cluster
