@@ -33,6 +33,7 @@ class SessionRow(Struct):
     labels: dict[str, str] = {}
     parent: str | None = None
     replayed: bool = False
+    muted: bool = False
 
 
 class SessionView(Struct):

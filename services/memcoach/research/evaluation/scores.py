@@ -10,6 +10,7 @@ from msgspec import Struct
 from memcoach.core.chat import Usage
 from memcoach.research.evaluation.cases import Arm, Case
 from memcoach.research.evaluation.grounding import grounded
+from memcoach.research.evaluation.marks import Repeated, repeated
 from memcoach.research.evaluation.mistakes import Kind
 from memcoach.research.evaluation.replays import Message, Replay, total
 from memcoach.research.evaluation.statistics import Share, Timeline, Timing, share, timing
@@ -79,6 +80,7 @@ class Scores(Struct):
     # The steps that waited for a vet, and the median of their waits in seconds.
     waited: Share
     median_wait: float | None
+    marked: Repeated | None = None
     said: list[Said]
 
 
@@ -179,6 +181,7 @@ def _scores(
         objections=counts["objection", False],
         waited=share(len(waits), sum(len(case.run.steps) for case in cases)),
         median_wait=median(waits) if waits else None,
+        marked=repeated(cases, replays, within),
         said=[
             Said(case.file, case.place, replay.messages)
             for case, replay in zip(cases, replays, strict=True)

@@ -107,6 +107,16 @@ def _sections(report: Report) -> Iterator[Section]:
                     if any(_has_signal(arm, signal) for arm in arms)
                 },
             )
+    if marked := [arm.marked for arm in arms if arm.marked]:
+        yield Section(
+            "Marked by hosts and operators",
+            "How often the arm spoke where a live coach's reminder or objection was marked, in"
+            " whatever words. More is better for the useful, and less for the wrong.",
+            {
+                "Useful, again": [_share(again.useful) for again in marked],
+                "Wrong, again": [_share(again.wrong) for again in marked],
+            },
+        )
     if own := report.recorded:
         yield _agreement(
             "the recorded reviews",
