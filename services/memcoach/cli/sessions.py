@@ -67,6 +67,7 @@ def _print_table(rows: Sequence[SessionRow]) -> None:
     table.columns[0].overflow = "fold"
     for item in rows:
         state = item.trouble.kind if item.trouble else item.state
+        state += ", muted" * item.muted
         cells = (item.session, item.policy, state, item.steps, item.answered, item.entries)
         more = (money(item.cost, priced=item.priced), timedelta(seconds=round(item.idle_seconds)))
         table.add_row(*(plain(str(cell)) for cell in (*cells, *more)))

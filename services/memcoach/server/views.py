@@ -115,6 +115,7 @@ def row_of(
         state.labels,
         state.family.parent if state.family else None,
         replayed,
+        state.muted,
     )
 
 

@@ -13,7 +13,6 @@ from memcoach.core.correction import (
     ChangeCue,
     ChangeEntry,
     Correction,
-    Mute,
     Remove,
     SetMark,
     action_of,
@@ -74,10 +73,8 @@ async def correct(
 async def queue(store: Store, address: Address, author: str, change: Change) -> Queued | None:
     """None if there is no such session."""
     correction = Correction(secrets.token_hex(6), author, change)
-    entry, mutes = keys.write_correction(correction), change == Mute(True)
-    found = await store.run_on_shard(
-        "correct", keys.shard_of(address), str(address), entry, int(mutes)
-    )
+    entry, action = keys.write_correction(correction), action_of(change)
+    found = await store.run_on_shard("correct", keys.shard_of(address), str(address), entry, action)
     if not found:
         return None
     mark, children = found
