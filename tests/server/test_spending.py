@@ -1,5 +1,6 @@
 import json
 import re
+import secrets
 
 import pytest
 from anyio import to_thread
@@ -32,7 +33,12 @@ async def store(lab):
 
 async def book(store, tenant, dollars, model="big", policy="fleet", ago=0, priced=True, **labels):
     account, micros = Account(policy, labels), round(dollars * 1e6)
-    await spend.book(store, Charge(tenant, today() - ago, model, account, micros, priced, False))
+    charge = Charge(
+        secrets.token_hex(), tenant, today() - ago, model, account, micros, priced, False
+    )
+    # As when Redis's answer is lost, and the script is sent again.
+    for _ in range(2):
+        await spend.book(store, charge)
 
 
 async def sums(store, by, tenant=None, days=30):

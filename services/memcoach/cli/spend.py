@@ -11,7 +11,7 @@ from memcoach.cli import options
 from memcoach.cli.servers import with_store
 from memcoach.cli.terminal import out, plain, print_json
 from memcoach.core.recap import counted
-from memcoach.settings import load_settings
+from memcoach.settings import MOST_SPEND_DAYS, load_settings
 from memcoach.wire.numbers import money
 from memcoach.wire.subjects import tenant_token
 
@@ -24,7 +24,9 @@ def spend(
         list[str] | None,
         Option(help="tenant, day, model, policy or label:KEY. Repeat it. Default: tenant."),
     ] = None,
-    days: Annotated[int, Option(min=1, max=366, help="UTC days, ending with today.")] = 30,
+    days: Annotated[
+        int, Option(min=1, max=MOST_SPEND_DAYS, help="UTC days, ending with today.")
+    ] = 30,
     tenant: Annotated[str | None, Option(help="Default: all tenants.")] = None,
     limit: Annotated[int, Option(min=1, help="The most rows, keeping the largest.")] = 1000,
     json: options.Json = False,

@@ -14,7 +14,8 @@ from memcoach.settings import Settings
 
 def planned_name(settings: Settings, tenant: str) -> str | None:
     """The experiment that new sessions join. `tenant` is the encoded token."""
-    planned = settings.of(unquote(tenant)).experiment
+    settings = settings.of(unquote(tenant))
+    planned = settings.experiment
     return planned.name if planned else None
 
 
@@ -28,7 +29,8 @@ async def read_reports(
     abandoned_after: float,
 ) -> list[Report]:
     """`tenant` is the encoded token."""
-    planned = settings.of(unquote(tenant)).experiment
+    settings = settings.of(unquote(tenant))
+    planned = settings.experiment
     weights, control = (
         (planned.arms, planned.control) if planned and planned.name == name else (None, None)
     )

@@ -6,6 +6,7 @@ See `docs/running/configuration.md`.
 from memcoach.settings.experiment import Experiment
 from memcoach.settings.source import Source, load_for_tenant, load_settings, read_text
 from memcoach.settings.values import (
+    MOST_SPEND_DAYS,
     NEED_RESTART,
     Budget,
     Price,
@@ -16,6 +17,7 @@ from memcoach.settings.values import (
 )
 
 __all__ = [
+    "MOST_SPEND_DAYS",
     "NEED_RESTART",
     "Budget",
     "Experiment",

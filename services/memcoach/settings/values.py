@@ -24,6 +24,7 @@ Count = Annotated[int, Meta(ge=1)]
 LabelKey = Annotated[str, Meta(pattern=KEY_PATTERN)]
 Rate = Annotated[float, Meta(gt=0, le=1e9)]
 
+MOST_SPEND_DAYS = 366
 _WEEK, _YEAR = 7 * 24 * 3600.0, 365 * 24 * 3600.0
 # What a running service cannot change. The chart restarts its pods for these alone.
 NEED_RESTART = (
@@ -101,7 +102,7 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     idle_expiry: Seconds = _WEEK
     results_expiry: Seconds = _YEAR
     audit_expiry: Seconds = _YEAR
-    spend_expiry: Seconds = 93 * 24 * 3600.0
+    spend_expiry: Annotated[float, Meta(gt=0, le=MOST_SPEND_DAYS * 24 * 3600)] = 93 * 24 * 3600.0
     spend_labels: Annotated[tuple[LabelKey, ...], Meta(max_length=8)] = ()
     lessons_expiry: Seconds = 30 * 24 * 3600.0
     lessons_file: str | None = None
@@ -130,6 +131,10 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     @cached_property
     def masker(self) -> Masker:
         return Masker(self.secret_patterns)
+
+    @cached_property
+    def longest_idle_expiry(self) -> float:
+        return max(own.idle_expiry for own in self.of_each().values())
 
     def of(self, tenant: str) -> "Settings":
         """The settings as a tenant, given by its name, has them: its own values over the shared

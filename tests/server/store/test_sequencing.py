@@ -18,10 +18,10 @@ from memcoach.server.bus.stream import START as START_OF_STREAM
 from memcoach.server.bus.stream import Place, Stored
 from memcoach.server.store import cursors
 from memcoach.server.store.cursors import Cursor, Entry
-from memcoach.server.store.keys import SHARDS, shard_of
+from memcoach.server.store.keys import PREFIXES, SHARDS, shard_of
 from memcoach.server.store.operator import show_session
 from memcoach.server.store.sessions import Store
-from memcoach.settings import Settings
+from memcoach.settings import Settings, Tenant
 from memcoach.wire import limits
 from memcoach.wire.messages import Erasure, Start, Step
 from memcoach.wire.subjects import Address
@@ -244,3 +244,19 @@ async def test_a_session_is_offered_again_if_the_worker_that_was_to_catch_it_up_
 
     assert session.address in await offered()
     assert session.address in await until(offered)
+
+
+async def test_a_tenants_idle_expiry_is_for_its_own_keys_and_shortens_no_shared_one(server):
+    tenants = {"a.b": Tenant(idle_expiry=100), "long": Tenant(idle_expiry=10_000)}
+    for tenant, seconds in (("long", 10_000), ("b", 1000), ("a%2Eb", 100)):
+        session = Session(server, tenant, idle_expiry=1000, tenants=tenants)
+        await session.ingest(START)
+        claim = await session.claim()
+        outcome = await session.reviewer.review(session.address, claim.state, claim.batch, None)
+        leases = server.client().ttl(f"{PREFIXES[shard_of(session.address)]}leases")
+        await session.store.commit(claim, outcome, RULES)
+        await session.store.aclose()
+        own = server.client().keys(f"*:s:{tenant}.*") + server.client().keys(f"*:index:{tenant}")
+        assert len(own) >= 3
+        assert all(seconds - 60 < server.client().ttl(key) <= seconds for key in own)
+        assert leases > 9_000

@@ -191,7 +191,9 @@ class Caller:
     def _charge(self, call: _Call, reservation: Reservation | None, used: Usage) -> Charge:
         day = reservation.day if reservation else today()
         cost = micros(used.cost), used.priced, reservation is not None
-        return Charge(call.address.tenant, day, self.model.name, call.account, *cost)
+        return Charge(
+            secrets.token_hex(8), call.address.tenant, day, self.model.name, call.account, *cost
+        )
 
     async def _release(self, reservation: Reservation | None, dollars: float) -> None:
         self._slots.release()

@@ -36,6 +36,7 @@ class Account(NamedTuple):
 class Charge(NamedTuple):
     """What one attempt cost, in millionths of a dollar. `tenant` is the encoded token."""
 
+    id: str
     tenant: str
     day: int
     model: str

@@ -9,6 +9,7 @@ from memcoach.errors import ConfigError
 from memcoach.server import spending
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.store.sessions import Store
+from memcoach.settings import MOST_SPEND_DAYS
 from memcoach.settings.tokens import Grant
 from memcoach.wire.subjects import tenant_token
 
@@ -16,7 +17,9 @@ _BY = "Any of tenant, day, model, policy and one label:KEY, with commas between.
 
 
 class SpendQuery(Struct):
-    days: Annotated[int, Meta(ge=1, le=366, description="UTC days, ending with today.")] = 30
+    days: Annotated[
+        int, Meta(ge=1, le=MOST_SPEND_DAYS, description="UTC days, ending with today.")
+    ] = 30
     by: Annotated[str, Meta(max_length=200, description=_BY)] = "tenant"
     tenant: Annotated[str, Meta(description="Default: all that the token may see.")] = ""
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 1000

@@ -86,7 +86,9 @@ async def catch_up(
     store: Store, address: Address, cursor: Cursor, entries: Iterable[Entry], paid: Place | None
 ) -> Refusals:
     """As `ingest`, for one session. `paid` is what it was owed, if the stream has no more."""
-    return await _run(store, "catch_up", cursor, (str(address), str(paid or "")), entries)
+    return await _run(
+        store, "catch_up", cursor, (str(address), str(paid or "")), entries, [address.tenant]
+    )
 
 
 async def erase(store: Store, address: Address, marker: Stored, erasure: Erasure) -> None:
@@ -95,12 +97,19 @@ async def erase(store: Store, address: Address, marker: Stored, erasure: Erasure
 
 
 async def _run(
-    store: Store, script: str, cursor: Cursor, own: Iterable[Argument], entries: Iterable[Entry]
+    store: Store,
+    script: str,
+    cursor: Cursor,
+    own: Iterable[Argument],
+    entries: Iterable[Entry],
+    tenants: Iterable[str] = (),
 ) -> Refusals:
+    entries = list(entries)
+    tenants = {*tenants, *(entry.address.tenant for entry in entries)}
     result = await store.run_on_shard(
         script, cursor.shard, limits.IDENTITIES, FORMAT, store.tombstone_ms,
         str(cursor.saved), str(cursor.reached), str(cursor.mark), *own,
-        *(part for entry in entries for part in _frame(*entry)),
+        *(part for entry in entries for part in _frame(*entry)), tenants=tenants,
     )  # fmt: skip
     return dict(result[0]) if result else None
 

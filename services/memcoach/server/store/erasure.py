@@ -11,7 +11,7 @@ import anyio
 
 from memcoach.core.recap import counted
 from memcoach.server.bus.stream import Stream
-from memcoach.server.store import audit, cursors, finding, keys, rewriting, tags
+from memcoach.server.store import audit, cursors, finding, keys, rewriting, spend, tags
 from memcoach.server.store.ledger import session_spend_key
 from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.operator import children_of
@@ -41,6 +41,10 @@ async def forget_labelled(
             if address not in erased:
                 erased |= await erase_session(store, stream, address)
             await finding.unlist(store, address, tags.of_start(None, labels))
+        for key, value in labels.items():
+            if not await finding.labelled(store, tenant, {key: value}):
+                await spend.forget_label(store, tenant, key, value)
+        await rewriting.ask(store)
         ending = ""
     finally:
         with anyio.CancelScope(shield=True):

@@ -171,7 +171,7 @@ class RedisLessons:
         return lesson_book.expire(book, time.time() - self._store.settings.lessons_expiry)
 
     def _lifetime(self, audience: Audience, book: Book) -> float:
-        settings = self._store.settings
+        settings = self._store.settings.of(unquote(audience.tenant))
         if any(lesson.kept for lesson in book.values()):
             return _TEN_YEARS
         return (

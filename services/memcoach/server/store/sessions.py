@@ -3,9 +3,10 @@
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from time import time
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
@@ -84,11 +85,13 @@ class Store:
         self.standings = Standings(self.scripts)
         # Ingest has its own queue of scripts, so that reviews do not wait behind a large batch.
         self._ingest_scripts = Scripts(self.client)
-        self.idle_ms = _ms(settings.idle_expiry)
         self._lease = _ms(settings.lease)
         self._results_expiry = _ms(settings.results_expiry)
-        # A tombstone must outlast every message that it refuses.
-        self.tombstone_ms = max(self.idle_ms, _ms(settings.stream_retention))
+
+    @property
+    def tombstone_ms(self) -> int:
+        """A tombstone must outlast every message that it refuses."""
+        return _ms(max(self.settings.longest_idle_expiry, self.settings.stream_retention))
 
     async def claim(self, shards: Sequence[int], count: int, busy: Collection[str] = ()) -> Claimed:
         """Up to `count` sessions from each shard, passing over the busy tenants."""
@@ -207,11 +210,27 @@ class Store:
     def _run_on_session(
         self, script: str, address: Address, *arguments: Argument
     ) -> asyncio.Future[Any]:
-        return self.run_on_shard(script, keys.shard_of(address), str(address), *arguments)
+        return self.run_on_shard(
+            script, keys.shard_of(address), str(address), *arguments, tenants=[address.tenant]
+        )
 
-    def run_on_shard(self, script: str, shard: int, *arguments: Argument) -> asyncio.Future[Any]:
+    def run_on_shard(
+        self, script: str, shard: int, *arguments: Argument, tenants: Iterable[str] = ()
+    ) -> asyncio.Future[Any]:
+        """`tenants` are the tokens of those whose sessions the script may keep alive."""
         scripts = self._ingest_scripts if script in SEQUENCING else self.scripts
-        return scripts.run(script, keys.script_keys(shard), self.idle_ms, *arguments)
+        return scripts.run(
+            script, keys.script_keys(shard), self._idle_expiries(tenants), *arguments
+        )
+
+    def _idle_expiries(self, tenants: Iterable[str]) -> str:
+        """As shard.lua reads them."""
+        longest = self.settings.longest_idle_expiry
+        text = str(_ms(longest))
+        for tenant in tenants:
+            if (own := self.settings.of(unquote(tenant)).idle_expiry) < longest:
+                text += f" {tenant}={_ms(own)}"
+        return text
 
 
 def _result_row(claim: Claim, state: State) -> tuple[str, str, bytes]:

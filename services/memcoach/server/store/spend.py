@@ -6,6 +6,7 @@ of a dollar. The keys share their tenant's hash tag:
     spend:<day>:labels         set     the labels' keys that have rows
     spend:<day>:label:<key>    hash    as `spend:<day>`, with a line end and the value after it
     spend:erased               zset    hashes of labels lately erased, by when
+    spend:booked:<id>          string  kept for a minute, so that a retry books nothing
 """
 
 import asyncio
@@ -19,6 +20,7 @@ import msgspec
 from memcoach.engine.models.ledger import Charge, today
 from memcoach.server.store.scripts import store_errors
 from memcoach.server.store.sessions import Store
+from memcoach.settings import MOST_SPEND_DAYS
 from memcoach.wire.codec import encode
 
 # For one tenant and day. What is past either counts as having no such label.
@@ -64,6 +66,7 @@ async def book(store: Store, charge: Charge) -> None:
     tenant, day, labels = charge.tenant, charge.day, charge.account.labels
     rows, kept = _key(tenant, day), max(round(store.settings.spend_expiry * 1000), 1)
     keys = [budget_key(tenant, day), rows, f"{rows}:labels", _key(tenant, "erased")]
+    keys.append(_key(tenant, f"booked:{charge.id}"))
     booked = store.scripts.run(
         "book", [*keys, *(f"{rows}:label:{key}" for key in labels)],
         encode([charge.model, charge.account.policy]), charge.micros, int(not charge.priced),
@@ -113,17 +116,13 @@ async def forget_label(store: Store, tenant: str, key: str, value: str) -> None:
     pipeline.expire(erased, _ERASED_SECONDS)
     with store_errors():
         await pipeline.execute()
-    days = await read_days(store, tenant, range(last - days_kept(store), last + 1))
+    days = await read_days(store, tenant, range(last - MOST_SPEND_DAYS - 1, last + 1))
     pipeline = store.client.pipeline(transaction=False)
     for day, found in days.items():
         fields = (f"{encode(row[:2]).decode()}\n{value}" for row in found.rows)
         pipeline.hdel(f"{_key(tenant, day)}:label:{key}", *fields)
     with store_errors():
         await pipeline.execute()
-
-
-def days_kept(store: Store) -> int:
-    return int(store.settings.spend_expiry // 86_400) + 1
 
 
 async def publish_budgets(store: Store) -> None:

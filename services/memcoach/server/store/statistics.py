@@ -58,7 +58,10 @@ async def least_read(store: Store) -> int:
 
 
 async def fleet(store: Store, tenant: str) -> Fleet:
-    calls = (store.run_on_shard("activity", shard, tenant, _LIVE_MS) for shard in range(SHARDS))
+    calls = (
+        store.run_on_shard("activity", shard, tenant, _LIVE_MS, tenants=[tenant])
+        for shard in range(SHARDS)
+    )
     sessions, live, shards = zip(*await asyncio.gather(*calls), strict=True)
     hours = []
     for rows in zip(*shards, strict=True):

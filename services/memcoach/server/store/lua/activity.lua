@@ -10,4 +10,4 @@ for past = hour - 23, hour do
   end
   hours[#hours + 1] = row
 end
-return { call('ZCOUNT', index, now - idle, '+inf'), call('ZCOUNT', index, now - ARGV[3], '+inf'), hours }
+return { call('ZCOUNT', index, now - idle_of(tenant), '+inf'), call('ZCOUNT', index, now - ARGV[3], '+inf'), hours }

@@ -80,7 +80,7 @@ end
 local revision, holder = next_revision(held[4]), (reminded and held[6] or held[5]) or ''
 call('HSET', session, 'state', state, 'mark', mark + consumed, 'committed', commit,
   'revision', revision, 'holder', holder, 'tail_bytes', tail_bytes, 'figures', figures .. ' ' .. commit)
-keep_tags(address, held[8], tags, math.max(idle, tags_expiry))
+keep_tags(address, held[8], tags, math.max(idle_of(tenant_of(address)), tags_expiry))
 
 local more = 0
 if not keeps_lease then

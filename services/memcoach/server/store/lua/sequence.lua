@@ -108,10 +108,12 @@ local function take(s, m)
   remember(session, m.writer, m.time)
   keep_alive(session, { '', ':inbox', ':seen' })
 
-  local index = shard .. 'index:' .. tenant_of(m.address)
-  if add(index, now, m.address) == 1 then
-    call('ZREMRANGEBYSCORE', index, '-inf', now - idle)
+  local tenant = tenant_of(m.address)
+  local index, expiry = shard .. 'index:' .. tenant, idle_of(tenant)
+  if call('ZADD', index, now, m.address) == 1 then
+    call('ZREMRANGEBYSCORE', index, '-inf', now - expiry)
   end
+  call('PEXPIRE', index, expiry)
   if not s.leased then
     make_due(m.address, now)
   end

@@ -19,10 +19,11 @@
 --   s:<address>:log    list  review records
 --   s:<address>:seen   zset  writers and idempotency keys, by when last heard of
 --
--- JSON is never parsed here. ARGV[1] is the idle expiry in milliseconds, which every key gets.
+-- JSON is never parsed here. ARGV[1] is the longest idle expiry in milliseconds, which the keys that
+-- tenants share get. Then comes " <tenant>=<milliseconds>" for each tenant at hand with a shorter.
 
 local call = redis.call
-local shard, idle = KEYS[1], ARGV[1]
+local shard, idle = KEYS[1], string.match(ARGV[1], '^%d+')
 local clock = call('TIME')
 local micros = clock[1] * 1000000 + clock[2]
 local now = math.floor(micros / 1000)
@@ -42,6 +43,11 @@ local function tenant_of(address)
   return string.match(address, '^[^.]+')
 end
 
+local function idle_of(tenant)
+  local _, last = string.find(ARGV[1], ' ' .. tenant .. '=', 1, true)
+  return last and string.match(ARGV[1], '^%d+', last + 1) or idle
+end
+
 local function add(key, ...)
   local added = call('ZADD', key, ...)
   call('PEXPIRE', key, idle)
@@ -49,8 +55,9 @@ local function add(key, ...)
 end
 
 local function keep_alive(session, parts)
+  local expiry = idle_of(tenant_of(string.sub(session, #shard + #'s:' + 1)))
   for _, part in ipairs(parts or PARTS) do
-    call('PEXPIRE', session .. part, idle)
+    call('PEXPIRE', session .. part, expiry)
   end
 end
 
