@@ -51,7 +51,7 @@ class Heard:
 
 
 def repository(label: str) -> str:
-    return label.rpartition("/")[2].partition("__")[0]
+    return label.partition("__")[0]
 
 
 def orders(labels: list[str]) -> Iterator[tuple[str, list[str]]]:
