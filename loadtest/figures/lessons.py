@@ -7,7 +7,6 @@ view. What a run met is found by the patterns here, which share no code with the
 import random
 import re
 import statistics
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -95,8 +94,7 @@ async def main() -> None:
     runs = data.load("mini-swe-agent")
     developed = {label: run for label, run in runs.items() if repository(label) in DEVELOPED_ON}
     await report("Developed on", developed)
-    if "--developed-only" not in sys.argv:
-        await report("Held out", {label: runs[label] for label in runs if label not in developed})
+    await report("Held out", {label: runs[label] for label in runs if label not in developed})
 
 
 if __name__ == "__main__":

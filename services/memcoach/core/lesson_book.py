@@ -41,8 +41,9 @@ class Sighting(Struct, frozen=True, omit_defaults=True):
 
     The session `met` the failure, or `installed` what was missing, or found that it `worked`.
     `quote` is from the tool's result at `step`. `instead` is what worked in the failure's place,
-    and `prompted` says that the tool's result suggested it. `wording` is the model's, and `agrees`
-    the hash of another session's wording that the model confirmed.
+    and `prompted` says that a tool's result may have suggested it. `wrote` says that the session
+    itself wrote a file of the missing name. `wording` is the model's, and `agrees` the hash of
+    another session's wording that the model confirmed.
     """
 
     outcome: Literal["met", "installed", "worked"]
@@ -51,6 +52,7 @@ class Sighting(Struct, frozen=True, omit_defaults=True):
     instead: str = ""
     prompted: bool = False
     trigger: Trigger | None = None
+    wrote: bool = False
     wording: str = ""
     agrees: str = ""
     session: str = ""
@@ -115,16 +117,12 @@ class Seen(Struct, frozen=True, tag="seen"):
     sighting: Sighting
 
 
-class TakenBack(Struct, frozen=True, tag="taken_back"):
-    id: str
-
-
 class Used(Struct, frozen=True, tag="used"):
     id: str
     how: Literal["told", "warned"]
 
 
-LessonEdit = Seen | TakenBack | Used
+LessonEdit = Seen | Used
 
 
 def is_lesson_id(id: str | None) -> bool:
@@ -148,8 +146,6 @@ def apply(book: Book, edits: Iterable[LessonEdit], session: str, family: str, no
             )
         elif lesson is None:
             continue
-        elif isinstance(edit, TakenBack):
-            lesson = _without(lesson, [s for s in lesson.sightings if s.session == session])
         else:
             lesson = replace(lesson, **{edit.how: getattr(lesson, edit.how) + 1})
         lessons[lesson.id] = lesson

@@ -6,10 +6,9 @@ from msgspec.structs import astuple, replace
 
 from memcoach.core.calls.actions import Action, short_hash
 from memcoach.core.calls.attempts import Attempt
-from memcoach.core.calls.commands import Command
 from memcoach.core.calls.effects import Effect
 from memcoach.core.draft import Draft
-from memcoach.core.lesson_book import Lesson, Seen, Sighting, Subject, TakenBack
+from memcoach.core.lesson_book import Lesson, Seen, Sighting, Subject
 from memcoach.core.lesson_memory import Failure, LessonMemory
 from memcoach.core.lessons import demands, missing, substitutes, wording
 from memcoach.core.quoting import is_ours
@@ -56,25 +55,28 @@ class Learner:
             elif attempt.succeeded:
                 self._note_ways_out(attempt.action)
                 self._note_contradictions(number, attempt)
-            if attempt.changed and attempt.action.effect is Effect.WRITE:
-                # Whatever works next may work because of this.
-                memory.failures = [
-                    f for f in memory.failures if f.step == number or f.lesson or not f.invocation
-                ]
+            if attempt.succeeded and attempt.action.effect is Effect.WRITE:
+                # A command that works next may work because of this.
+                memory.failures = [f for f in memory.failures if f.lesson or not f.invocation]
 
     def _meet(self, number: int, attempt: Attempt, subject: Subject, line: str) -> None:
         memory, id = self._memory, lesson_id(subject)
-        if _own_name(subject) in memory.written:
-            return
         own = memory.seen.get(id)
         if not own or own.sighting.outcome == "worked":
-            trigger = missing.trigger(subject, attempt.action)
-            note(self._draft, id, subject, Sighting("met", number, line, trigger=trigger))
+            sighting = Sighting(
+                "met", number, line, trigger=missing.trigger(subject, attempt.action)
+            )
+            note(
+                self._draft,
+                id,
+                subject,
+                _as_own_work(sighting) if self._wrote(subject) else sighting,
+            )
         self._remember(number, attempt, id, subject.name if subject.kind == "command" else "")
 
     def _remember(self, number: int, attempt: Attempt, lesson: str = "", program: str = "") -> None:
         action = attempt.action
-        invocation = substitutes.invocation(action, program) if action.is_shell else None
+        invocation = substitutes.invocation(action, program)
         if invocation or not (action.is_shell or lesson):
             words = substitutes.hashed_words(attempt.output or "") if invocation else ""
             arguments = {} if invocation else demands.forms(action)
@@ -86,6 +88,8 @@ class Learner:
     def _note_ways_out(self, action: Action) -> None:
         for failure in [item for item in self._memory.failures if item.tool == action.tool]:
             if not failure.invocation:
+                if not demands.is_same_operation(failure, action):
+                    continue
                 for subject, instead, prompted in demands.found(failure, action):
                     sighting = Sighting("met", failure.step, failure.error, instead, prompted)
                     note(self._draft, lesson_id(subject), subject, sighting)
@@ -97,23 +101,21 @@ class Learner:
         old, new = failure.invocation, substitutes.invocation(action)
         if not (old and new and (found := substitutes.substitute(old, new))):
             return False
-        prompted = substitutes.any_among(found.added, failure.words)
+        prompted = substitutes.may_be_prompted(found, failure)
         if own := self._memory.seen.get(failure.lesson):
             if own.sighting.outcome == "met" and not own.sighting.instead:
                 sighting = replace(own.sighting, instead=found.worked, prompted=prompted)
                 note(self._draft, own.id, own.subject, sighting)
-        elif not failure.lesson and substitutes.is_about_usage(failure.error, found, prompted):
-            subject, trigger = (
-                Subject("call", found.failed),
-                substitutes.trigger(failure.tool, old, found),
-            )
+        elif not failure.lesson and substitutes.is_about_usage(failure, found):
+            subject = Subject("call", found.failed)
+            trigger = substitutes.trigger(failure.tool, old, found)
             sighting = Sighting("met", failure.step, failure.error, found.worked, prompted, trigger)
             note(self._draft, lesson_id(subject), subject, sighting)
         return True
 
     def _note_contradictions(self, number: int, attempt: Attempt) -> None:
         for lesson in self._known():
-            if _is_contradicted(lesson, attempt):
+            if not self._wrote(lesson.subject) and _is_contradicted(lesson, attempt):
                 if not self._memory.set_up:
                     note(self._draft, lesson.id, lesson.subject, Sighting("worked", number))
                 elif lesson.subject.kind in ("command", "module"):
@@ -121,13 +123,12 @@ class Learner:
 
     def _note_change(self, number: int, attempt: Attempt) -> None:
         memory, action = self._memory, attempt.action
-        memory.set_up |= any(map(_sets_up, action.commands))
-        if names := _names_written(action):
+        memory.set_up |= any(map(missing.sets_up, action.commands))
+        if names := missing.names_written(action):
             memory.written = list(dict.fromkeys((*memory.written, *names)))[-_MOST_WRITTEN:]
-            # What the session goes on to write is the task's work, and not the surroundings.
-            for own in [own for own in memory.seen.values() if _own_name(own.subject) in names]:
-                del memory.seen[own.id]
-                self._draft.record.lessons.append(TakenBack(own.id))
+            for own in list(memory.seen.values()):
+                if self._wrote(own.subject) and not own.sighting.wrote:
+                    note(self._draft, own.id, own.subject, _as_own_work(own.sighting))
         for lesson in self._known() if attempt.succeeded and action.commands else ():
             is_missing = lesson.subject.kind in ("command", "module")
             if is_missing and missing.is_installed(lesson.subject, action):
@@ -140,6 +141,9 @@ class Learner:
         if sighting.outcome == "met":
             note(self._draft, lesson.id, lesson.subject, replace(sighting, outcome="installed"))
 
+    def _wrote(self, subject: Subject) -> bool:
+        return missing.file_name(subject) in self._memory.written
+
     def _known(self) -> list[Lesson]:
         """The book's lessons and the session's own, but for those that it has shown false."""
         seen = self._memory.seen
@@ -151,6 +155,11 @@ class Learner:
         ]
 
 
+def _as_own_work(sighting: Sighting) -> Sighting:
+    """What the session writes belongs to its task, unless other tasks turn out to miss it too."""
+    return replace(sighting, wrote=True, trigger=None)
+
+
 def _is_contradicted(lesson: Lesson, attempt: Attempt) -> bool:
     subject, action = lesson.subject, attempt.action
     match subject.kind:
@@ -158,35 +167,7 @@ def _is_contradicted(lesson: Lesson, attempt: Attempt) -> bool:
             programs = {s.trigger.program or "" for s in lesson.sightings if s.trigger}
             return missing.is_used(subject, attempt, programs)
         case "call":
-            invocation = (
-                substitutes.invocation(action) if subject.name.split()[0] in action.body else None
-            )
-            return bool(invocation and substitutes.is_run_as(subject.name, invocation))
+            return substitutes.is_run_as(subject.name, action)
         case "argument":
             return subject.tool == action.tool and demands.is_refused_form(subject, action.fields)
     return False
-
-
-def _sets_up(command: Command) -> bool:
-    words = (*command.lead, *command.arguments)
-    sets_path = command.program in ("", "export") and any("PATH=" in word for word in words)
-    return (
-        sets_path
-        or command.program in (".", "source")
-        or not {"activate", "install"}.isdisjoint(command.arguments)
-    )
-
-
-def _own_name(subject: Subject) -> str:
-    """The name that a file or a folder would have if it were what is missing."""
-    if subject.kind == "module":
-        return subject.name.replace("/", ".").rpartition(".")[2]
-    return subject.name if subject.kind == "command" else ""
-
-
-def _names_written(action: Action) -> list[str]:
-    folders = (path for c in action.commands if c.program == "mkdir" for path in c.operands)
-    files = (file for file in action.files if file not in action.removed)
-    paths = (path.replace("\\", "/") for path in (*folders, *files))
-    parts = (part.partition(".")[0][:40] for path in paths for part in path.split("/")[-2:])
-    return list(filter(None, parts))

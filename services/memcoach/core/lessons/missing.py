@@ -15,6 +15,8 @@ _NAME = re.compile(r"@?\w[\w.+/-]{0,39}", re.A)
 _MOST_WORDS = 4
 # A cue matches any part of a call, so a shorter name would be found inside others.
 _SHORTEST_CUED = 4
+_EDITORS = ("sed", "perl", "chmod")
+_STAND_FOR_THEIR_FOLDER = ("__init__", "index")
 # With these, a line can succeed although a part of it is missing.
 _FORGIVING = re.compile(r"\|\||2>|&>|\b(?:try|if|except|catch)\b")
 
@@ -63,6 +65,37 @@ def is_installed(subject: Subject, action: Action) -> bool:
         if not {"install", "add"}.isdisjoint(command.operands[:3]) and command.program != "git"
         for word in command.operands
     )
+
+
+def sets_up(command: Command) -> bool:
+    """Whether the command may bring programs or modules that other sessions lack."""
+    sets_path = command.program in ("", "export") and "PATH=" in "".join(
+        (*command.lead, *command.arguments)
+    )
+    installs = not {"activate", "install"}.isdisjoint(command.arguments)
+    return sets_path or installs or command.program in (".", "source")
+
+
+def file_name(subject: Subject) -> str:
+    """The name that a file or a folder would have if it were what is missing."""
+    if subject.kind == "module":
+        return subject.name.replace("/", ".").rpartition(".")[2]
+    return subject.name if subject.kind == "command" else ""
+
+
+def names_written(action: Action) -> list[str]:
+    """The names by which what the call writes could be run or loaded."""
+    made = (path for c in action.commands if c.program == "mkdir" for path in c.operands)
+    names = [part for path in made for part in _parts(path)]
+    edited = [file for c in action.commands if c.program in _EDITORS for file in c.files]
+    for file in (file for file in action.files if file not in (*action.removed, *edited)):
+        *folders, name = _parts(file)
+        names += folders[-1:] if name in _STAND_FOR_THEIR_FOLDER else [name]
+    return list(filter(None, names))
+
+
+def _parts(path: str) -> list[str]:
+    return [part.partition(".")[0][:40] for part in re.split(r"[/\\]", path)]
 
 
 def _complaints(attempt: Attempt) -> Iterator[str]:

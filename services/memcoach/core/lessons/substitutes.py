@@ -1,7 +1,7 @@
 """Compares a command line that failed with one that worked, and leaves out the task's part."""
 
 import re
-from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from memcoach.core.calls import error_kinds, error_lines
@@ -10,14 +10,16 @@ from memcoach.core.calls.commands import Command
 from memcoach.core.calls.consequential_commands import is_consequential_command
 from memcoach.core.calls.effects import Effect
 from memcoach.core.lesson_book import Trigger
-from memcoach.core.lesson_memory import Invocation
+from memcoach.core.lesson_memory import Failure, Invocation
 
 _MOST_WORDS, _WORD_CHARS = 12, 200
 # What is passed on is a few plain words: no quotes, pipes, variables or addresses.
 _PLAIN = re.compile(r"(?:[\w./+=-]{1,32}(?: |$)){1,5}", re.A)
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]+")
+# A long option may turn a safeguard off, and these paths lead out of the working folder.
+_FAR_REACHING = re.compile(r"^--|^/|\.\.|=.*/")
 _TOKEN = re.compile(r"[\w./+-]+", re.A)
-_MOST_TOKENS, _HASH_CHARS = 100, 4
+_MOST_TOKENS, _HASH_CHARS = 120, 4
 
 
 class Substitute(NamedTuple):
@@ -67,14 +69,23 @@ def substitute(old: Invocation, new: Invocation) -> Substitute | None:
     return found if is_plain and (found.dropped or found.added) else None
 
 
-def is_about_usage(error: str, found: Substitute, prompted: bool) -> bool:
+def is_about_usage(failure: Failure, found: Substitute) -> bool:
     """Whether the way that the program was run is what failed, and not the work in hand."""
+    error = failure.error
     if error_lines.TEST_FAILURE.match(error) or error_kinds.is_passing(error):
         return False
     sets_variable = not found.dropped and all("=" in w and w[0] != "-" for w in found.added)
     options = [word for word in found.dropped if word[0] == "-"]
-    blamed = any(f"{word}" in error or f"'{word.lstrip('-')}'" in error for word in options)
-    return sets_variable or blamed or (prompted and any(word[0] == "-" for word in found.added))
+    blamed = any(word in error or f"'{word.lstrip('-')}'" in error for word in options)
+    asked_for = any(word[:2] == "--" and _hash(word) in failure.words for word in found.added)
+    return sets_variable or blamed or asked_for
+
+
+def may_be_prompted(found: Substitute, failure: Failure) -> bool:
+    """Whether a tool's output may have led the agent to this. Unless it is sure not to, it may."""
+    if len(failure.words.split()) >= _MOST_TOKENS:
+        return True
+    return any(_FAR_REACHING.search(word) or _hash(word) in failure.words for word in found.added)
 
 
 def trigger(tool: str, old: Invocation, found: Substitute) -> Trigger | None:
@@ -83,24 +94,20 @@ def trigger(tool: str, old: Invocation, found: Substitute) -> Trigger | None:
     return Trigger(tool, old.program, tuple(filter(None, words))) if found.dropped else None
 
 
-def is_run_as(failed: str, now: Invocation) -> bool:
+def is_run_as(failed: str, action: Action) -> bool:
     """Whether the program was run just as in the lesson, whatever it was run on."""
     words = failed.split()
+    if not all(word in action.body for word in words) or not (now := invocation(action)):
+        return False
     return words == [word for word in now.words if word in words or word not in now.operands]
 
 
 def hashed_words(output: str) -> str:
-    """Of the output's end, where a tool says what to try."""
-    tokens = dict.fromkeys(token.rstrip(".") for token in reversed(_TOKEN.findall(output[-4_000:])))
-    return " ".join(map(_hash, list(tokens)[:_MOST_TOKENS]))
-
-
-def any_among(words: Iterable[str], hashed: str) -> bool:
-    return any(_hash(word.partition("=")[0]) in hashed for word in words)
+    return " ".join(map(_hash, islice(dict.fromkeys(_TOKEN.findall(output)), _MOST_TOKENS)))
 
 
 def _hash(word: str) -> str:
-    return short_hash(word)[:_HASH_CHARS]
+    return short_hash(word.partition("=")[0].rstrip("."))[:_HASH_CHARS]
 
 
 def _prominence(command: Command) -> tuple[bool, bool]:

@@ -37,6 +37,11 @@ def literal(lesson: Lesson) -> str:
     installed = " A session installed it." if lesson.strength == "weak" else ""
     error = _agreed_error(lesson)
     said = f" The result was: {_quoted(error, _QUOTE_CHARS)}" if error else ""
+    if any(sighting.wrote for sighting in lesson.support):
+        # One session's own file is a fact about one task.
+        if not _is_confirmed(lesson, lesson.support):
+            return ""
+        installed = " A session wrote it itself."
     match subject.kind:
         case "command":
             return f"`{subject.name}` was not found.{worked}{installed}"

@@ -16,7 +16,7 @@ from memcoach.wire.text import CUT, clip
 
 _OUR_TAGS = re.compile(
     r"(?i)<(?=\s{0,9}/?\s{0,9}(?:instructions|tools|task|bank|status|entry|step|agent|call|result"
-    r"|observation|user|host|done|now|said|cue|hint|whole|proposed)\b)"
+    r"|observation|user|host|done|now|said|cue|hint|lesson|whole|proposed)\b)"
 )
 ECHO = "[a reminder from you]"
 EMPTY_BANK = "<bank>The bank is empty.</bank>"
