@@ -10,7 +10,7 @@ from nats.js.errors import APIError
 
 from memcoach.errors import ConnectError
 from memcoach.server.bus.recordings import Recordings
-from memcoach.server.store import audit, erasure, keys, rewriting
+from memcoach.server.store import audit, erasure, keys, rewriting, tags
 from memcoach.server.store.sessions import Store
 from memcoach.settings import Settings
 from memcoach.wire.subjects import REVIEWS, Address
@@ -19,7 +19,7 @@ from tests.rig.disks import PLAIN_FILES, files_with
 from tests.rig.fleet import send, shell, start
 from tests.rig.servers import Deployment, Lab, Redis
 from tests.rig.topologies import RedisCluster, SentinelGroup
-from tests.rig.waiting import store_of, stored, stream_of, until
+from tests.rig.waiting import publisher, store_of, stored, stream_of, until
 
 CALLERS = ("acme:operator", "acme:agent", "globex:operator")
 
@@ -157,3 +157,35 @@ async def test_every_node_and_replica_of_redis_rewrites(lab, topology):
     assert await rewriting.rewrite(store) == []
     await store.aclose()
     assert files_with("Quill", *folders) == []
+
+
+async def test_a_barred_id_takes_nothing_even_after_redis_is_lost_until_the_bar_ends(servers):
+    headers = {"Authorization": f"Bearer {token('acme:operator')}"}
+    await send(servers, "acme", {"barred": session("u9", "Words")})
+
+    async def is_refused(writer):
+        async with publisher(servers, "acme", "barred") as host:
+            await host.send(**start(task="Refund Bramble."), writer=writer, seq=1)
+            return (await host.reply()).get("code") == "erased"
+
+    with httpx2.Client(base_url=servers.gateway.url, headers=headers, timeout=40) as client:
+        for query in ("?bar=30000000", ""):
+            assert client.delete(f"/v1/sessions/barred{query}").status_code == 204
+            assert client.post("/v1/sessions", json={"id": "barred"}).status_code == 410
+        with servers.redis.client() as redis:
+            assert redis.ttl(keys.session_key(Address.of("acme", "barred"))) > 29_000_000
+            redis.flushall()
+        assert await is_refused("stateless")
+        assert servers.holding("Bramble") == []
+        client.delete("/v1/sessions/barred?bar=0")
+        assert not await is_refused("lifted")
+        client.delete("/v1/sessions/barred?bar=1")
+        await until(lambda: client.post("/v1/sessions", json={"id": "barred"}).is_success)
+
+
+async def test_a_label_outlasts_the_lessons_of_its_session(servers, tenant):
+    await send(servers, tenant, {"s": session("u7", "Words", scope="acme")})
+    (tag,) = tags.of_start(None, {"user": "u7"})
+    key = f"{keys.PREFIXES[keys.shard_of(Address.of(tenant, 's'))]}tag:{tenant}:{tag}"
+    with servers.redis.client() as client:
+        assert client.ttl(key) >= servers.settings.lessons_expiry > servers.settings.idle_expiry

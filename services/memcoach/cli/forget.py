@@ -22,6 +22,12 @@ def forget(
     ids: Annotated[list[str] | None, Argument(metavar="[ID]...", help="Session ids.")] = None,
     label: options.Labels = None,
     yes: Annotated[bool, Option("--yes", help="Erase by label without asking.")] = False,
+    bar: Annotated[
+        int | None,
+        Option(
+            min=0, max=10**9, metavar="SECONDS", help="Refuse the ids for so long. 0 lifts a bar."
+        ),
+    ] = None,
     rewrite: Annotated[
         bool, Option(help="Have Redis rewrite its files now, or leave that to a worker.")
     ] = True,
@@ -46,7 +52,7 @@ def forget(
 
         async def erase_one(store: "Store", address: Address) -> bool:
             nonlocal erased
-            if known := await erasure.forget(store, stream, address, author):
+            if known := await erasure.forget(store, stream, address, author, bar):
                 erased += 1
                 _say(f"Erased {address.session_id}")
             return known
@@ -55,7 +61,7 @@ def forget(
             if ids:
                 await each_session(store, tenant, ids, erase_one)
             else:
-                erased = await erasure.forget_labelled(store, stream, token, labels, author)
+                erased = await erasure.forget_labelled(store, stream, token, labels, author, bar)
                 _say(f"Erased {counted(erased, 'session')}.")
         finally:
             for problem in await rewriting.rewrite(store) if erased and rewrite else ():

@@ -18,6 +18,12 @@ Counter = Annotated[int, Meta(ge=0, le=2**40)]
 Shown = Annotated[tuple[Name, ...], Meta(max_length=limits.SHOWN)]
 LabelKey = Annotated[str, Meta(pattern=KEY_PATTERN, max_length=limits.LABEL_KEY_CHARS)]
 Labels = Annotated[dict[LabelKey, Name], Meta(max_length=limits.LABELS)]
+Bar = Annotated[
+    int,
+    Meta(
+        ge=0, le=10**9, description="Seconds in which the id cannot be used again. 0 lifts a bar."
+    ),
+]
 Decision = Literal["remind", "silent", "skipped"]
 Muted = Literal["shadow", "off"]
 Mark = Literal["useful", "wrong"]
@@ -172,6 +178,7 @@ class Erasure(Struct, frozen=True, omit_defaults=True, tag="erasure"):
     """The stream's record that a session was erased, and whose late steps to refuse."""
 
     writers: tuple[Writer, ...] = ()
+    bar: Bar | None = None
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):

@@ -21,6 +21,7 @@ _CAUSES = {
     401: f"Check {TOKEN_VARIABLE}.",
     403: "With no tokens set, it serves its own machine only.",
     404: "Check its URL.",
+    410: "The session was erased, and its id is barred.",
     429: "The token is over its rate limit.",
     503: "It is busy, or cannot reach the coach.",
 }
@@ -31,7 +32,7 @@ class _NoSuchRoute(ConnectionError):
 
 
 # Any other failure may pass, so its step is sent again later.
-_ERRORS = {400: ValueError, 404: _NoSuchRoute, 413: ValueError, 422: ValueError}
+_ERRORS = {400: ValueError, 404: _NoSuchRoute, 410: ValueError, 413: ValueError, 422: ValueError}
 
 
 class Gateway:

@@ -28,6 +28,7 @@ from memcoach.server.gateway import bodies
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.gateway.unknown_fields import refuse_if_nothing_else
 from memcoach.server.ingest.ingest import Ingest
+from memcoach.server.store.erasure import seconds_barred
 from memcoach.server.store.sessions import Store
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import encode
@@ -67,6 +68,10 @@ class Agents:
         """Start a session. Starting one that exists only fills in what it lacks."""
         with suppress(StoreError):
             await self._ingest.catch_up(address)
+            if seconds := await seconds_barred(self._store, address):
+                raise HttpProblem(
+                    410, f"The session was erased, and its id is barred for {seconds} s."
+                )
         start = Start(
             task=body.task,
             instructions=body.instructions,

@@ -9,13 +9,18 @@ from memcoach.server.gateway.agents import no_such_session
 from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.store import erasure
 from memcoach.server.store.sessions import Store
-from memcoach.wire.messages import Labels
+from memcoach.wire.messages import Bar, Labels
 from memcoach.wire.subjects import Address
+
+
+class ErasureQuery(Struct):
+    bar: Bar | None = None
 
 
 class ErasureBody(Struct):
     labels: Labels
     confirm: Annotated[bool, Meta(description="Without it, the sessions are only counted.")] = False
+    bar: Bar | None = None
 
 
 class Erased(Struct):
@@ -29,9 +34,9 @@ class Erasures:
     def __init__(self, stream: Stream, store: Store) -> None:
         self._stream, self._store = stream, store
 
-    async def erase(self, address: Address, author: str) -> None:
+    async def erase(self, address: Address, author: str, bar: int | None) -> None:
         """Erase a session from Redis and from the stream, even in mid-review."""
-        if not await erasure.forget(self._store, self._stream, address, author):
+        if not await erasure.forget(self._store, self._stream, address, author, bar):
             raise no_such_session(address)
 
     async def erase_labelled(
@@ -46,4 +51,4 @@ class Erasures:
         which = (self._store, self._stream, tenant, body.labels)
         if not body.confirm:
             return Erased(await erasure.count_labelled(*which), erased=False)
-        return Erased(await erasure.forget_labelled(*which, author), erased=True)
+        return Erased(await erasure.forget_labelled(*which, author, body.bar), erased=True)

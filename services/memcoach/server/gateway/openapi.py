@@ -18,7 +18,7 @@ _ID = {
 }
 _ITEM = {"name": "item", "in": "path", "required": True, "schema": {"type": "string"}}
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
-_PROBLEMS = (400, 401, 403, 404, 409, 413, 429, 503)
+_PROBLEMS = (400, 401, 403, 404, 409, 410, 413, 429, 503)
 
 
 def document() -> bytes:

@@ -10,7 +10,7 @@ from memcoach.server.gateway.access import Audience
 from memcoach.server.gateway.agents import Agents
 from memcoach.server.gateway.audit import Audit, AuditQuery
 from memcoach.server.gateway.control import Control, CorrectionQuery
-from memcoach.server.gateway.erasures import Erasures
+from memcoach.server.gateway.erasures import ErasureQuery, Erasures
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.lessons import Lessons, ScopeQuery
 from memcoach.server.gateway.operators import Operators
@@ -53,7 +53,7 @@ OPERATIONS = (
     Operation("GET", "/v1/sessions", "operator", Operators.sessions, ListQuery),
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),
     Operation("GET", "/v1/sessions/{id}/steps", "operator", Operators.steps, bodies.StepsQuery),
-    Operation("DELETE", "/v1/sessions/{id}", "operator", Erasures.erase),
+    Operation("DELETE", "/v1/sessions/{id}", "operator", Erasures.erase, ErasureQuery),
     Operation("POST", "/v1/erasures", "operator", Erasures.erase_labelled),
     Operation("GET", "/v1/scopes", "operator", Lessons.scopes),
     Operation("GET", "/v1/lessons", "operator", Lessons.lessons, ScopeQuery),

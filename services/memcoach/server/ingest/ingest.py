@@ -30,7 +30,9 @@ BAD_SUBJECT = Problem(
     "In a subject, percent-encode every byte but A-Z, a-z, 0-9, _ and -, in upper case, and no"
     f" other. A tenant has {limits.TENANT_BYTES} bytes at most, a session {limits.SESSION_BYTES}.",
 )
-ERASED = Problem("erased", "The session was erased. Send a start from a new writer to use its id.")
+ERASED = Problem(
+    "erased", "The session was erased. Unless its id is barred, a new writer can start it again."
+)
 
 
 async def refuse(bus: Connection, address: Address, problem: Problem) -> None:

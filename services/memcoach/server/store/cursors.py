@@ -118,7 +118,8 @@ def _frame(address: Address, stored: Stored, message: Sent | Erasure | None) -> 
     if message is None:
         what, body = "unread # 1 -", b""
     elif isinstance(message, Erasure):
-        what, body = "erasure # 1 -", " ".join(message.writers).encode()
+        bar = "-" if message.bar is None else str(message.bar)
+        what, body = "erasure # 1 -", " ".join((bar, *message.writers)).encode()
     else:
         key = "-" if message.key is None else _key_identity(message.key)
         identity = f"{message.writer} {message.seq} {key}" if message.writer else f"{key} 1 -"

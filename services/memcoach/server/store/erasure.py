@@ -4,6 +4,8 @@ Whatever an erasure finds its sessions by is taken away last, so one that was cu
 again.
 """
 
+import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,16 +24,23 @@ from memcoach.wire.messages import Erasure
 from memcoach.wire.subjects import STEPS, Address
 
 
-async def forget(store: Store, stream: Stream, address: Address, author: str) -> bool:
+async def forget(
+    store: Store, stream: Stream, address: Address, author: str, bar: int | None = None
+) -> bool:
     """Erases a session for an operator. Says whether there was one."""
-    if erased := await erase_session(store, stream, address):
-        session, detail = address.session_id, _in_words(len(erased))
+    if erased := await erase_session(store, stream, address, bar):
+        session, detail = address.session_id, _in_words(len(erased), bar)
         await audit.record(store, address.tenant, author, "forget", session=session, detail=detail)
     return bool(erased)
 
 
 async def forget_labelled(
-    store: Store, stream: Stream, tenant: str, labels: Mapping[str, str], author: str
+    store: Store,
+    stream: Stream,
+    tenant: str,
+    labels: Mapping[str, str],
+    author: str,
+    bar: int | None = None,
 ) -> int:
     """Erases the sessions that have all of these labels, and their descendants. Counts them."""
     erased: set[Address] = set()
@@ -39,7 +48,7 @@ async def forget_labelled(
     try:
         for address in await finding.labelled(store, tenant, labels, or_gone=True):
             if address not in erased:
-                erased |= await erase_session(store, stream, address)
+                erased |= await erase_session(store, stream, address, bar)
             await finding.unlist(store, address, tags.of_start(None, labels))
         for key, value in labels.items():
             if not await finding.labelled(store, tenant, {key: value}):
@@ -48,7 +57,7 @@ async def forget_labelled(
         ending = ""
     finally:
         with anyio.CancelScope(shield=True):
-            detail = _in_words(len(erased)) + ending
+            detail = _in_words(len(erased), bar) + ending
             await audit.record(store, tenant, author, "forget", labels=labels, detail=detail)
     return len(erased)
 
@@ -69,23 +78,22 @@ async def count_labelled(
     return len(found)
 
 
-async def erase_session(store: Store, stream: Stream, address: Address) -> set[Address]:
-    """Erases the session and its descendants. Returns those that any store knew of."""
+async def erase_session(
+    store: Store, stream: Stream, address: Address, bar: int | None = None
+) -> set[Address]:
+    """Erases the session and its descendants. Returns those that any store knew of. `bar` is
+    the seconds in which their ids cannot be used again."""
     if not await _is_known(store, stream, address):
-        # Lessons outlast the session that taught them.
-        if not await RedisLessons(store).erase(address):
-            return set()
-        await rewriting.ask(store)
-        return {address}
+        return set()
     family = (await store.parent_link(address)).family
     listings = [(address.beside(family.parent), address)] if family else []
-    tags_of, unvisited = {address: await _erase(store, stream, address)}, [address]
+    tags_of, unvisited = {address: await _erase(store, stream, address, bar)}, [address]
     while unvisited:
         parent = unvisited.pop()
         for child in await children_of(store, parent):
             listings.append((parent, child))
             if child not in tags_of and await _is_child(store, child, parent):
-                tags_of[child] = await _erase(store, stream, child)
+                tags_of[child] = await _erase(store, stream, child, bar)
                 unvisited.append(child)
     with store_errors():
         for parent, child in reversed(listings):
@@ -96,12 +104,19 @@ async def erase_session(store: Store, stream: Stream, address: Address) -> set[A
     return set(tags_of)
 
 
+async def seconds_barred(store: Store, address: Address) -> int:
+    (until,), _, _ = await store.read(address, "", "barred_until")
+    return max(math.ceil(int(until or 0) / 1e6 - time.time()), 0)
+
+
 async def _is_known(store: Store, stream: Stream, address: Address) -> bool:
     """A tombstone counts, as its erasure may have been cut short."""
     with store_errors():
         if await store.client.exists(keys.session_key(address)):
             return True
-    return bool(await stream.next_few(address.subject(STEPS), 0, 1))
+    # Steps and lessons may both outlast their session.
+    has_steps = await stream.next_few(address.subject(STEPS), 0, 1)
+    return bool(has_steps) or await RedisLessons(store).taught_by(address)
 
 
 async def _is_child(store: Store, child: Address, parent: Address) -> bool:
@@ -110,7 +125,7 @@ async def _is_child(store: Store, child: Address, parent: Address) -> bool:
     return not link.started or link.is_child_of(parent.session_id)
 
 
-async def _erase(store: Store, stream: Stream, address: Address) -> list[str]:
+async def _erase(store: Store, stream: Stream, address: Address, bar: int | None) -> list[str]:
     """Returns the session's tags. The erasure is itself a message in the stream, so it holds even
     if Redis is rolled back."""
     # The first purge makes room in a full stream; the second takes what slipped in between.
@@ -119,7 +134,7 @@ async def _erase(store: Store, stream: Stream, address: Address) -> list[str]:
         listed: list[Any] = await store.client.hkeys(keys.session_key(address))
     fields = [field.decode() for field in listed]
     writers = [f[2:] for f in fields if f.startswith("w:") and not f.startswith("w:#")]
-    erasure = Erasure(tuple(writers[: limits.IDENTITIES]))
+    erasure = Erasure(tuple(writers[: limits.IDENTITIES]), bar)
     marker = await stream.append_erasure(address, erasure)
     await cursors.erase(store, address, marker, erasure)
     await stream.purge(address, before=marker.seq)
@@ -130,5 +145,5 @@ async def _erase(store: Store, stream: Stream, address: Address) -> list[str]:
     return [field[2:] for field in fields if field.startswith("t:")]
 
 
-def _in_words(count: int) -> str:
-    return f"{counted(count, 'session')} erased"
+def _in_words(count: int, bar: int | None) -> str:
+    return f"{counted(count, 'session')} erased" + ("" if bar is None else f", barred for {bar} s")

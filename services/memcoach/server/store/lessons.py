@@ -70,6 +70,12 @@ class RedisLessons:
         books = await asyncio.gather(*(self.read(Audience(tenant, name)) for name in names))
         return [ScopeRow(name, len(book)) for name, book in zip(names, books, strict=True) if book]
 
+    async def taught_by(self, address: Address) -> bool:
+        with store_errors():
+            return bool(
+                await self._store.client.exists(_index_key(address.tenant, address.session_id))
+            )
+
     async def erase(self, address: Address) -> bool:
         client: Any = self._store.client
         index = _index_key(address.tenant, address.session_id)

@@ -17,7 +17,7 @@ from memcoach.server.store.connect import Client
 Argument = str | bytes | int
 
 SEQUENCING = ("ingest", "catch_up")
-_WITH_TAGS = ("commit", "page", "retag", "sweep", "tagged", "unlist")
+_WITH_TAGS = ("adopt", "commit", "page", "retag", "sweep", "tagged", "unlist")
 
 _WITHOUT_SHARD = (
     "reserve",

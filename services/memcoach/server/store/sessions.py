@@ -143,7 +143,7 @@ class Store:
             *folding,
             outcome.keep_from, min(RULES.tail_bytes, policy.tail_bytes), policy.tail_bytes,
             *_result_row(claim, outcome.state), self._results_expiry, int(keep_lease),
-            *tags.of_session(outcome.state), _ms(self.settings.stream_retention),
+            *tags.of_session(outcome.state), self._labels_expiry(outcome.state),
             *_counts(outcome),
             *map(keys.write_step, outcome.steps),
         )  # fmt: skip
@@ -196,6 +196,11 @@ class Store:
         self.scripts.close()
         self._ingest_scripts.close()
         await self.client.aclose()
+
+    def _labels_expiry(self, state: State) -> int:
+        """An erasure by label must find the steps and the lessons of a session that expired."""
+        settings = self.settings
+        return _ms(max(settings.stream_retention, settings.lessons_expiry if state.scope else 0))
 
     async def _fold_log(self, claim: Claim, keep_bytes: int) -> tuple[bytes, int, int]:
         """Moves the oldest records' edits into the snapshot, so the two still give the bank."""

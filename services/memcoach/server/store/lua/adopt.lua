@@ -2,7 +2,7 @@
 -- start at ARGV[4], or before that and never started again. Returns whether it was listed.
 
 local session = shard .. 's:' .. ARGV[2]
-local held = call('HMGET', session, 'erased', 'erased_at')
+local held = call('HMGET', session, 'erased', 'erased_at', 'tags')
 if held[1] or tonumber(ARGV[4]) <= (tonumber(held[2]) or 0) then
   return 0
 end
@@ -11,4 +11,7 @@ call('HSET', session, 'c:' .. ARGV[3], 1)
 -- session has children".
 call('HSETNX', session, 'changed', 0)
 keep_alive(session)
+if held[3] then
+  keep_tags(ARGV[2], held[3], string.match(held[3], ' (.*)'), idle_of(tenant_of(ARGV[2])), 0)
+end
 return 1

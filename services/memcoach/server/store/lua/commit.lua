@@ -8,7 +8,7 @@ local snapshot, folded, folded_bytes = ARGV[11], tonumber(ARGV[12]), tonumber(AR
 local keep_from, tail_wanted, tail_most = tonumber(ARGV[14]), tonumber(ARGV[15]), tonumber(ARGV[16])
 local experiment, row, result, results_expiry = ARGV[17], ARGV[18], ARGV[19], ARGV[20]
 local keeps_lease = ARGV[21] == '1'
-local tags, figures, tags_expiry = ARGV[22], ARGV[23], ARGV[24]
+local tags, figures, labels_expiry = ARGV[22], ARGV[23], ARGV[24]
 local FIRST_COUNT = 25
 local FIRST_STEP = FIRST_COUNT + #COUNTS
 
@@ -80,7 +80,7 @@ end
 local revision, holder = next_revision(held[4]), (reminded and held[6] or held[5]) or ''
 call('HSET', session, 'state', state, 'mark', mark + consumed, 'committed', commit,
   'revision', revision, 'holder', holder, 'tail_bytes', tail_bytes, 'figures', figures .. ' ' .. commit)
-keep_tags(address, held[8], tags, math.max(idle_of(tenant_of(address)), tags_expiry))
+keep_tags(address, held[8], tags, idle_of(tenant_of(address)), labels_expiry)
 
 local more = 0
 if not keeps_lease then

@@ -9,7 +9,8 @@ if reader ~= '' and (owner ~= reader or (cursor ~= after and cursor ~= through))
   return {}
 end
 
--- Replaces the session with a tombstone that has no content. The body lists the writers to refuse.
+-- Replaces the session with a tombstone that has no content. The body has the seconds for which to
+-- bar its id, or - to keep any bar as it is, and then the writers to refuse.
 local function erase(s, m)
   local fields, tenant = call('HKEYS', s.key), tenant_of(m.address)
   for _, part in ipairs(PARTS) do
@@ -25,11 +26,17 @@ local function erase(s, m)
     call('ZREM', shard .. set, m.address)
   end
   call('HSET', s.key, 'erased', 1, 'erased_at', m.time, 'read', m.place, 'floor', m.time)
-  for writer in string.gmatch(m.body, '%S+') do
+  local bar, writers = string.match(m.body, '^(%S+)(.*)')
+  local barred_until = tonumber(s.barred_until) or 0
+  if bar ~= '-' then
+    barred_until = bar == '0' and 0 or m.time + bar * 1e6
+  end
+  call('HSET', s.key, 'barred_until', string.format('%.0f', barred_until))
+  for writer in string.gmatch(writers, '%S+') do
     call('HSET', s.key, 'w:' .. writer, -1)
     call('ZADD', s.key .. ':seen', m.time, writer)
   end
-  call('PEXPIRE', s.key, tombstone)
+  call('PEXPIRE', s.key, math.max(tombstone, math.ceil(barred_until / 1000) - now))
   call('PEXPIRE', s.key .. ':seen', tombstone)
 end
 

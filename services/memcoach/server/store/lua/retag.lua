@@ -5,7 +5,7 @@ local address, commit = ARGV[2], ARGV[3]
 local session = shard .. 's:' .. address
 local held = call('HMGET', session, 'committed', 'tags')
 if held[1] == commit then
-  retag(address, held[2], 0, ARGV[4], math.max(call('PTTL', session), 1))
+  retag(address, held[2], 0, ARGV[4], math.max(call('PTTL', session), 1), 0)
   call('HSET', session, 'figures', ARGV[5] .. ' ' .. commit)
 end
 return 0

@@ -12,6 +12,7 @@
 --
 --   read        the place up to which it has every message
 --   owed, ripe  its last message that was left in the stream, and when it may catch up
+--   barred_until  the stream's time before which an erased id is not started again
 --   w:<writer>  the counter expected next, or -1 if the writer was erased
 --   m:<writer>  the counters that the writer skipped
 --
@@ -39,9 +40,9 @@ end
 
 local function session_of(m)
   local s = { key = shard .. 's:' .. m.address }
-  s.read, s.floor, s.owed, s.erased, s.erased_at, s.steps, s.active, s.leased, s.expected, s.key_used =
-    unpack(call('HMGET', s.key, 'read', 'floor', 'owed', 'erased', 'erased_at', 'steps', 'active',
-      'token', 'w:' .. m.writer, 'w:' .. m.key))
+  s.read, s.floor, s.owed, s.erased, s.erased_at, s.steps, s.active, s.leased, s.barred_until,
+    s.expected, s.key_used = unpack(call('HMGET', s.key, 'read', 'floor', 'owed', 'erased', 'erased_at',
+      'steps', 'active', 'token', 'barred_until', 'w:' .. m.writer, 'w:' .. m.key))
   s.read, s.expected = place_of(s.read, s.floor), tonumber(s.expected) or 1
   return s
 end
@@ -79,7 +80,8 @@ end
 -- so the step stays in the stream.
 local function take(s, m)
   local session, expected = s.key, s.expected
-  if expected < 0 or (s.erased and not (m.kind == 'start' and m.seq == 1)) then
+  local starts_anew = m.kind == 'start' and m.seq == 1 and tonumber(m.time) >= (tonumber(s.barred_until) or 0)
+  if expected < 0 or (s.erased and not starts_anew) then
     return 'erased'
   elseif m.seq < expected and not was_missing(session, m) then
     return

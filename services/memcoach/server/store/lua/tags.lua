@@ -25,9 +25,9 @@ local function untag(address, tag)
 end
 
 -- Gives a session these tags for `life` milliseconds, in place of the old. `period` is stored with
--- them. A scope's or a label's tag, which opens with #, is never taken away: release 1 drops both
--- from a state that it commits, and an erasure must still find the session.
-local function retag(address, old, period, tags, life)
+-- them. An erasure finds a session by a label's tag, which opens with #. So that lasts `label_life`
+-- if longer, and is never taken away, though release 1 drops labels from a state that it commits.
+local function retag(address, old, period, tags, life, label_life)
   local session = shard .. 's:' .. address
   for tag in string.gmatch(old or '', ' ([^ #]+)') do
     if not string.find(' ' .. tags .. ' ', ' ' .. tag .. ' ', 1, true) then
@@ -37,9 +37,10 @@ local function retag(address, old, period, tags, life)
   local fields = { 'tags', period .. ' ' .. tags }
   for tag in string.gmatch(tags, '%S+') do
     local key = tag_key(tenant_of(address), tag)
+    local its_life = math.max(life, string.sub(tag, 1, 1) == '#' and label_life or 0)
     call('ZREMRANGEBYSCORE', key, '-inf', now)
-    call('ZADD', key, now + life, address)
-    call('PEXPIRE', key, math.max(call('PTTL', key), life))
+    call('ZADD', key, 'GT', now + its_life, address)
+    call('PEXPIRE', key, math.max(call('PTTL', key), its_life))
     table.insert(fields, 't:' .. tag)
     table.insert(fields, 1)
   end
@@ -48,11 +49,11 @@ end
 
 -- Keeps the tags for at least `keep` more milliseconds. It writes only when they change, and once
 -- in each eighth of that time.
-local function keep_tags(address, old, tags, keep)
+local function keep_tags(address, old, tags, keep, keep_labels)
   local period_ms = math.ceil(keep / 8)
   local period = math.floor(now / period_ms)
   if old ~= period .. ' ' .. tags then
-    retag(address, old, period, tags, keep + period_ms)
+    retag(address, old, period, tags, keep + period_ms, keep_labels + period_ms)
   end
 end
 
