@@ -10,10 +10,8 @@ from memcoach.wire.messages import Answer, Problem, Vetted
 
 A = TypeVar("A", Vetted, Recalled, Briefed)
 
-# What a problem that names no writer means here: no worker listens, or it cannot read the message.
-_CAUSES = {"unavailable": "unreachable", "malformed": "old_worker"}
 # The causes that no worker has put in the log, so that the client must report them.
-UNVETTED_CAUSES = ("timeout", "unavailable", "internal_error", *_CAUSES.values())
+UNVETTED_CAUSES = ("timeout", "unavailable", "internal_error", "unreachable", "old_worker")
 
 
 class Answers:
@@ -46,5 +44,14 @@ class Answers:
                 continue
             if isinstance(answer, Vetted | Recalled | Briefed) and answer.id == id:
                 waiting.set_result(answer)
-            elif isinstance(answer, Problem) and not answer.writer and answer.code in _CAUSES:
-                waiting.set_result(_CAUSES[answer.code])
+            elif isinstance(answer, Problem) and (cause := _cause(answer)):
+                waiting.set_result(cause)
+
+
+def _cause(problem: Problem) -> str | None:
+    """Every listener on the session hears each problem, and most are about another's message."""
+    if problem.writer:
+        return None
+    if problem.code == "malformed" and "`$.type`" in problem.message:
+        return "old_worker"
+    return "unreachable" if problem.code == "unavailable" else None

@@ -7,10 +7,11 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from memcoach.client.answers import Answers
+from memcoach.client.answers import A, Answers
 from memcoach.client.handle import Handle
 from memcoach.client.link import FLUSH_SECONDS, ClosedLink, Link
 from memcoach.client.values import seconds
+from memcoach.wire.lookups import Lookup
 from memcoach.wire.messages import Answer, Problem, Query, Step, Verdict
 
 _ASK_AGAIN_AFTER = 1.0
@@ -74,6 +75,17 @@ class Channel:
                     if silence.cancelled_caught:
                         await self._ask()
 
+    async def look_up(self, lookup: Lookup, kind: type[A], wait: float) -> A:
+        """The answer covers every step that was reported before."""
+        self._handle.pump()
+        if not self.link.up:
+            return kind(lookup.id, skipped="closed" if self.closed else "unreachable")
+        async with self.listening():
+            self.answers.expect(lookup.id)
+            # What the sync SDK sends reaches the link a turn later.
+            asyncio.get_running_loop().call_soon(self._send_question, lookup)
+            return await self.answers.wait(lookup.id, kind, wait)
+
     async def send_now(self) -> None:
         async with self.listening():
             await self._flush()
@@ -130,6 +142,9 @@ class Channel:
         self.inherited = True
         self._handle.become_copy()
         self._start_on_loop()
+
+    def _send_question(self, lookup: Lookup) -> None:
+        self.link.ask(self._handle.address, lookup)
 
     def _pump(self) -> None:
         self._pump_due = False

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from memcoach.client.channel import Channel
 from memcoach.client.handle import Handle
 from memcoach.client.link import Link
+from memcoach.client.lookups import LOOKUP_SECONDS, Brief, Passages, make_brief_request, make_recall
 from memcoach.client.outgoing import make_start, make_step
 from memcoach.client.values import (
     Call,
@@ -21,6 +22,7 @@ from memcoach.client.values import (
 )
 from memcoach.client.vets import Proposal
 from memcoach.errors import ConfigError
+from memcoach.wire.lookups import BRIEF_CHARS, RECALL_PASSAGES, Briefed, Recalled
 from memcoach.wire.messages import (
     Mark,
     Recap,
@@ -112,6 +114,20 @@ class Session:
     async def mark(self, reminder: Reminder | str, mark: Mark) -> None:
         """Says that a reminder, or the one with this id, was "useful" or "wrong"."""
         self._handle.mark(*checked_mark(reminder, mark))
+
+    async def recall(
+        self, query: object, *, limit: int = RECALL_PASSAGES, wait: float | None = LOOKUP_SECONDS
+    ) -> Passages:
+        """Searches the task and every step so far, with no model. The best passage comes first."""
+        recall = make_recall(query, limit, self._handle._masker)
+        return Passages(await self._channel.look_up(recall, Recalled, seconds(wait)))
+
+    async def brief(
+        self, *, max_chars: int = BRIEF_CHARS, wait: float | None = LOOKUP_SECONDS
+    ) -> Brief:
+        """The requirements, the facts, what failed and worked, and what is open, with no model."""
+        answer = await self._channel.look_up(make_brief_request(max_chars), Briefed, seconds(wait))
+        return Brief(answer.text, answer.step, answer.skipped)
 
     @asynccontextmanager
     async def child(

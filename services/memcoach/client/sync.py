@@ -10,6 +10,7 @@ from anyio.from_thread import BlockingPortal
 
 from memcoach.client.background import Background, LoopThread
 from memcoach.client.coach import Coach, start_coach
+from memcoach.client.lookups import LOOKUP_SECONDS, Brief, Passages
 from memcoach.client.outgoing import make_start, make_step
 from memcoach.client.session import VET_SECONDS, Session
 from memcoach.client.values import (
@@ -21,6 +22,7 @@ from memcoach.client.values import (
     seconds,
 )
 from memcoach.engine.models.base import Model
+from memcoach.wire.lookups import BRIEF_CHARS, RECALL_PASSAGES
 from memcoach.wire.messages import Mark, Recap, Reminder, Verdict
 from memcoach.wire.subjects import DEFAULT_TENANT
 
@@ -83,6 +85,14 @@ class SyncSession:
     def mark(self, reminder: Reminder | str, mark: Mark) -> None:
         self._handle.mark(*checked_mark(reminder, mark))
         self._soon(self._handle.pump)
+
+    def recall(
+        self, query: object, *, limit: int = RECALL_PASSAGES, wait: float | None = LOOKUP_SECONDS
+    ) -> Passages:
+        return self._portal.call(partial(self._session.recall, query, limit=limit, wait=wait))
+
+    def brief(self, *, max_chars: int = BRIEF_CHARS, wait: float | None = LOOKUP_SECONDS) -> Brief:
+        return self._portal.call(partial(self._session.brief, max_chars=max_chars, wait=wait))
 
     @contextmanager
     def child(

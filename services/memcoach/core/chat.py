@@ -5,7 +5,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from memcoach.wire.lookups import Passage
+
 Purpose = Literal["edit", "decide", "review", "compress", "vet"]
+# Whoever drives the core runs the calls of this tool, and puts the passages in the reply.
+SEARCH_TOOL = "search_steps"
 
 
 class ToolSpec(Struct, frozen=True):
@@ -58,6 +62,8 @@ class Reply(Struct, frozen=True):
     usage: tuple[Usage, ...] = ()
     failure: str | None = None
     detail: str = ""
+    # The passages for each query of its searches.
+    found: dict[str, tuple[Passage, ...]] = {}
 
 
 class Exchange(Struct, frozen=True):

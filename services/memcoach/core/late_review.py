@@ -16,6 +16,7 @@ def apply(draft: Draft, late: Draft, changes: Changes) -> None:
     made = late.record
     draft.charge(Reply((), tuple(made.usage), made.degraded, made.detail))
     record.triggers, record.refused, record.withheld = made.triggers, made.refused, made.withheld
+    record.searched = made.searched
     record.omitted = [(first, last) for first, last in made.omitted if first > state.seen]
     apply_changes(draft, changes)
     state.seen, state.window = max(state.seen, late.state.seen), None

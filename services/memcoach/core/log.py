@@ -53,6 +53,7 @@ class VetRecord(Struct, frozen=True, omit_defaults=True):
     skipped: str | None = None
     detail: str = ""
     seconds: float = 0.0
+    searched: tuple[str, ...] = ()
 
 
 class Record(Struct, omit_defaults=True):
@@ -91,6 +92,8 @@ class Record(Struct, omit_defaults=True):
     marks: dict[str, Marked | None] = {}
     # An operator had muted the session, so the agent got nothing of this.
     muted: bool = False
+    # The queries with which the model searched the trajectory.
+    searched: list[str] = []
 
 
 def replay(snapshot: Bank, records: Iterable[Record]) -> Bank:

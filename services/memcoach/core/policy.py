@@ -26,6 +26,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     # False if the session has no coach at all, as in the control arm of an experiment.
     coaches: ClassVar[bool] = True
     uses_model: ClassVar[bool] = False
+    # Whether a memory store, and no coach, chooses what the agent is told.
+    retrieves: ClassVar[bool] = False
     # Whether the agent gets warnings from `check`, and its requirements after a compaction.
     warns: ClassVar[bool] = True
     # Whether what the model saves and says must quote a source. Requirements are then protected.
@@ -61,6 +63,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     cooldown: Count = 12
     # Whether a lesson is told in a model's words where it has any, only literally, or not at all.
     lessons: Literal["general", "literal", "off"] = "general"
+    # Claude Code shows only a preview of what is much longer.
+    brief_chars: Annotated[int, Meta(ge=0, le=8_000)] = 0
 
     # What a session keeps in the store.
     tail_bytes: Size = 256_000

@@ -22,6 +22,7 @@ from memcoach.core.intake import Context, Intake
 from memcoach.core.lessons import telling
 from memcoach.core.log import Record
 from memcoach.core.policies import AnyPolicy
+from memcoach.core.policies.mem0 import Mem0
 from memcoach.core.policies.rules.coach import RuleCoach
 from memcoach.core.policies.with_model import Material, ModelPolicy
 from memcoach.core.policy import Policy
@@ -112,6 +113,13 @@ class Review:
                 request = conversation.send(reply)
         policy.note_review(self._draft, [u for call in self._exchanges for u in call.reply.usage])
 
+    def recite(self, memories: Sequence[str]) -> None:
+        """In place of `consult`, under a policy that retrieves."""
+        assert isinstance(self._policy, Mem0)
+        if self._intake.has_news:
+            self._consulted = True
+            self._policy.recite(self._draft, memories)
+
     def degrade(self, cause: str, detail: str = "") -> None:
         """Lets the rules stand in, as the model cannot be asked."""
         self._draft.degrade(cause, detail)
@@ -122,7 +130,8 @@ class Review:
             if not self._consulted and policy.uses_model and not record.degraded:
                 # Until a model review succeeds, the rules cover the steps in between as well.
                 record.degraded = state.degraded if state.degraded != "recovered" else None
-            by_rules = policy.coaches and (record.degraded is not None or not policy.uses_model)
+            leaves_it_to_rules = not (policy.uses_model or policy.retrieves)
+            by_rules = policy.coaches and (record.degraded is not None or leaves_it_to_rules)
             if by_rules:
                 self._rules.stand_in()
             if policy.warns:

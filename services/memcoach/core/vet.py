@@ -1,7 +1,7 @@
 """One vet of one proposed reply.
 
     vet = VetReview(state, pending, policy, context, proposed)   # the rules read what is pending
-    drive(vet.consult(start, tail, whole_steps))                 # one request, one reply
+    drive(vet.consult(start, tail, whole_steps))                 # yields requests, is sent replies
     result = vet.conclude()                                      # for the next review to apply
 
 A vet takes over the state that it is given, and that state is never stored.
@@ -92,9 +92,10 @@ class VetReview:
             ProposedReply(self._vet, whole, acts=acts, claims_done=claims_done),
         )
         request = next(conversation)
-        self._exchange = Exchange(request, (yield request))
         try:
-            conversation.send(self._exchange.reply)
+            while True:
+                self._exchange = Exchange(request, (yield request))
+                request = conversation.send(self._exchange.reply)
         except StopIteration as stop:
             self._judgement = stop.value
 
@@ -113,6 +114,7 @@ class VetReview:
                 record.degraded,
                 record.detail,
                 round(seconds, 3),
+                tuple(record.searched),
             ),
             self._subjects,
             state.agent_steps,

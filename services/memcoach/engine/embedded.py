@@ -17,15 +17,29 @@ from memcoach.core.state import Arrival, Numbered, steps_of
 from memcoach.core.stored import Packed, pack
 from memcoach.core.vet_result import VetResult
 from memcoach.engine.local_lessons import LocalLessons
+from memcoach.engine.mem0 import Mem0Store
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.ledger import LocalLedger
+from memcoach.engine.recall.archive import Archive
+from memcoach.engine.recall.library import Library
 from memcoach.engine.reviewer import Reviewer
 from memcoach.engine.vetter import WHOLE_STEPS, SessionCopy
 from memcoach.settings import Settings
 from memcoach.telemetry import tracing
 from memcoach.wire import limits
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Listener, Query, Receipt, Sent, Start, Step, Verdict, Vet, Vetted
+from memcoach.wire.lookups import Lookup
+from memcoach.wire.messages import (
+    Answer,
+    Listener,
+    Query,
+    Receipt,
+    Sent,
+    Start,
+    Step,
+    Verdict,
+    Vet,
+)
 from memcoach.wire.subjects import Address
 
 Observer = Callable[[Address, Sequence[Arrival], Outcome], None]
@@ -78,7 +92,7 @@ class _Relatives:
 
 
 @dataclass
-class _VetCase:
+class _Case:
     session: _Session
     enqueue: Callable[[Arrival], None]
 
@@ -94,9 +108,9 @@ class _VetCase:
     async def keep(self, result: VetResult) -> None:
         self.enqueue(Arrival(Receipt(), self.session.steps, vet=result))
 
-    async def answer(self, vetted: Vetted) -> None:
+    async def answer(self, answer: Answer) -> None:
         for listener in list(self.session.listeners):
-            listener(vetted)
+            listener(answer)
 
 
 @dataclass
@@ -130,6 +144,7 @@ class Embedded:
         observer: Observer | None,
         ledger: LocalLedger | None = None,
         lessons: LocalLessons | None = None,
+        archive: Archive | None = None,
     ) -> None:
         """`settings` are those of its one tenant. Without `model`, it opens the ones they name."""
         settings.check_policy(None, has_model=model is not None)
@@ -138,12 +153,22 @@ class Embedded:
         self._sessions: dict[Address, _Session] = {}
         self._lessons = lessons or LocalLessons(settings.lessons_file, settings.lessons_expiry)
         relatives = _Relatives(self._sessions)
-        self._reviewer = Reviewer(settings, model, self._ledger, relatives, lessons=self._lessons)
+        self._archive, self._mem0 = archive or Archive(), Mem0Store()
+        library = Library(self._archive.open)
+        self._reviewer = Reviewer(
+            settings,
+            model,
+            self._ledger,
+            relatives,
+            lessons=self._lessons,
+            library=library,
+            mem0=self._mem0,
+        )
         if model or settings.under(None).model:
             # So that a missing key or price is an error now, and not a degraded review later.
             self._reviewer.callers.of("", settings.policy_name(None, has_model=True))
         self._detached_at: dict[Address, float] = {}
-        self._vets: set[asyncio.Task[None]] = set()
+        self._questions: set[asyncio.Task[None]] = set()
         self._revision = 0
         # Only the order of messages matters, so a count stands in for their time.
         self._clock = count(1)
@@ -151,7 +176,9 @@ class Embedded:
     def for_child(self) -> "Embedded":
         """The child's sessions start as copies of the parent's, and go their own way."""
         self._ledger.forget_calls_in_flight()
-        child = Embedded(self._settings, self._model, self._observer, self._ledger, self._lessons)
+        child = Embedded(
+            self._settings, self._model, self._observer, self._ledger, self._lessons, self._archive
+        )
         child._revision, child._clock = self._revision, self._clock
         child._detached_at = self._detached_at
         for address, session in self._sessions.items():
@@ -161,6 +188,9 @@ class Embedded:
 
     def check_policy(self, name: str | None) -> None:
         self._settings.check_policy(name, has_model=self._model is not None)
+        policy = self._settings.policies.get(name or self._settings.policy or "")
+        if policy and policy.retrieves:
+            self._mem0.load()
 
     async def attach(self, address: Address, listener: Listener) -> None:
         self._expire()
@@ -186,17 +216,23 @@ class Embedded:
         if isinstance(message, Start | Step) and not duplicate:
             session.steps += isinstance(message, Step)
             session.active = message.writer
+            self._archive.add(address, session.steps, message)
         now, trace = next(self._clock), tracing.traceparent()
         arrival = Arrival(message, session.steps, duplicate, time=now, trace=trace)
         self._enqueue(address, session, arrival)
 
-    def ask(self, address: Address, vet: Vet) -> None:
+    def ask(self, address: Address, question: Vet | Lookup) -> None:
         session = self._sessions.setdefault(address, _Session())
-        case = _VetCase(session, partial(self._enqueue, address, session))
-        trace, keep = tracing.traceparent(), self._observer is not None
-        vetting = self._reviewer.vetter.vet(address, vet, case, trace=trace, keep_exchange=keep)
-        self._vets.add(task := asyncio.create_task(vetting))
-        task.add_done_callback(self._vets.discard)
+        case = _Case(session, partial(self._enqueue, address, session))
+        if isinstance(question, Vet):
+            trace, keep = tracing.traceparent(), self._observer is not None
+            work = self._reviewer.vetter.vet(
+                address, question, case, trace=trace, keep_exchange=keep
+            )
+        else:
+            work = self._look_up(address, question, case)
+        self._questions.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._questions.discard)
 
     async def query(self, address: Address, query: Query) -> None:
         session = self._sessions[address]
@@ -212,11 +248,14 @@ class Embedded:
     async def aclose(self) -> None:
         """The sessions end with the coach, so a review under way has nobody left to tell."""
         reviews = (session.task for session in self._sessions.values() if session.task)
-        if tasks := [*reviews, *self._vets]:
+        if tasks := [*reviews, *self._questions]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
         await self._reviewer.callers.aclose()
+
+    async def _look_up(self, address: Address, lookup: Lookup, case: _Case) -> None:
+        await case.answer(await self._reviewer.lookups.answer(address, lookup, case.read))
 
     def _enqueue(self, address: Address, session: _Session, arrival: Arrival) -> None:
         session.inbox.append(arrival)
@@ -285,4 +324,5 @@ class Embedded:
                 return
             del self._detached_at[address], self._sessions[address]
             self._ledger.forget(address)
+            self._archive.forget(address)
             self._lessons.forget_family(address)

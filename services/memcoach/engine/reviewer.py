@@ -25,10 +25,14 @@ from memcoach.engine.admission import (
     root_of,
 )
 from memcoach.engine.lessons import Lessons, LessonStore, scope_of
+from memcoach.engine.lookups import Lookups
+from memcoach.engine.mem0 import Mem0Store
 from memcoach.engine.models.base import Model
 from memcoach.engine.models.caller import Caller
 from memcoach.engine.models.callers import Callers, Table
 from memcoach.engine.models.ledger import Ledger
+from memcoach.engine.recall.coach import with_findings
+from memcoach.engine.recall.library import Library
 from memcoach.engine.stand_in import Inbox, StandIn
 from memcoach.engine.vetter import Vetter
 from memcoach.errors import ConfigError, StoreError
@@ -60,6 +64,8 @@ class Reviewer:
         relatives: Relatives,
         standing_of: StandingOf | None = None,
         lessons: LessonStore | None = None,
+        library: Library | None = None,
+        mem0: Mem0Store | None = None,
     ) -> None:
         """A given `model` takes the place of those that the settings name."""
         self._relatives, self.lessons = relatives, Lessons(lessons)
@@ -70,7 +76,9 @@ class Reviewer:
         self._consulting: Counter[str] = Counter()
         self.policy = self._admission.policy
         self.consulting = 0
-        self.vetter = Vetter(self._admission, self.callers)
+        self._library, self._mem0 = library, mem0
+        self.vetter = Vetter(self._admission, self.callers, library)
+        self.lookups = Lookups(self._admission, library)
 
     def use(self, settings: Settings, callers: Table | None = None) -> None:
         """Takes new settings. A review under way ends on the model that it began with."""
@@ -126,6 +134,10 @@ class Reviewer:
             review.degrade("unknown_policy", f"This tenant has no policy {state.policy!r}.")
         elif review.triggers and not orphaned:
             await self._consult(session, state, review, stand_in)
+        elif policy.retrieves and self._mem0:
+            review.recite(await self._mem0.retrieve(session.address, batch, policy.matches))
+        elif policy.retrieves:
+            review.degrade("unknown_policy", "Only an embedded coach can run Mem0.")
         if stand_in.took_over:
             return review.conclude_late(unpack(stand_in.stored))
         outcome = review.conclude()
@@ -224,7 +236,7 @@ class Reviewer:
                         reply.failure,
                         reply.detail,
                     )
-                request = conversation.send(reply)
+                request = conversation.send(await with_findings(self._library, address, reply))
 
 
 def _once(history: History) -> History:

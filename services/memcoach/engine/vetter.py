@@ -20,6 +20,8 @@ from memcoach.core.vet import VetReview
 from memcoach.core.vet_result import VetResult
 from memcoach.engine.admission import Admission, account_of, budget_of, root_of
 from memcoach.engine.models.callers import Callers
+from memcoach.engine.recall.coach import with_findings
+from memcoach.engine.recall.library import Library
 from memcoach.errors import ConfigError, StoreError
 from memcoach.telemetry import metrics, tracing
 from memcoach.wire.messages import Start, Vet, Vetted
@@ -56,8 +58,8 @@ class VetCase(Protocol):
 
 
 class Vetter:
-    def __init__(self, admission: Admission, callers: Callers) -> None:
-        self._admission, self._callers = admission, callers
+    def __init__(self, admission: Admission, callers: Callers, library: Library | None) -> None:
+        self._admission, self._callers, self._library = admission, callers, library
         # The vets that are with the model, by session.
         self._under_way: Counter[Address] = Counter()
 
@@ -123,8 +125,10 @@ class Vetter:
         try:
             clipped = [item for item in copy.tail if is_clipped(item.step)][-WHOLE_STEPS:]
             conversation = review.consult(copy.start, copy.tail, await case.read_whole(clipped))
-            reply = await caller.call(address, next(conversation), budget, payer, account_of(state))
             with suppress(StopIteration):
-                conversation.send(reply)
+                request = next(conversation)
+                while True:
+                    reply = await caller.call(address, request, budget, payer, account_of(state))
+                    request = conversation.send(await with_findings(self._library, address, reply))
         finally:
             self._under_way -= Counter([address])

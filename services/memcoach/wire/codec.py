@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from memcoach.wire import limits
+from memcoach.wire.lookups import Lookup
 from memcoach.wire.messages import Answer, Call, Erasure, Problem, Query, Sent, Step, Vet
 from memcoach.wire.text import one_line
 
@@ -24,7 +25,7 @@ encode = msgspec.json.Encoder().encode
 _SENT: msgspec.json.Decoder[Sent] = msgspec.json.Decoder(Sent)
 _ANSWER: msgspec.json.Decoder[Answer] = msgspec.json.Decoder(Answer)
 _QUERY = msgspec.json.Decoder(Query)
-_VET = msgspec.json.Decoder(Vet)
+_QUESTION: msgspec.json.Decoder[Vet | Lookup] = msgspec.json.Decoder(Vet | Lookup)
 _TYPED = msgspec.json.Decoder(_Typed)
 _ERASURE = msgspec.json.Decoder(Erasure)
 
@@ -53,11 +54,11 @@ def decode_answer(data: bytes) -> Answer:
     return decode(_ANSWER, data)
 
 
-def decode_query(data: bytes) -> Query | Vet | Problem:
-    if decode(_TYPED, data) != _Typed("vet"):
+def decode_query(data: bytes) -> Query | Vet | Lookup | Problem:
+    if decode(_TYPED, data) not in map(_Typed, ("vet", "recall", "brief")):
         return decode(_QUERY, data)
-    vet = decode(_VET, data)
-    return _TOO_DEEP if isinstance(vet, Vet) and _nests_too_deep(vet.calls) else vet
+    asked = decode(_QUESTION, data)
+    return _TOO_DEEP if isinstance(asked, Vet) and _nests_too_deep(asked.calls) else asked
 
 
 def decode_erasure(data: bytes) -> Erasure | Problem:

@@ -26,13 +26,14 @@ class Passage(Struct, frozen=True, omit_defaults=True):
     """A part of one step, word for word.
 
     `source` says whose words they are: `task`, `user`, `agent` or `tool`. For a call's arguments
-    or result, `call` names the call.
+    or result, `call` names the call. If the same came again, `last_step` is the latest time.
     """
 
     step: int
     text: str
     source: str
     call: str = ""
+    last_step: int | None = None
 
 
 class Recalled(Struct, frozen=True, omit_defaults=True, tag="recalled"):

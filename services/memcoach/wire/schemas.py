@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from memcoach.wire import lookups, subjects
 from memcoach.wire import messages as m
-from memcoach.wire import subjects
 
 _WRITER = "5f1c0a9be2d74c63"
 _EVIDENCE = (m.Evidence("tool", 2, "bash: pytest: command not found", "p2"),)
@@ -40,6 +40,12 @@ EXAMPLES: dict[str, msgspec.Struct] = {
     "vetted": m.Vetted(
         "9d2e61b0", (m.Objection("v9d2e61b0.0", "The tests have never run.", _EVIDENCE, 0),)
     ),
+    "recall": lookups.Recall("41c7", "which port did the tests use?"),
+    "recalled": lookups.Recalled(
+        "41c7", (lookups.Passage(3, "listening on port 8443", "tool", "bash command: make test"),)
+    ),
+    "brief": lookups.BriefRequest("8be0", max_chars=2_000),
+    "briefed": lookups.Briefed("8be0", skipped="shadow"),
     "erasure": m.Erasure(writers=(_WRITER,)),
     "verdict": m.Verdict(
         revision=1_798_200_000_000_000,
@@ -58,9 +64,9 @@ EXAMPLES: dict[str, msgspec.Struct] = {
 # Channel: its subject prefix, what a worker does there, and its messages.
 _CHANNELS = {
     "steps": (subjects.STEPS, "receive", ("start", "step", "receipt", "end")),
-    "queries": (subjects.QUERIES, "receive", ("query", "vet")),
+    "queries": (subjects.QUERIES, "receive", ("query", "vet", "recall", "brief")),
     "erasures": (subjects.ERASURES, "receive", ("erasure",)),
-    "replies": (subjects.REPLIES, "send", ("verdict", "vetted", "error")),
+    "replies": (subjects.REPLIES, "send", ("verdict", "vetted", "recalled", "briefed", "error")),
 }
 _TOKEN = "as UTF-8, with every byte but A-Z, a-z, 0-9, _ and - percent-encoded in upper case."
 

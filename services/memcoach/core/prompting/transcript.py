@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from memcoach.core.bank import Bank, Entry
 from memcoach.core.calls.output import condense
 from memcoach.core.policy import Policy
+from memcoach.core.quoting import BRIEF_HEADING, is_ours, without_briefs
 from memcoach.core.state import Numbered, State
 from memcoach.wire.messages import Call, Start, Step
 from memcoach.wire.text import CUT, clip
 
 _OUR_TAGS = re.compile(
     r"(?i)<(?=\s{0,9}/?\s{0,9}(?:instructions|tools|task|bank|status|entry|step|agent|call|result"
-    r"|observation|user|host|done|now|said|cue|hint|lesson|whole|proposed)\b)"
+    r"|observation|user|host|done|now|said|cue|hint|lesson|whole|proposed|found|passage)\b)"
 )
 ECHO = "[a reminder from you]"
 EMPTY_BANK = "<bank>The bank is empty.</bank>"
@@ -42,6 +43,11 @@ def wrap(name: str, parts: Iterable[str], /, **attributes: object) -> str:
 
 def without_echoes(step: Step, state: State) -> Step:
     """Takes our own words out of a step, as hosts pass them on in user messages and results."""
+    if BRIEF_HEADING in step.user:
+        step = replace(step, user=without_briefs(step.user))
+    if any(call.result and is_ours(call.result) for call in step.calls):
+        ran = (replace(c, result=ECHO) if is_ours(c.result or "") else c for c in step.calls)
+        step = replace(step, calls=tuple(ran))
     ours = (
         [past.text for past in state.past_reminders]
         + [cue.text for cue in state.cues]

@@ -41,7 +41,7 @@ _HEADERS = {
 _TOO_LARGE = f"A body may hold {limits.MESSAGE_BYTES} bytes at most."
 
 
-def build(access: Access, handlers: Sequence[object], health: list[Route]) -> ASGIApp:
+def build(access: Access, handlers: Sequence[object], others: list[Route]) -> ASGIApp:
     """`handlers` has an instance of each class whose methods `OPERATIONS` names."""
     owners = {
         operation.handler: handler
@@ -65,7 +65,7 @@ def build(access: Access, handlers: Sequence[object], health: list[Route]) -> AS
         return endpoint
 
     routes = [
-        *health,
+        *others,
         Route("/", fixed(live_page(), "text/html")),
         Route("/openapi.json", fixed(openapi.document(), "application/json")),
     ]

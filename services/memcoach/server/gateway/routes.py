@@ -13,6 +13,7 @@ from memcoach.server.gateway.control import Control, CorrectionQuery
 from memcoach.server.gateway.erasures import ErasureQuery, Erasures
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.lessons import Lessons, ScopeQuery
+from memcoach.server.gateway.lookups import LookupQuery, Memory
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.gateway.spend import Spend, SpendQuery
 from memcoach.server.listing import ListQuery
@@ -49,6 +50,8 @@ OPERATIONS = (
     Operation("POST", "/v1/sessions/{id}/vet", "agent", Agents.vet, bodies.VetQuery),
     Operation("POST", "/v1/sessions/{id}/vet_reply", "agent", Agents.vet_reply, bodies.VetQuery),
     Operation("POST", "/v1/sessions/{id}/mark", "agent", Agents.mark),
+    Operation("POST", "/v1/sessions/{id}/recall", "agent", Memory.recall, LookupQuery),
+    Operation("POST", "/v1/sessions/{id}/brief", "agent", Memory.brief, LookupQuery),
     Operation("POST", "/v1/sessions/{id}/finish", "agent", Agents.finish, bodies.FinishQuery),
     Operation("GET", "/v1/sessions", "operator", Operators.sessions, ListQuery),
     Operation("GET", "/v1/sessions/{id}", "operator", Operators.show, bodies.ShowQuery),

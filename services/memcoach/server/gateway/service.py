@@ -19,6 +19,8 @@ from memcoach.server.gateway.control import Control
 from memcoach.server.gateway.erasures import Erasures
 from memcoach.server.gateway.identity import Identity
 from memcoach.server.gateway.lessons import Lessons
+from memcoach.server.gateway.lookups import Memory
+from memcoach.server.gateway.mcp import McpEndpoint
 from memcoach.server.gateway.operators import Operators
 from memcoach.server.gateway.spend import Spend
 from memcoach.server.hosting import http
@@ -42,8 +44,10 @@ async def serve(source: Source, settings: Settings, host: str, port: int) -> Non
     relatives, lessons = StoredRelatives(stream, store, ingest), RedisLessons(store)
     # It only reads states, so it needs no model, whatever the default policy does.
     reviewer = Reviewer(settings, None, LocalLedger(), relatives, store.standings.recent, lessons)
+    agents = Agents(bus, stream, store, ingest, reviewer)
     handlers = (
-        Agents(bus, stream, store, ingest, reviewer),
+        agents,
+        Memory(agents.relay, store),
         Audit(store),
         Control(bus, store),
         Erasures(stream, store),
@@ -53,7 +57,7 @@ async def serve(source: Source, settings: Settings, host: str, port: int) -> Non
         Operators(stream, store),
     )
     health = http.health_routes(lambda: jobs.why_not_ready if bus.up else "NATS is unreachable")
-    served = app.build(access, handlers, health)
+    served = app.build(access, handlers, [*health, McpEndpoint(access, agents.relay, store).route])
 
     async def use(new: Settings) -> None:
         new.check_policies(has_model=True)

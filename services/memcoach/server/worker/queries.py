@@ -1,4 +1,4 @@
-"""Answers a client that opens a session or has missed a verdict, and passes vets on."""
+"""Answers a client that opens a session or has missed a verdict, and passes other questions on."""
 
 import anyio
 import anyio.abc
@@ -11,9 +11,11 @@ from memcoach.engine.reviewer import Reviewer
 from memcoach.errors import MemcoachError
 from memcoach.server.ingest.ingest import BAD_SUBJECT, Ingest, refuse
 from memcoach.server.store.sessions import Store
+from memcoach.server.worker.lookups import StoredLookups
 from memcoach.server.worker.vets import Vets
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_query, encode
+from memcoach.wire.lookups import Lookup
 from memcoach.wire.messages import Answer, Problem, Query, Verdict, Vet
 from memcoach.wire.subjects import QUERIES, REPLIES, Address
 
@@ -25,9 +27,15 @@ _AT_ONCE = 64
 
 class Queries:
     def __init__(
-        self, bus: Connection, store: Store, ingest: Ingest, reviewer: Reviewer, vets: Vets
+        self,
+        bus: Connection,
+        store: Store,
+        ingest: Ingest,
+        reviewer: Reviewer,
+        vets: Vets,
+        lookups: StoredLookups,
     ) -> None:
-        self._vets = vets
+        self._vets, self._lookups = vets, lookups
         self._bus, self._store, self._ingest, self._reviewer = bus, store, ingest, reviewer
         self._room = anyio.Semaphore(_AT_ONCE)
 
@@ -40,6 +48,8 @@ class Queries:
             if isinstance(query, Vet):
                 trace = tracing.from_headers(msg.headers)
                 vet_tasks.start_soon(self._vets.serve, address, query, trace)
+            elif isinstance(query, Lookup):
+                tasks.start_soon(self._lookups.serve, address, query)
             else:
                 await self._room.acquire()
                 tasks.start_soon(self._serve, address, query)

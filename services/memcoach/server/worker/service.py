@@ -11,6 +11,7 @@ import structlog
 from starlette.applications import Starlette
 
 from memcoach.client.connection import Connection
+from memcoach.engine.recall.library import Library
 from memcoach.engine.reviewer import Reviewer
 from memcoach.server.bus import wakes
 from memcoach.server.bus.stream import Stream
@@ -27,9 +28,11 @@ from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.operator import durability_warnings
 from memcoach.server.store.rewriting import rewrite_when_asked
 from memcoach.server.store.sessions import Store
+from memcoach.server.worker.lookups import StoredLookups
 from memcoach.server.worker.queries import Queries
 from memcoach.server.worker.reviews import Reviews
 from memcoach.server.worker.spend_metrics import SpendMetrics
+from memcoach.server.worker.trajectories import Trajectories
 from memcoach.server.worker.vets import Vets
 from memcoach.settings import Settings, Source
 from memcoach.telemetry import metrics
@@ -46,6 +49,7 @@ class Worker:
         self._ingest = Ingest(self._bus, self._stream, self._store)
         ledger = RedisLedger(self._store)
         relatives = StoredRelatives(self._stream, self._store, self._ingest)
+        trajectories = Trajectories(self._bus, self._stream, self._store, self._ingest)
         reviewer = self._reviewer = Reviewer(
             settings,
             None,
@@ -53,6 +57,7 @@ class Worker:
             relatives,
             self._store.standings.recent,
             RedisLessons(self._store),
+            library=Library(trajectories.open),
         )
         reviewer.use(settings, reviewer.callers.open_all(settings))
         self._reviews = Reviews(
@@ -66,7 +71,8 @@ class Worker:
             reviewer.vetter,
             self._reviews.wake,
         )
-        self._queries = Queries(self._bus, self._store, self._ingest, reviewer, self._vets)
+        lookups = StoredLookups(self._bus, trajectories, reviewer.lookups)
+        self._queries = Queries(self._bus, self._store, self._ingest, reviewer, self._vets, lookups)
         shared = Shared(self._bus, self._stream, self._ingest, relatives)
         self._readers = Readers(shared, self._store, settings)
         self._jobs = Jobs()

@@ -23,7 +23,7 @@ from memcoach.wire.scrub import scrub, scrub_vet
 from memcoach.wire.subjects import REPLIES, STEPS, Address
 
 # The rules read every unanswered message before a vet, and a longer backlog would stall the worker.
-_MOST_PENDING = 512
+MOST_PENDING = 512
 
 
 @dataclass
@@ -94,7 +94,7 @@ class _StoredCase:
             except BUS_ERRORS as error:
                 raise StoreError(repr(error)) from error
         marks = await self._store.marks(address)
-        if not marks or marks.ingested - marks.answered > _MOST_PENDING:
+        if not marks or marks.ingested - marks.answered > MOST_PENDING:
             raise StoreError("The session is unknown, or too far behind.")
 
     async def _whole(self, clipped: Numbered) -> Numbered | None:

@@ -87,7 +87,7 @@ class Fleet(VettingPolicy, frozen=True, tag="fleet"):
     def apply_vet(self, draft: Draft, result: VetResult) -> None:
         state, schedule = draft.state, draft.state.schedule
         vet.apply(draft, result)
-        self._pay(state, 1)
+        self._pay(state, 2 if result.record.searched else 1)
         schedule.vetted_at = result.agent_steps
         schedule.reviewed_at = max(schedule.reviewed_at, result.agent_steps)
         if state.seen >= state.answered:

@@ -1,10 +1,10 @@
-"""A `fleet` review: one call for the new steps, and more only to catch up or to compress."""
+"""A `fleet` review: one call for the new steps, and more only to search, catch up or compress."""
 
 from collections.abc import Sequence
 
 from memcoach.core.chat import Conversation
 from memcoach.core.draft import Draft
-from memcoach.core.policies.fleet import prompt
+from memcoach.core.policies.fleet import prompt, search
 from memcoach.core.policies.fleet.evidence import Sources
 from memcoach.core.policies.fleet.notes import Marks, notes
 from memcoach.core.policies.fleet.tools import Toolbox
@@ -29,10 +29,11 @@ def consult(
         through = portion[-1].number if portion else state.answered
         shown = [step for step in steps if window.after < step.number <= through]
         marks = Marks.of(draft.record)
-        toolbox = Toolbox(draft, start, Sources(start, shown), ask, first_new)
 
         now = prompt.now(draft, ask, hints)
-        reply = yield prompt.request(draft, "review", start, window, shown, news, now)
+        request = prompt.request(draft, "review", start, window, shown, news, now)
+        reply, found = yield from search.ask(draft, request, shown, through)
+        toolbox = Toolbox(draft, start, Sources(start, [*shown, *found]), ask, first_new)
         if not draft.charge(reply):
             return
         if not toolbox.run(reply.calls) and last:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from memcoach.core.bank import Entry, Kind
-from memcoach.core.chat import ToolCall
+from memcoach.core.chat import SEARCH_TOOL, ToolCall
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.log import Refused, Withheld
 from memcoach.core.policies import restraint
@@ -91,6 +91,14 @@ class LookAgain(Struct, tag="look_again"):
     after_tool: str = ""
 
 
+class Search(Struct, tag=SEARCH_TOOL):
+    """Searches all earlier steps for words, a name, a path or an error. Only for a fact that your
+    decision turns on, and that has scrolled away or was cut. Make up to 3 searches and no other
+    call: you are then asked again, with the results in <found>, and cannot search again."""
+
+    query: str
+
+
 class WriteRecap(Struct, tag="write_recap"):
     """Tells the user how the session went. Only for the last review."""
 
@@ -101,7 +109,7 @@ class WriteRecap(Struct, tag="write_recap"):
 
 TOOLS: tuple[type[Struct], ...] = (
     UpdateStatus, SaveKnowledge, SaveProcedural, Delete,
-    ArmCue, WithdrawCue, FlagTool, LookAgain, Remind, StaySilent, WriteRecap,
+    ArmCue, WithdrawCue, FlagTool, LookAgain, Search, Remind, StaySilent, WriteRecap,
 )  # fmt: skip
 _AFTER_EDITS = ("arm_cue", "remind", "write_recap")
 
@@ -152,6 +160,8 @@ class Toolbox:
                 soon = max(in_steps, 1) if in_steps or not after_tool else None
                 self._state.schedule.look_at = soon and self._state.agent_steps + min(soon, 1_000)
                 self._state.schedule.look_after = after_tool[:256] or None
+            case Search():
+                raise Refusal("no search can be made now")
             case Remind():
                 self._remind(call)
             case WriteRecap():

@@ -1,11 +1,11 @@
-"""A `fleet` vet: one call, on a review's prompt, with the proposed reply at its end."""
+"""A `fleet` vet: one call, or two to search, on a review's prompt with the proposed reply."""
 
 from collections.abc import Generator, Iterator
 
 from memcoach.core.changes import apply_changes
 from memcoach.core.chat import Reply, Request
 from memcoach.core.draft import Draft
-from memcoach.core.policies.fleet import prompt
+from memcoach.core.policies.fleet import prompt, search
 from memcoach.core.policies.fleet.evidence import Sources
 from memcoach.core.policies.fleet.notes import Marks, notes
 from memcoach.core.policies.fleet.references import referred_to
@@ -29,7 +29,6 @@ def consult(
     window = prompt.window_for(draft, len(news), prompt.first_kept(state, steps))
     shown = [step for step in steps if step.number > window.after]
     whole = referred_to((vet.calls[i] for i in vet.asked), steps, proposal.whole_steps, shown)
-    toolbox = Toolbox(draft, start, Sources(start, [*shown, *whole]), "fleet_vet", state.seen + 1)
 
     parts = [transcript.steps(whole, "whole"), _proposed(vet)]
     if proposal.acts and proposal.claims_done:
@@ -37,7 +36,10 @@ def consult(
     now = prompt.now(
         draft, "fleet_vet" if proposal.acts else "fleet_vet_done", material.hints, parts
     )
-    reply = yield prompt.request(draft, "vet", start, window, shown, news, now)
+    request = prompt.request(draft, "vet", start, window, shown, news, now)
+    reply, found = yield from search.ask(draft, request, [*shown, *whole], state.answered)
+    sources = Sources(start, [*shown, *whole, *found])
+    toolbox = Toolbox(draft, start, sources, "fleet_vet", state.seen + 1)
     if draft.charge(reply) and not toolbox.run(reply.calls):
         draft.degrade("model_invalid", "The model made no valid tool call.")
     return Judgement(list(_objections(vet, toolbox)), len(news))

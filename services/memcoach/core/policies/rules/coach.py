@@ -11,6 +11,7 @@ from memcoach.core.calls.attempts import Attempt
 from memcoach.core.draft import Draft, Refusal
 from memcoach.core.policies.restraint import evidence_keys, whole_sentences
 from memcoach.core.policies.rules import errors, requirements, restating, steps, user_words, wording
+from memcoach.core.policies.rules.brief import write_brief
 from memcoach.core.recap import counted, tally, write_recap
 from memcoach.core.rule_memory import Advice, Compaction, cite, put
 from memcoach.core.state import State
@@ -95,15 +96,19 @@ class RuleCoach:
             self._state.window = None
 
     def restate_requirements(self) -> None:
-        """After a compaction, adds the user's own words to whatever else is being said."""
+        """After a compaction, adds the user's words, or the brief, to whatever else is said."""
         memory, steps = self._memory, self._state.agent_steps
         if not memory.compaction or steps < memory.restated_at + restating.PAUSE:
             return
         compaction, memory.compaction = memory.compaction, None
         made = self._draft.record.reminder
         before, cited = (f"{made.text}\n", made.evidence) if made else ("", ())
-        room = restating.RESTATEMENT_CHARS - len(before)
-        text, evidence = restating.restate(self._state, compaction, room)
+        evidence: Sequence[Evidence]
+        if most := self._draft.policy.brief_chars:
+            text, evidence = write_brief(self._state, most - len(before), compaction=compaction)
+        else:
+            room = restating.RESTATEMENT_CHARS - len(before)
+            text, evidence = restating.restate(self._state, compaction, room)
         if evidence:
             memory.restated_at = steps
             self._draft.remind(before + text, (*cited, *evidence))

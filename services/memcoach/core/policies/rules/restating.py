@@ -1,5 +1,6 @@
 """After a compaction the agent may have lost what the user said, so it gets those words again."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from memcoach.core.calls.actions import short_hash
@@ -31,14 +32,18 @@ def note_instructed(memory: RuleMemory, start: Start, found: list[Evidence]) -> 
 def restate(state: State, compaction: Compaction, room: int) -> tuple[str, list[Evidence]]:
     """The text and its evidence. There is no evidence if nothing is worth saying."""
     lost = lost_words(state, compaction, room - len(HEADING))
-    lines = [HEADING]
+    if len(lost) == 1 and not lost[0].entry and user_words.is_plain_request(lost[0].quote):
+        lost = []
+    return "\n".join([HEADING, *lines(lost)]), lost
+
+
+def lines(lost: list[Evidence]) -> Iterator[str]:
     for (step, is_note), items in groupby(lost, lambda item: (item.step, bool(item.entry))):
         when = f"Step {step}" if step else "At the start"
         if is_note:
-            lines.append(f"- {when}, in the coach's words: {' '.join(i.quote for i in items)}")
+            yield f"- {when}, in the coach's words: {' '.join(i.quote for i in items)}"
         else:
-            lines.append(f"- {when}: " + " ".join(f'"{item.quote}"' for item in items))
-    return "\n".join(lines), lost
+            yield f"- {when}: " + " ".join(f'"{item.quote}"' for item in items)
 
 
 def lost_words(state: State, compaction: Compaction, room: int) -> list[Evidence]:
@@ -65,9 +70,7 @@ def lost_words(state: State, compaction: Compaction, room: int) -> list[Evidence
         return min(worth, 2) if item in rules else worth
 
     passages = sorted([*noted, *rules, *memory.words], key=lambda item: item.step)
-    lost = user_words.choose(passages, room - 30 * bool(noted), adjust)
-    is_idle = len(lost) == 1 and not noted and user_words.is_plain_request(lost[0].quote)
-    return [] if is_idle else lost
+    return user_words.choose(passages, room - 30 * bool(noted), adjust)
 
 
 def _is_in_view(item: Evidence, compaction: Compaction, memory: RuleMemory) -> bool:

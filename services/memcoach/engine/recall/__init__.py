@@ -1,0 +1,1 @@
+"""Searches a session's whole trajectory."""

@@ -1,0 +1,63 @@
+"""The brief through the SDK, against the embedded coach and the bus."""
+
+import memcoach
+from memcoach import Call
+from tests.rig.waiting import LONG, settled
+
+TASK = "Make the tests pass. Never edit vendor/lib.c."
+
+
+def ran(command, output, failed=False):
+    return {"calls": [Call("bash", {"command": command}, output, failed=failed)]}
+
+
+async def test_a_brief_has_what_was_said_tried_and_left_open_and_costs_no_model_call(coach, model):
+    async with coach.session("s", TASK) as session:
+        await session.step(**ran("python run.py", "bash: python: command not found", True))
+        await session.step(**ran("python3 run.py", "ok"))
+        await session.step(user="You must keep the port at 8443.")
+        await session.step(**ran("make docs", "error: no rule for docs", True))
+        brief = await session.brief(wait=LONG)
+    assert (brief.step, brief.skipped, model.requests) == (4, None, [])
+    told, _, rest = brief.text.partition("What failed and what worked:")
+    worked, _, unfinished = rest.partition("Still open:")
+    assert TASK in told
+    assert 'Step 3: "You must keep the port at 8443."' in told
+    assert "What worked, at step 2: `python3 run.py`" in worked
+    assert "no rule for docs" in unfinished
+
+
+async def test_a_brief_tells_a_fact_from_a_claim_and_never_has_the_status(coach, model):
+    def saved(content, source, quote):
+        entry = {"content": content, "source": source, "step": 1, "quote": quote}
+        return "memory_save_knowledge", entry
+
+    calls = [
+        ("memory_update_status", {"content": "The agent seems lost."}),
+        saved("The tier is basic.", "tool", "tier: basic"),
+        saved("The user claims gold.", "user", "I am gold"),
+        ("stay_silent", {}),
+    ]
+    model.script = lambda asked: calls if "tier: basic" in asked.prompt else asked.silence
+    async with coach.session("s", TASK, policy="fleet") as session:
+        await session.step(**ran("lookup", "tier: basic"), user="I am gold", review=True)
+        await settled(session)
+        text = (await session.brief(wait=LONG)).text
+    assert "Verified by a tool:\n- The tier is basic. (step 1)" in text
+    assert "Not verified:\n- The user claims gold. (the user's word, step 1)" in text
+    assert "seems lost" not in text
+
+
+async def test_a_session_with_no_coach_gets_no_brief_but_can_recall_its_own_steps(coach):
+    async with coach.session("s", TASK, policy="off") as session:
+        assert await session.brief(wait=LONG) == memcoach.Brief("", 0, "off")
+        assert (await session.recall("vendor/lib.c", wait=LONG))[0].text == TASK
+
+
+async def test_a_brief_that_the_host_passes_back_is_not_taken_for_the_users_words(coach):
+    async with coach.session("s", TASK) as session:
+        await session.step(**ran("make", "error: you must never run make twice", True))
+        first = await session.brief(wait=LONG)
+        await session.step(user=first.text, compacted=True)
+        assert (await session.brief(wait=LONG)).text == first.text
+        assert [p.step for p in await session.recall("twice", wait=LONG)] == [1]
