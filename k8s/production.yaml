@@ -9,8 +9,9 @@ settings:
   stream_replicas: 3
   session_budget: 2.50
   tenant_budget: 500
+  allowed_policies: [rules]
   tenants:
-    research: {tenant_budget: 50, tenant_calls: 20}
+    research: {tenant_budget: 50, tenant_calls: 20, allowed_policies: [paper]}
 
 worker:
   existingSecret: memcoach-model

@@ -21,7 +21,8 @@ trial:
   natsImage: nats:2.11-alpine
   redisImage: redis:7.4-alpine
 
-# The settings file of docs/running/configuration.md, tables included, written as YAML.
+# The settings file of docs/running/configuration.md, tables included, written as YAML. Pods reload
+# it, and restart only for a setting that needs it.
 settings:
   # model: anthropic:claude-opus-5-5
   # The scaling rule follows from the first of these, and the grace period from the other two.
@@ -38,6 +39,8 @@ filesSecret: ""
 worker:
   # A Secret whose keys become variables, such as ANTHROPIC_API_KEY. The gateway never gets them.
   existingSecret: ""
+  # A Secret to mount at /etc/memcoach/keys, for `provider_keys` that change without a restart.
+  keysSecret: ""
   # With autoscaling, the fewest.
   replicas: 2
   autoscaling:
@@ -76,7 +79,7 @@ worker:
 
 gateway:
   enabled: true
-  # A Secret with the key `tokens`: lines of tenant:role:token.
+  # A Secret with the key `tokens`: lines of tenant:role:token. Pods reload it.
   existingSecret: ""
   replicas: 2
   resources:
@@ -115,5 +118,7 @@ monitoring:
   serviceMonitor: false
   alerts: false
   labels: {}
+  # The share of a tenant's daily budget past which an alert fires.
+  budgetAlertPercent: 80
   # The label matchers that pick this release's series. Default: those that the ServiceMonitor gives.
   selector: ""

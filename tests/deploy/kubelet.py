@@ -85,5 +85,8 @@ class Kubelet:
             if source := volumes[mount["name"]].get("configMap"):
                 for name, text in self.release.one("ConfigMap", source["name"])["data"].items():
                     (folder / name).write_text(text)
+            if source := volumes[mount["name"]].get("secret"):
+                for name, text in self.secrets[source["secretName"]].items():
+                    (folder / name).write_text(text)
             folders[mount["mountPath"]] = str(folder)
         return folders

@@ -16,6 +16,8 @@ USED = "memcoach_stream_used_ratio{}"
 LEASED = 'memcoach_backlog_sessions{state="leased"}'
 DEGRADED = 'memcoach_verdicts_total{decision="silent",degraded="busy"}'
 FAILED = 'memcoach_gateway_requests_total{status="503"}'
+LEFT = 'memcoach_budget_remaining_dollars{tenant="a"}'
+REFUSED = "memcoach_settings_refused{}"
 # Each pod's values, a minute apart, in promtool's notation. All are just short of an alert.
 HEALTHY = {
     MISSING: "0x30",
@@ -29,6 +31,11 @@ HEALTHY = {
     DEGRADED: "0+10x30",
     'memcoach_gateway_requests_total{status="200"}': "0+100x30",
     FAILED: "0+5x30",
+    'memcoach_budget_dollars{tenant="a"}': "50x30",
+    LEFT: "10x30",
+    'memcoach_budget_dollars{tenant="nothing"}': "0x30",
+    'memcoach_budget_remaining_dollars{tenant="nothing"}': "0x30",
+    REFUSED: "0x27 1x3",
 }
 TROUBLES = {
     None: {},
@@ -39,6 +46,8 @@ TROUBLES = {
     "MemcoachAtCeiling": {LEASED: "1901x30"},
     "MemcoachDegraded": {DEGRADED: "0+12x30"},
     "MemcoachStepsMissing": {MISSING: "0x20 1x10"},
+    "MemcoachBudgetLow": {LEFT: "9.9x30"},
+    "MemcoachSettingsRefused": {REFUSED: "1x30"},
     "MemcoachGatewayErrors": {FAILED: "0+6x30"},
 }
 

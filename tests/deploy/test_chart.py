@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from loadtest.autoscale import Rule
-from memcoach.settings import Settings, load_settings
+from memcoach.settings import NEED_RESTART, Settings, Tenant, load_settings
 from tests.deploy.manifests import PRODUCTION, ROOT, TRIAL, Release, merged, needs
 from tests.rig.helm import CHART
 
@@ -36,7 +36,7 @@ VALUES = {
         "image": {"tag": "1", "pullSecrets": ["pull"]},
         "files": {"mine.txt": "{{ text }}\n"},
         "filesSecret": "tls",
-        "worker": PLACED,
+        "worker": PLACED | {"keysSecret": "keys"},
         "gateway": PLACED,
         "networkPolicy": PRODUCTION["networkPolicy"],
         "monitoring": PRODUCTION["monitoring"] | {"labels": {"release": "prometheus"}},
@@ -98,9 +98,10 @@ def test_every_selector_picks_its_own_pods(release):
 
 
 def test_only_workers_get_the_models_key():
-    release = Release(PRODUCTION)
-    assert "memcoach-model" in json.dumps(release.pod("worker"))
-    assert "memcoach-model" not in json.dumps(release.pod("gateway"))
+    release = Release(PRODUCTION, worker={"keysSecret": "memcoach-keys"})
+    for secret in ("memcoach-model", "memcoach-keys"):
+        assert secret in json.dumps(release.pod("worker"))
+        assert secret not in json.dumps(release.pod("gateway"))
     assert "memcoach-tokens" not in json.dumps(release.pod("worker"))
 
 
@@ -153,16 +154,39 @@ def test_settings_arrive_as_they_were_written(tmp_path):
     assert found.policies["thrifty"].prompts["fleet"] == prompt
 
 
-def test_changed_settings_restart_the_pods():
-    before, after = Release(TRIAL), Release(TRIAL, settings={"lease": 5})
-    for component in ("worker", "gateway"):
-        assert before.one("Deployment", component) != after.one("Deployment", component)
+def test_the_manuals_tenant_arrives_as_it_was_written(tmp_path):
+    page = (ROOT / "docs/running/tenants.md").read_text()
+    example = re.findall(r"```toml\n(.*?)```", page, re.S)[0]
+    (tmp_path / "written.toml").write_text(example)
+    found = loaded(Release(TRIAL, settings=tomllib.loads(example)), tmp_path)
+    assert found == load_settings(tmp_path / "written.toml")
+
+
+def test_a_tenants_policy_off_needs_no_quotes():
+    tenants = {"a": {"policy": False, "allowed_policies": ["rules", False]}}
+    found = Release(TRIAL, settings={"tenants": tenants}).settings["tenants"]["a"]
+    assert found == {"policy": "off", "allowed_policies": ["rules", "off"]}
+
+
+def test_pods_restart_only_for_the_settings_that_they_cannot_reload():
+    def pods(**changes):
+        release = Release(TRIAL, **changes)
+        return [release.one("Deployment", component) for component in ("worker", "gateway")]
+
+    before = pods()
+    assert pods(settings={"tenants": {"a": {"tenant_budget": 5}}}, files={"a": "b"}) == before
+    for name in set(NEED_RESTART) - {"nats_url", "redis_url"}:
+        after = pods(settings={name: 5})
+        assert all(old != new for old, new in zip(before, after, strict=True)), name
 
 
 def test_it_takes_every_setting_but_those_that_hold_secrets():
     schema = json.loads((CHART / "values.schema.json").read_text())
     named = set(schema["properties"]["settings"]["propertyNames"]["enum"])
-    assert named == set(Settings.__struct_fields__) - {"nats_url", "redis_url", "tokens"}
+    secret = {"nats_url", "redis_url", "tokens", "tokens_file"}
+    assert named == set(Settings.__struct_fields__) - secret
+    of_a_tenant = schema["definitions"]["tenant"]["propertyNames"]["enum"]
+    assert set(of_a_tenant) == set(Tenant.__struct_fields__)
 
 
 def test_long_release_names_fit_and_stay_apart():
@@ -183,6 +207,8 @@ def test_long_release_names_fit_and_stay_apart():
         ({"worker": {"autoscaling": {"maxModelCalls": 399}}}, "Lower settings.model_slots"),
         ({"worker": {"autoscaling": {"prometheusUrl": ""}}}, "needs worker.autoscaling.prom"),
         ({"settings": {"tenant_budgets": 5}}, "tenant_budgets"),
+        ({"settings": {"tenants": {"research": {"modle": "openai:a"}}}}, "modle"),
+        ({"settings": {"tenants": {"acme": {"provider_keys": {"openai": "sk-1"}}}}}, "acme"),
     ],
 )
 def test_a_mistake_is_refused_by_name(changes, complaint):

@@ -7,6 +7,15 @@
 {{- end -}}
 {{- end }}
 
+{{/* The settings that a running pod cannot reload. A change to these restarts the pods. */}}
+{{- define "memcoach.restartSettings" -}}
+{{- $given := pick .Values.settings
+  "nats_credentials" "nats_ca" "nats_cert" "nats_key" "stream_replicas" "stream_retention"
+  "stream_bytes" "recording_bytes" "results_expiry" "model_slots" "claims" "lease" "gap_wait"
+  "log_level" -}}
+{{- set $given "drain" (include "memcoach.drain" .) | toJson -}}
+{{- end }}
+
 {{- define "memcoach.maxWorkers" -}}
 {{- $scaling := .Values.worker.autoscaling -}}
 {{- $most := eq $scaling.mode "none" | ternary .Values.worker.replicas $scaling.maxReplicas | int -}}

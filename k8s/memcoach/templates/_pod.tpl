@@ -13,7 +13,7 @@ template:
     labels:
       {{- merge (include "memcoach.labels" . | fromYaml) $own.podLabels | toYaml | nindent 6 }}
     annotations:
-      checksum/settings: {{ include (print $.Template.BasePath "/settings.yaml") $ | sha256sum | quote }}
+      checksum/settings: {{ include "memcoach.restartSettings" $ | sha256sum | quote }}
       {{- with $own.podAnnotations }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
@@ -62,11 +62,24 @@ volumes:
   - name: settings
     configMap:
       name: {{ include "memcoach.name" $ }}-settings
-  {{- with $.Values.filesSecret }}
-  - name: secrets
+  {{- range $folder, $secret := include "memcoach.secrets" . | fromYaml }}
+  - name: {{ $folder }}
     secret:
-      secretName: {{ quote . }}
+      secretName: {{ quote $secret }}
   {{- end }}
+{{- end }}
+
+{{/* The Secrets to mount, by their folders. A mounted one changes in place, as no variable does. */}}
+{{- define "memcoach.secrets" -}}
+{{- $ := first . -}}
+{{- with $.Values.filesSecret }}
+secrets: {{ quote . }}
+{{- end }}
+{{- if ne (last .) "worker" }}
+tokens: {{ $.Values.gateway.existingSecret | default (printf "%s-tokens" (include "memcoach.name" $)) | quote }}
+{{- else if $.Values.worker.keysSecret }}
+keys: {{ quote $.Values.worker.keysSecret }}
+{{- end }}
 {{- end }}
 
 {{/* Ends in the list of variables, so that a component can add its own. */}}
@@ -98,11 +111,14 @@ resources:
 {{ include "memcoach.confinedContainer" . }}
 volumeMounts:
   - {name: settings, mountPath: /etc/memcoach/settings, readOnly: true}
-  {{- if $.Values.filesSecret }}
-  - {name: secrets, mountPath: /etc/memcoach/secrets, readOnly: true}
+  {{- range $folder, $_ := include "memcoach.secrets" . | fromYaml }}
+  - {name: {{ $folder }}, mountPath: /etc/memcoach/{{ $folder }}, readOnly: true}
   {{- end }}
 env:
   - {name: MEMCOACH_CONFIG, value: /etc/memcoach/settings/memcoach.toml}
+  {{- if ne (last .) "worker" }}
+  - {name: MEMCOACH_TOKENS_FILE, value: /etc/memcoach/tokens/tokens}
+  {{- end }}
   {{- include "memcoach.server" (list $ "nats" 4222) | nindent 2 }}
   {{- include "memcoach.server" (list $ "redis" 6379) | nindent 2 }}
   {{- with $.Values.monitoring.otlpEndpoint }}

@@ -5,7 +5,6 @@ policy is named, false can only have been the policy off. Any other such name ca
 
 {{/* Changes the settings that it is given. */}}
 {{- define "memcoach.restoreOff" -}}
-{{- include "memcoach.restoreName" (list . "policy" "settings" "off") -}}
 {{- range $name, $policy := .policies -}}
 {{- include "memcoach.restoreName" (list $policy "base" (print "settings.policies." $name) "off") -}}
 {{- end -}}
@@ -14,6 +13,10 @@ policy is named, false can only have been the policy off. Any other such name ca
 {{- $_ := set $scopes (print "settings.tenants." $name) $tenant -}}
 {{- end -}}
 {{- range $path, $scope := $scopes -}}
+{{- include "memcoach.restoreName" (list $scope "policy" $path "off") -}}
+{{- if has false (($scope).allowed_policies | default list) -}}
+{{- $_ := set $scope "allowed_policies" (append (without $scope.allowed_policies false) "off") -}}
+{{- end -}}
 {{- with ($scope).experiment -}}
 {{- include "memcoach.restoreName" (list . "control" (print $path ".experiment") "off") -}}
 {{- include "memcoach.restoreName" (list . "name" (print $path ".experiment") "") -}}

@@ -67,6 +67,23 @@ spec:
           annotations:
             summary: Steps that agents numbered never reached the stream.
             description: An agent dropped them in an outage, or the stream is full.
+        - alert: MemcoachBudgetLow
+          expr: |
+            100 * min by (tenant) (memcoach_budget_remaining_dollars{ {{- $ours -}} })
+              / max by (tenant) (memcoach_budget_dollars{ {{- $ours -}} }) < {{ sub 100 .Values.monitoring.budgetAlertPercent }}
+          for: 1m
+          labels: {severity: warning, {{ $where }}}
+          annotations:
+            summary: A tenant has spent over {{ .Values.monitoring.budgetAlertPercent }}% of today's budget.
+            description: When it runs out, the rules coach until midnight UTC. `memcoach spend` says where it went.
+        - alert: MemcoachSettingsRefused
+          expr: |
+            max(memcoach_settings_refused{ {{- $ours -}} }) > 0
+          for: 5m
+          labels: {severity: critical, {{ $where }}}
+          annotations:
+            summary: Pods refuse their settings or tokens. They keep the last good ones, but no new pod can start.
+            description: Their logs have the cause, and so has `memcoach check-settings`.
         {{- if .Values.gateway.enabled }}
         - alert: MemcoachGatewayErrors
           expr: |

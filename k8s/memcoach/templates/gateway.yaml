@@ -16,11 +16,6 @@ spec:
       {{- include "memcoach.pod" $gateway | nindent 6 }}
       containers:
         - {{ include "memcoach.container" $gateway | indent 10 | trim }}
-            - name: MEMCOACH_TOKENS
-              valueFrom:
-                secretKeyRef:
-                  name: {{ .Values.gateway.existingSecret | default (printf "%s-tokens" (include "memcoach.name" .)) | quote }}
-                  key: tokens
           lifecycle:
             # Requests keep coming until every node has dropped this endpoint.
             preStop:
