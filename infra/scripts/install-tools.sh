@@ -5,20 +5,21 @@ set -eu
 cd "$(dirname "$0")/../.."
 tools="$PWD/.venv/tools"
 
-if [ ! -x "$tools/bin/helm" ]; then
+if [ ! -x "$tools/bin/nginx" ]; then
   if ! command -v micromamba >/dev/null; then
     echo "micromamba is not on PATH. Install it, or put helm, prometheus, promtool," \
-      "valkey-server and docker-compose on PATH yourself." >&2
+      "valkey-server, nginx and docker-compose on PATH yourself." >&2
     exit 1
   fi
   rm -rf "$tools"
   micromamba create --quiet --yes --prefix "$tools/conda" --override-channels \
-    --channel conda-forge kubernetes-helm=4 prometheus valkey-server docker-compose
+    --channel conda-forge kubernetes-helm=4 prometheus valkey-server docker-compose nginx
   mkdir "$tools/bin"
   for program in prometheus valkey-server docker-compose helm; do
     test -x "$tools/conda/bin/$program"
     ln -s "../conda/bin/$program" "$tools/bin/"
   done
+  ln -s ../conda/sbin/nginx "$tools/bin/"
 fi
 
 # conda-forge has no promtool. Debian's package is only unpacked, as installing it starts a server.

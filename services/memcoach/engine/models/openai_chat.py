@@ -73,7 +73,9 @@ def _usage(used: object, request: Request, max_tokens: int) -> tuple[Usage, ...]
         input=getattr(used, "prompt_tokens", None),
         output=getattr(used, "completion_tokens", None),
         cache_read=getattr(details, "cached_tokens", None),
-        cache_write=getattr(details, "cache_write_tokens", None),
+        # LiteLLM gives Claude's cache writes under Anthropic's name.
+        cache_write=getattr(details, "cache_write_tokens", None)
+        or getattr(used, "cache_creation_input_tokens", None),
         input_has_cached=True,
     )
 

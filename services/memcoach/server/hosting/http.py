@@ -17,6 +17,10 @@ from memcoach.errors import ConfigError
 
 log = structlog.get_logger(__name__)
 
+# Longer than the minute for which proxies keep an idle connection. Were we to close it first, a
+# request sent at that moment would get a 502.
+_IDLE_SECONDS = 75
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -63,6 +67,7 @@ async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIte
         proxy_headers=False,
         server_header=False,
         ws="none",
+        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=grace,
     )
     server = _Server(config)

@@ -58,6 +58,11 @@ export async function send(method, resource, body) {
   }
   const answer = parseJson(text);
   if (response.ok && (answer || response.status === 204)) return answer;
+  // A proxy in front says this, in a page of its own, when it reaches no gateway.
+  if (!answer && [502, 503, 504].includes(response.status)) {
+    const detail = `The proxy at ${location.host} answered ${response.status} in its place.`;
+    throw new Problem(response.status, "The gateway does not answer", detail);
+  }
   const title = answer?.title ?? `The gateway answered ${response.status}`;
   throw new Problem(response.status, title, answer?.detail ?? "Its answer was not our JSON.");
 }
