@@ -37,14 +37,15 @@ def assert_shown_as_text(page, fields):
 
 def assert_fits_a_phone(page):
     """All that the page says on a desktop it says on a phone too, and nothing scrolls sideways."""
-    said = """() => [...document.querySelectorAll("nav, tbody, .legend, .facts")]
-        .map((part) => part.innerText.replace(/\\s/g, ""))"""
+    hidden = """() => [...document.querySelectorAll(":is(nav, tbody, .legend, .facts) *")]
+        .filter((node) => node.textContent && !node.checkVisibility())
+        .map((node) => node.outerHTML)"""
     too_wide = """() => [document.documentElement, ...document.querySelectorAll("#app *")]
         .filter((node) => node.scrollWidth > node.clientWidth + 1)
         .filter((node) => !node.parentElement || getComputedStyle(node).overflowX === "auto")
         .map((node) => node.cloneNode().outerHTML)"""
-    desktop, wide = page.viewport_size, page.evaluate(said)
+    desktop = page.viewport_size
     page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate(said) == wide
+    assert page.evaluate(hidden) == []
     assert page.evaluate(too_wide) == []
     page.set_viewport_size(desktop)

@@ -7,7 +7,7 @@ from tests.server.inspector.team import Team, token_of
 
 expect.set_options(timeout=20_000)
 
-TENANTS = [f"pages-{number}" for number in range(40)]
+TENANTS = [f"pages-{number}" for number in range(60)]
 ROLES = ("agent", "operator")
 _unused_tenants = iter(TENANTS)
 
@@ -53,7 +53,7 @@ def poll(page):
 
 @pytest.fixture(scope="session")
 def teams_gateway(shared):
-    tokens = (f"{name}:{role}:{token_of(name, role)}" for name in TENANTS for role in ROLES)
+    tokens = [f"{name}:{role}:{token_of(name, role)}:ops" for name in TENANTS for role in ROLES]
     gateway = shared.add_gateway(MEMCOACH_TOKENS=",".join(tokens))
     yield gateway
     assert "Traceback" not in gateway.log.read_text()

@@ -19,6 +19,14 @@ def step(session, **fields):
     return session.reminder(wait=LONG)
 
 
+def fact(page, name):
+    return page.locator(".facts div").filter(has_text=name).locator("dd")
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
 class Team:
     def __init__(self, name, url, coach, page, deployment):
         self.name, self.url, self.coach, self._page = name, url, coach, page
@@ -49,11 +57,11 @@ class Team:
     def submit(self, opener, action, **fields):
         """Presses the button named `opener`, if any, and fills in the dialog's fields by label."""
         if opener:
-            self._page.get_by_role("button", name=opener, exact=True).click()
+            press(self._page, opener)
         dialog = self._page.get_by_role("dialog")
         for label, value in fields.items():
-            dialog.get_by_label(label).fill(value)
-        dialog.get_by_role("button", name=action).click()
+            dialog.get_by_role("textbox", name=label).fill(value)
+        press(dialog, action)
 
     def call(self, method, path, data=None):
         headers = {"Authorization": f"Bearer {token_of(self.name, 'operator')}"}

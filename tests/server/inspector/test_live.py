@@ -140,10 +140,10 @@ def test_an_outage_keeps_the_page_and_an_erasure_clears_it(page, poll, team):
 def test_only_an_operators_token_opens_a_guarded_gateway(page, requests, team):
     operator = token_of(team.name, "operator")
     page.goto(team.url)
-    prompt = page.get_by_label("Operator's token")
+    prompt = page.get_by_label("Token")
     for token, answer in (
         ("no-such-token-at-all", "That token was not accepted."),
-        (token_of(team.name, "agent"), "An operator's token is needed."),
+        (token_of(team.name, "agent"), "That token is an agent's."),
         (operator, "No sessions yet."),
     ):
         prompt.fill(token)

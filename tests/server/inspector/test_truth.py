@@ -9,13 +9,9 @@ from memcoach import Call
 from tests.rig import commands
 from tests.rig.waiting import LONG
 from tests.server.inspector.browser import assert_fits_a_phone
-from tests.server.inspector.team import FAILURE, step
+from tests.server.inspector.team import FAILURE, fact, step
 
 pytestmark = pytest.mark.platform
-
-
-def fact(page, name):
-    return page.locator(".facts div").filter(has_text=name).locator("dd")
 
 
 def test_reminders_are_counted_past_the_logs_cap_and_the_cut_is_named(page, team, model):

@@ -21,7 +21,7 @@ __all__ = ["is_saved_page", "live_page", "saved_page", "style"]
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./]+\.js)";\n', re.M)
 _EXPORT = re.compile(r"^export ((?:async )?\w+ (\w+))", re.M)
-_STYLES = ("base", "frame", "controls", "table", "fleet", "lift", "session")
+_STYLES = ("base", "frame", "controls", "table", "fleet", "lists", "lift", "session")
 
 
 @cache

@@ -16,6 +16,7 @@ from memcoach.core.stored import Packed, unpack
 from memcoach.errors import MemcoachError
 from memcoach.server.listing import ListQuery, Place, Sessions, read_cursor, write_cursor
 from memcoach.server.store import keys, tags
+from memcoach.server.store.operator import present_state
 from memcoach.server.store.sessions import Store
 from memcoach.server.views import SessionRow, row_of
 from memcoach.wire.messages import Start
@@ -114,7 +115,8 @@ async def _row(store: Store, address: Address) -> SessionRow | None:
     active, steps, start, *state = fields
     idle = max(time.time() - float(active) / 1000, 0)
     replayed = msgspec.json.decode(start or b"{}", type=Start).replayed
-    return row_of(address, unpack(Packed(*state)), int(steps), idle, replayed=replayed)
+    present = await present_state(store, address, Packed(*state))
+    return row_of(address, present, int(steps), idle, replayed=replayed)
 
 
 async def _sweep(store: Store, prefix: str, tenant: str, lag_ms: int) -> None:

@@ -3,7 +3,9 @@
 import msgspec
 from redis.exceptions import ResponseError
 
+from memcoach.core import standing
 from memcoach.core.log import Record
+from memcoach.core.state import State
 from memcoach.core.stored import Packed, unpack
 from memcoach.server.store import keys
 from memcoach.server.store.scripts import store_errors
@@ -31,7 +33,7 @@ async def show_session(store: Store, address: Address) -> Detail | None:
     return Detail(
         msgspec.json.decode(start, type=Start) if start else Start(),
         int(steps or 0),
-        unpack(Packed(*state)),
+        await present_state(store, address, Packed(*state)),
         read_snapshot(snapshot),
         [msgspec.json.decode(entry, type=Record) for entry in log],
         [keys.read_step(entry) for entry in tail],
@@ -43,6 +45,14 @@ async def show_session(store: Store, address: Address) -> Detail | None:
             if isinstance(arrival.message, Step) and not arrival.duplicate
         },
     )
+
+
+async def present_state(store: Store, address: Address, packed: Packed) -> State:
+    """With the tenant's mute and standing cues, which a session stores only at its next review."""
+    state = unpack(packed)
+    if not state.finished:
+        standing.follow(state, await store.standings.recent(address.tenant))
+    return state
 
 
 async def children_of(store: Store, address: Address) -> list[Address]:

@@ -64,6 +64,9 @@ export function control(label, work, { kind, ...attributes } = {}) {
   return h(kind ? `button.${kind}` : "button", { ...attributes, onclick }, label);
 }
 
+export const smallControl = (label, work, attributes) =>
+  control(label, work, { kind: "small", ...attributes });
+
 /** A labelled input. `options` make it a choice among pairs of a value and its words. */
 export function field(label, name, { hint, options, ...attributes } = {}) {
   const option = ([value, words]) =>
@@ -80,7 +83,11 @@ export function checkbox(label, name, checked) {
 }
 
 /** The lines of a text area that are not blank. */
-export const linesOf = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const linesOf = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 function announce(said, tone = "") {
   if (!said) return;

@@ -2,32 +2,33 @@
 
 import { h } from "./dom.js";
 import { storedToken } from "./gateway.js";
-import { PAGES, pageOf } from "./pages.js";
+import { pageOf, tabsOf } from "./pages.js";
 import { href, listHref } from "./route.js";
 
 export const isRefusal = (problem) => problem?.status === 401 || problem?.status === 403;
 
-export function topBar({ file, route, data, problem, useToken }) {
-  const tenant = (data?.fleet ?? data)?.tenant;
+export function topBar(app) {
+  const { file, me, data, problem, useToken } = app;
   const state = freshness(file, data, problem);
+  const signOut = { title: me && `${me.name}, ${me.role}`, onclick: () => useToken(null) };
   return h(
     "nav",
     file?.onlySession ? h("span.brand", "memcoach") : h("a.brand", { href: href({}) }, "memcoach"),
-    !file && tenant && h("span.faint", `tenant ${tenant}`),
-    !file?.onlySession && !isRefusal(problem) && tabs(file ? [PAGES[0]] : PAGES, route),
+    me && h("span.faint", me.tenant ? `tenant ${me.tenant}` : "all tenants"),
+    (me || file) && !file?.onlySession && tabs(app),
     h("span.pulse", { role: "status", "data-state": state }, state),
-    !file && storedToken() && data && h("button", { onclick: () => useToken(null) }, "Sign out"),
+    !file && storedToken() && !isRefusal(problem) && h("button", signOut, "Sign out"),
   );
 }
 
-function tabs(pages, route) {
+function tabs(app) {
   function link(page) {
-    const current = page === pageOf(route);
+    const current = page === pageOf(app.route, app);
     // From elsewhere, the list comes back as it was left.
     const target = page.name || current ? href({ page: page.name }) : listHref();
     return h("a", { href: target, "aria-current": current && "page" }, page.tab);
   }
-  return h("div.tabs", pages.filter((page) => page.tab).map(link));
+  return h("div.tabs", tabsOf(app).map(link));
 }
 
 function freshness(file, data, problem) {
@@ -63,16 +64,15 @@ function tokenPrompt({ status, message }, tried, useToken) {
     useToken(event.target.elements.token.value.trim());
     event.target.reset();
   }
-  // With no token sent, a 403 has another cause, such as the Host header, and the gateway names it.
-  const forbidden = tried ? "An operator's token is needed. That one is an agent's." : message;
-  const refusal = status === 403 ? forbidden : tried && "That token was not accepted.";
+  // A 403 has several causes, such as the token's role or the Host header, and names its own.
+  const refusal = status === 403 ? message : tried && "That token was not accepted.";
   return h(
     "main.alone",
     h("h1", "Sign in"),
     h(
       "form",
       { onsubmit },
-      h("label", { for: "token" }, "Operator's token"),
+      h("label", { for: "token" }, "Token"),
       h("input", {
         id: "token",
         type: "password",
@@ -86,6 +86,9 @@ function tokenPrompt({ status, message }, tried, useToken) {
       h("button", "Sign in"),
     ),
     refusal && h("p.refusal", { role: "alert" }, refusal),
-    h("p.faint", "The token stays in this tab, and goes only to this gateway."),
+    h(
+      "p.faint",
+      "An operator's or a finance token. It stays in this tab, and goes only to this gateway.",
+    ),
   );
 }

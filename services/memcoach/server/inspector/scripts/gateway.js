@@ -29,9 +29,16 @@ export function path(parts, ...values) {
 
 /** Leaves empty fields out, and repeats a field that is a list. */
 export function queryString(fields) {
-  const pairs = ([name, given]) => [given].flat().filter(Boolean).map((value) => [name, value]);
+  const pairs = ([name, given]) =>
+    [given]
+      .flat()
+      .filter(Boolean)
+      .map((value) => [name, value]);
   return String(new URLSearchParams(Object.entries(fields).flatMap(pairs)));
 }
+
+/** From a list of KEY=VALUE. */
+export const labelsOf = (pairs) => Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s, 2)));
 
 export function get(resource, query = {}) {
   return send("GET", [resource, queryString(query)].filter(Boolean).join("?"));

@@ -3,7 +3,7 @@
 import { CHANGED } from "./dialog.js";
 import { patch, reveal } from "./dom.js";
 import { isRefusal, placeholder, staleNotice, topBar } from "./frame.js";
-import { parseJson, storeToken } from "./gateway.js";
+import { get, parseJson, Problem, storeToken } from "./gateway.js";
 import { pageOf } from "./pages.js";
 import { queryOf, returnToPlace, watchRoute } from "./route.js";
 import { SavedFile } from "./saved.js";
@@ -11,8 +11,6 @@ import { SavedFile } from "./saved.js";
 const POLL_MS = 2_000;
 const SLOWEST_POLL_MS = 16_000;
 const TYPING_MS = 150;
-// A change in one of these makes the page another, whose data starts anew.
-const PAGE_PARTS = ["session", "page", "experiment"];
 
 const embedded = parseJson(document.getElementById("saved").textContent);
 const file = embedded && new SavedFile(embedded);
@@ -20,11 +18,13 @@ const completed = (route) => (file?.onlySession ? { ...route, session: file.only
 const app = {
   file,
   route: completed(watchRoute(navigate)),
+  // The tenant, role and name of the reader's token.
+  me: null,
   data: null,
   problem: null,
   useToken(token) {
     storeToken(token);
-    app.data = null;
+    app.me = app.data = null;
     refresh();
   },
 };
@@ -39,8 +39,8 @@ const isOutage = ({ status }) => !(status >= 400 && status < 500) || status === 
 
 function draw() {
   const { data, route, problem } = app;
-  const page = pageOf(route);
-  document.title = `${route.session || page.tab} · memcoach`;
+  const page = pageOf(route, app);
+  document.title = `${page.tab ?? route.session} · memcoach`;
   patch(document.getElementById("app"), [
     topBar(app),
     data && problem && staleNotice(problem),
@@ -48,18 +48,31 @@ function draw() {
   ]);
 }
 
+/** Returns what `app` is to hold next: the reader, and the page's data or a problem. */
+async function load({ route, data: previous, me }) {
+  try {
+    if (file) return { data: await file.load(route) };
+    me ??= await get("me");
+    if (me.role === "agent") throw new Problem(403, "Forbidden", "That token is an agent's.");
+    return { me, data: await pageOf(route, { me }).load(route, previous) };
+  } catch (problem) {
+    return {
+      me: isRefusal(problem) ? null : me,
+      problem,
+      data: isOutage(problem) ? previous : null,
+    };
+  }
+}
+
 async function refresh() {
   const mine = cancelRefresh();
-  const { route, data: previous } = app;
-  const page = pageOf(route);
-  const { data, problem } = await (file ?? page).load(route, previous).then(
-    (data) => ({ data }),
-    (problem) => ({ problem, data: isOutage(problem) ? previous : null }),
-  );
+  const previous = app.data;
+  const { me, data, problem } = await load(app);
   if (mine !== latestRefresh) return;
+  app.me = me;
   pause = problem ? Math.min(2 * pause, SLOWEST_POLL_MS) : POLL_MS;
   if (!file && !isRefusal(problem) && !document.hidden) {
-    timer = setTimeout(refresh, (data && page.pollMs) || pause);
+    timer = setTimeout(refresh, (data && pageOf(app.route, app).pollMs) || pause);
   }
 
   if (!problem && !app.problem && JSON.stringify(data) === JSON.stringify(previous)) return;
@@ -80,7 +93,8 @@ function cancelRefresh() {
 function navigate(asked) {
   const [left, route] = [app.route, completed(asked)];
   app.route = route;
-  if (PAGE_PARTS.some((part) => (left[part] ?? "") !== (route[part] ?? ""))) {
+  const page = pageOf(route, app);
+  if (page !== pageOf(left, app) || left[page.about] !== route[page.about]) {
     app.data = app.problem = null;
     scrollTo(0, 0);
     refresh();

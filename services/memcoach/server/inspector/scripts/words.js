@@ -1,4 +1,4 @@
-// How numbers and causes are written. The commands write them alike, with `wire/numbers.py`.
+// How numbers, times and codes are written. The commands write numbers alike (`wire/numbers.py`).
 
 export const CAUSES = new Map(
   Object.entries(JSON.parse(document.getElementById("causes").textContent)),
@@ -46,4 +46,30 @@ export function duration(seconds) {
   ];
   const [size, unit] = units.find(([least]) => seconds >= least) ?? [1, "s"];
   return `${Math.floor(Math.max(seconds, 0) / size)} ${unit}`;
+}
+
+/** `time` is in seconds since 1970. It is written in the reader's time zone. */
+export const moment = (time) =>
+  new Date(time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+
+const PAST = new Map(
+  Object.entries({
+    add: "added",
+    change: "changed",
+    correct: "corrected",
+    delete: "deleted",
+    forget: "erased",
+    mark: "marked",
+    mute: "muted",
+    unmute: "unmuted",
+    pin: "pinned",
+    unpin: "unpinned",
+    refused: "was refused",
+  }),
+);
+
+/** An operator's action, such as `add_entry`, as a log tells it. */
+export function actionWords(action) {
+  const [verb, ...rest] = action.split("_");
+  return [PAST.get(verb) ?? verb, ...rest].join(" ");
 }

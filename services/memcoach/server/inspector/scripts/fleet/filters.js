@@ -66,7 +66,7 @@ export function searchBox(route) {
   });
 }
 
-export function filterBar(route) {
+export function filterBar(route, actions) {
   function view([words, given]) {
     const wanted = { trouble: "", state: "", ...given };
     const current = Object.entries(wanted).every(([name, value]) => (route[name] ?? "") === value);
@@ -78,6 +78,7 @@ export function filterBar(route) {
     control("Filter…", () => askForFilters(route)),
     sortChoice(route),
     chips(route),
+    h("p.actions", actions),
   );
 }
 
@@ -89,7 +90,11 @@ function sortChoice(route) {
   }
   const current = `${route.sort || "active"} ${route.order || "desc"}`;
   const option = ([value, words]) => h("option", { value, selected: value === current }, words);
-  return h("select", { id: "sort", key: current, "aria-label": "Sort", onchange }, SORTS.map(option));
+  return h(
+    "select",
+    { id: "sort", key: current, "aria-label": "Sort", onchange },
+    SORTS.map(option),
+  );
 }
 
 function chips(route) {
@@ -124,7 +129,12 @@ function askForFilters(route) {
     ],
     action: "Apply",
     async submit({ label, scope, policy, degraded }) {
-      const filters = { label: linesOf(label), scope: scope.trim(), policy: policy.trim(), degraded };
+      const filters = {
+        label: linesOf(label),
+        scope: scope.trim(),
+        policy: policy.trim(),
+        degraded,
+      };
       // The gateway says what is wrong with them while the form is still open.
       await get("sessions", { ...filters, limit: 1 });
       goTo(changed(route, filters));

@@ -2,9 +2,11 @@
 // the sessions.
 
 import { h } from "../dom.js";
+import { eraseByLabel } from "../erasing.js";
 import { fleetFigures } from "./figures.js";
 import { filterBar, isFiltered, listQuery, searchBox } from "./filters.js";
 import { get } from "../gateway.js";
+import { labelSwitches, muteAll, tenantMuteNotice } from "../muting.js";
 import { pager } from "../paging.js";
 import { href } from "../route.js";
 import { sessionLink, sessionTable, troubleText } from "./rows.js";
@@ -14,24 +16,30 @@ const PAGE_ROWS = 50;
 const MOST_TROUBLED = 5;
 
 export async function loadFleet(route) {
-  const [fleet, list, troubled] = await Promise.all([
+  const [fleet, mute, list, troubled] = await Promise.all([
     get("fleet"),
+    get("mute"),
     get("sessions", { ...listQuery(route), limit: PAGE_ROWS }),
     get("sessions", { trouble: true, limit: MOST_TROUBLED }),
   ]);
-  return { fleet, troubled, ...list };
+  return { fleet, mute, troubled, ...list };
 }
 
-export function fleetPage({ fleet, troubled, sessions, next }, route, app) {
-  const live = !app.file;
+export function fleetPage({ fleet, mute, troubled, sessions, next }, route, { file }) {
+  const live = !file;
   return h(
     "main.fleet",
-    live && [fleetFigures(fleet), attention(troubled)],
+    live && [mute.muted && tenantMuteNotice(mute), fleetFigures(fleet), attention(troubled)],
     h("header.toolbar", { id: "list" }, h("h1", "Sessions"), searchBox(route)),
-    live && filterBar(route, app),
+    live && filterBar(route, bulkActions(route, mute)),
     sessions.length ? sessionTable(sessions, route, live) : h("p.blank", whyNone(route, live)),
     pager(route, next),
   );
+}
+
+/** What can be done to many sessions at once. */
+function bulkActions({ label }, { muted }) {
+  return label.length ? [labelSwitches(label), eraseByLabel(label)] : !muted && muteAll();
 }
 
 /** A session that is stuck may have been idle for long, and so be far down the list. */

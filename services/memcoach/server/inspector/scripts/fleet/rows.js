@@ -9,7 +9,8 @@ import { dollars, duration, numeral } from "../words.js";
 
 export const sessionLink = (session) => h("a", { href: href({ session }) }, session);
 
-export const troubleText = ({ kind, text }) => h("p.trouble", badge(kind, "failed"), " ", prose(text));
+export const troubleText = ({ kind, text }) =>
+  h("p.trouble", badge(kind, "failed"), " ", prose(text));
 
 export function sessionTable(sessions, route, live) {
   const narrow = live && ((filter) => narrowedTo(route, filter));
@@ -44,11 +45,12 @@ export function tagsView({ scope, labels = {} }, hrefOf) {
   return tags.length > 0 && h("p.tags", tags);
 }
 
-function stateCell({ state, replayed, trouble, degraded, steps, answered }) {
+function stateCell({ state, muted, replayed, trouble, degraded, steps, answered }) {
   return [
     h(
       "p.flags",
       badge(state),
+      muted && badge("muted", "shadow"),
       replayed && badge("replay", "shadow"),
       degraded && trouble?.kind !== "degraded" && degradedBadge(degraded),
       steps > answered && h("span.faint", `${numeral(steps - answered)} to review`),

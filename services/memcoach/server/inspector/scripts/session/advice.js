@@ -1,7 +1,10 @@
 // What the coach said: reminders, cues, warnings and objections, with their fates and their evidence.
 
+import { markControls } from "./correcting.js";
+import { isStanding, matcher } from "../cue.js";
 import { h } from "../dom.js";
 import { cutFromLog } from "./history.js";
+import { isLesson, lessonLink } from "../lessons/names.js";
 import { badge, prose, readable } from "../text.js";
 import { counted, stepName } from "../words.js";
 
@@ -16,6 +19,7 @@ const FATES = {
   armed: "It will be shown before the first call that matches.",
   withdrawn: "The coach took it back.",
   shadow: "Never sent: the session is in shadow.",
+  muted: "Not sent: an operator muted the session.",
 };
 // No agent took part in a replay, so these are what would have been.
 const REPLAY_FATES = {
@@ -37,10 +41,13 @@ const shortId = ({ id, kind, fate }) =>
 
 const fateBadge = (fate, { replayed }) => badge((replayed && REPLAY_FATES[fate]) || fate, fate);
 
-function explanation({ kind, fate, cause, reason }, { replayed }) {
+function explanation({ kind, fate, cause, source, reason, muted }, { replayed }) {
+  if (cause === "cue" && isStanding(source))
+    return `The standing cue ${source} matched the next call.`;
   if (cause) return WARNING_CAUSES[cause];
   if (replayed && REPLAY_FATES[fate]) return null;
-  return FATES[kind === "warning" ? "shadow" : fate] ?? `Never sent: ${reason}.`;
+  if (kind === "warning") return muted ? FATES.muted : FATES.shadow;
+  return FATES[fate] ?? `Never sent: ${reason}.`;
 }
 
 export function adviceView(advice, view) {
@@ -59,9 +66,10 @@ export function adviceView(advice, view) {
         ? h("a.faint", view.link({ to: `step-${seenAt}` }), `at step ${seenAt}`)
         : h("span.faint", explanation(advice, view.session)),
       cue && h("a.id", view.link({ to: `said-${cue.id}` }), cue.id),
+      markView(advice, view),
     ),
     advice.among > 1 && h("p.faint", `To call ${advice.call + 1} of the reply`),
-    kind === "cue" && h("p.faint", "Before ", matcher(advice)),
+    kind === "cue" && matcher(advice),
     h("p.said", prose(text)),
     evidence.length > 0 &&
       h(
@@ -72,26 +80,35 @@ export function adviceView(advice, view) {
   );
 }
 
-function matcher({ tool, program, contains = [] }) {
+/** A host or an operator can say of a reminder or an objection that it was useful or wrong. */
+function markView({ id, kind, fate, review }, { session, editable }) {
+  const { mark, author = "the host" } = session.marks?.[id] ?? {};
+  const markable =
+    ["reminder", "objection"].includes(kind) && fate !== "withheld" && (review || mark);
   return [
-    h("code", tool),
-    program && [" runs ", h("code", program)],
-    contains.map((literal, index) => [index ? " and " : " with ", h("code", literal)]),
+    mark && badge(`${mark}, says ${author}`, mark === "useful" ? "shown" : "failed"),
+    editable && markable && markControls(session, id, mark),
   ];
 }
 
 function evidenceView(evidence, cite, review, view) {
   const { entry, quote } = evidence;
+  // Of a lesson, the quote is only what the agent was told.
+  if (isLesson(entry)) {
+    return h("li", lessonLink(entry, view.editable && view.session.scope), h("q", prose(quote)));
+  }
   return h(
     "li",
-    sourceLink(evidence, cite, view),
+    sourceLink({ ...evidence, author: view.entries.get(entry)?.author }, cite, view),
     quote && h("q", readable(quote)),
     entry && h("a.id", view.link({ at: review, to: `entry-${entry}` }), entry),
   );
 }
 
 /** Leads to the step that an entry or a piece of evidence is known from. */
-export function sourceLink({ source = "inference", step = 0, quote }, cite, view) {
+export function sourceLink({ source = "inference", step = 0, quote, author }, cite, view) {
+  // An operator's entry is stored as the task's, though the task does not hold it.
+  if (author) return h("span.source", `operator ${author}`);
   if (source === "inference" && !step && !quote) return h("span.source", source);
   const label = source === "task" ? "the task" : `${source}, ${stepName(step)}`;
   return step === 0 || view.steps.has(step) || view.canLoad(step)

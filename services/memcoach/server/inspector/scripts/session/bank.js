@@ -1,7 +1,9 @@
 // The bank: now, or as it stood after one review, with what that review changed.
 
+import { armedSection } from "./armed.js";
+import { addEntryControl, entryControls } from "./correcting.js";
 import { h } from "../dom.js";
-import { bankAfter, removedBy } from "./history.js";
+import { bankAfter, isRepinning, removedBy } from "./history.js";
 import { reviewName } from "./review.js";
 import { amendRoute } from "../route.js";
 import { sourceLink } from "./advice.js";
@@ -16,6 +18,7 @@ export function bankPanel(view) {
   const review = reviews[index];
   const before = review ? bankAfter(session.snapshot, reviews.slice(0, index)) : session.bank;
   const bank = review ? bankAfter(before, [review]) : before;
+  const editable = view.editable && !review;
   const when = review ? `after the review ${reviewName(review)}` : "now";
   return h(
     "details.panel",
@@ -43,15 +46,21 @@ export function bankPanel(view) {
       return h(
         "section",
         { "aria-label": title },
-        h("h3", title, h("span.faint", bank[kind].length)),
+        h(
+          "h3",
+          title,
+          h("span.faint", bank[kind].length),
+          editable && addEntryControl(session, kind),
+        ),
         entries.length
           ? h(
               "ul",
-              entries.map((entry) => entryView(entry, view)),
+              entries.map((entry) => entryView(entry, view, editable)),
             )
           : h("p.faint", "None."),
       );
     }),
+    !review && armedSection(view),
   );
 }
 
@@ -73,16 +82,20 @@ function slider({ reviews, route, link }, position, when) {
 
 /** The entries from before these edits and those that they saved, each with its `change`. */
 function changedEntries(before, edits, kind) {
-  const gone = edits.flatMap(removedBy);
-  const saved = edits.filter((edit) => edit.kind === kind).map((edit) => edit.entry);
+  const [repinned, others] = [
+    edits.filter(isRepinning),
+    edits.filter((edit) => !isRepinning(edit)),
+  ];
+  const gone = others.flatMap(removedBy);
+  const saved = others.filter((edit) => edit.kind === kind).map((edit) => edit.entry);
   return [...before[kind], ...saved].map((entry) => ({
-    ...entry,
+    ...(repinned.findLast((edit) => edit.entry.id === entry.id)?.entry ?? entry),
     change: gone.includes(entry.id) ? "removed" : saved.includes(entry) ? "added" : null,
   }));
 }
 
-function entryView(entry, view) {
-  const { id, content, topic, requirement, change } = entry;
+function entryView(entry, view, editable) {
+  const { id, content, topic, requirement, pinned, change } = entry;
   return h(
     "li.entry",
     { id: `entry-${id}`, "data-change": change },
@@ -93,7 +106,9 @@ function entryView(entry, view) {
       sourceLink(entry, id, view),
       topic && !HASHED_TOPIC.test(topic) && h("span.topic", topic),
       requirement && badge("requirement"),
+      pinned && badge("pinned"),
       change && badge(change),
+      editable && entryControls(view.session, entry),
     ),
   );
 }

@@ -1,17 +1,25 @@
 // What a session's review log implies: the bank at any review, and the fate of all that was said.
 
+import { isStanding } from "../cue.js";
+
 /** The log's records, each with a `key` that stays the same when the log's head is dropped. */
 export function keyedReviews(session) {
   let withoutSteps = 0;
   return session.reviews.map((review) => {
     withoutSteps = review.first > review.through ? withoutSteps + 1 : 0;
-    return { ...review, key: withoutSteps ? `${review.through}.${withoutSteps}` : `${review.through}` };
+    return {
+      ...review,
+      key: withoutSteps ? `${review.through}.${withoutSteps}` : `${review.through}`,
+    };
   });
 }
 
 export const entriesOf = (bank) => [...bank.knowledge, ...bank.procedural];
 
 export const removedBy = (edit) => (edit.type === "delete" ? [edit.id] : (edit.replaces ?? []));
+
+/** An entry replaces itself when only its pin changes. */
+export const isRepinning = ({ entry, replaces = [] }) => replaces.includes(entry?.id);
 
 /** Applies the reviews' edits to the snapshot, as `replay` in core/log.py does. */
 export function bankAfter(snapshot, reviews) {
@@ -51,11 +59,15 @@ export function allAdvice(session) {
   const noted = (field) => new Set(reviews.flatMap((review) => review[field] ?? []));
   const [shown, expired, withdrawn] = ["shown", "expired", "withdrawn"].map(noted);
   const vets = allVets(session);
+  const whileMuted = new Set(reviews.filter((review) => review.muted).map(({ key }) => key));
   const latest = reviews.findLast((review) => review.reminder)?.reminder;
+
+  const pending = (fate) => (session.muted ? "muted" : fate);
 
   function reminder(made, review) {
     let fate = made === latest ? "ended" : "replaced";
-    if (made.id === session.waiting?.id && !session.finished) fate = "waiting";
+    if (made.id === session.waiting?.id && !session.finished) fate = pending("waiting");
+    if (whileMuted.has(review)) fate = "muted";
     if (expired.has(made.id)) fate = "expired";
     // An agent may report a reminder as shown after the coach has given up on it.
     if (shown.has(made.id)) fate = "shown";
@@ -64,7 +76,7 @@ export function allAdvice(session) {
   }
 
   function cue(made, review) {
-    let fate = session.finished ? "ended" : "armed";
+    let fate = session.finished ? "ended" : pending("armed");
     if (session.shadow) fate = "shadow";
     if (withdrawn.has(made.id)) fate = "withdrawn";
     if (shown.has(made.id)) fate = "shown";
@@ -72,7 +84,8 @@ export function allAdvice(session) {
   }
 
   function objection(made, { id, after, calls = [], wentAhead, review }) {
-    let fate = wentAhead || session.finished || session.steps > after ? "late" : "waiting";
+    let fate = wentAhead || session.finished || session.steps > after ? "late" : pending("waiting");
+    if (review.muted) fate = "muted";
     if (shown.has(made.id)) fate = "held";
     if (session.shadow) fate = "shadow";
     return { ...made, kind: "objection", fate, review: review.key, vet: id, among: calls.length };
@@ -90,7 +103,14 @@ export function allAdvice(session) {
   function withheld(made, review, index) {
     // In shadow, the log records a warning that `check` would have given as a withheld reminder.
     const kind = made.reason === "shadow" ? "warning" : "reminder";
-    return { ...made, id: `w${review}-${index}`, kind, fate: "withheld", review };
+    return {
+      ...made,
+      id: `w${review}-${index}`,
+      kind,
+      fate: "withheld",
+      review,
+      muted: whileMuted.has(review),
+    };
   }
 
   const logged = reviews.flatMap(({ key, ...review }) => [
@@ -105,7 +125,7 @@ export function allAdvice(session) {
     ...(review.reminder ? [reminder(review.reminder, key)] : []),
   ]);
   const olderThanLog = [
-    ...session.cues.map((made) => cue(made)),
+    ...session.cues.filter(({ id }) => !isStanding(id)).map((made) => cue(made)),
     ...(session.waiting ? [reminder(session.waiting)] : []),
   ].filter(({ id }) => !logged.some((item) => item.id === id));
   return [...olderThanLog, ...logged];
@@ -119,8 +139,10 @@ export function cutFromLog({ reminders, warnings }, advice) {
   };
 }
 
-/** The evidence that a route cites: `k1` is an entry's, and `r8:0` the first of a reminder's. */
-export function citedEvidence(cite, entries, advice) {
+/** The evidence that a route cites: `k1` is an entry's, a ban's id its own, and `r8:0` the first of a reminder's. */
+export function citedEvidence(cite, { bans = [] }, entries, advice) {
+  const ban = bans.find(({ id }) => id === cite);
+  if (ban) return ban.said;
   const [id, index] = cite.split(":");
   const entry = entries.get(id);
   // An entry that is itself a quote keeps no second copy.

@@ -17,7 +17,8 @@ export async function loadSession(route, previous) {
   if (previous && (session.run !== previous.run || session.steps < previous.steps)) {
     return loadSession(route);
   }
-  if (from) session = withEarlierReviews(session, previous, from) ?? (await get(resource, { after }));
+  if (from)
+    session = withEarlierReviews(session, previous, from) ?? (await get(resource, { after }));
   const timeline = [...kept, ...session.timeline];
   const loaded = { ...session, timeline, goneThrough: previous?.goneThrough ?? 0 };
   return withStep(loaded, stepAskedFor(route), resource);

@@ -2,6 +2,7 @@
 
 import { bankPanel } from "./bank.js";
 import { h } from "../dom.js";
+import { eraseSession } from "../erasing.js";
 import {
   allAdvice,
   allVets,
@@ -11,6 +12,7 @@ import {
   isReminder,
   keyedReviews,
 } from "./history.js";
+import { sessionSwitch } from "../muting.js";
 import { href } from "../route.js";
 import { advicePanel } from "./advice.js";
 import { tagsView } from "../fleet/rows.js";
@@ -33,8 +35,9 @@ export function sessionPage(session, route, { file }) {
     reviews: keyedReviews(session),
     vets: allVets(session),
     steps: new Map(session.timeline.map((item) => [item.number, item])),
-    cited: route.cite && citedEvidence(route.cite, entries, advice),
+    cited: route.cite && citedEvidence(route.cite, session, entries, advice),
     wide: startsWide,
+    editable: !file,
     canLoad: (number) => !file && number > session.goneThrough,
     link: (changes) => ({ href: href({ ...route, ...changes }) }),
   };
@@ -46,9 +49,11 @@ export function sessionPage(session, route, { file }) {
       h("h1", session.session),
       badge(session.finished ? "finished" : "open"),
       session.shadow && badge("in shadow", "shadow"),
+      session.muted && badge("muted", "shadow"),
       session.replayed && badge("replay", "shadow"),
-      facts(view),
       tagsView(session, !file && href),
+      !file && h("p.actions", !session.finished && sessionSwitch(session), eraseSession(session)),
+      facts(view),
       sessionContext(session, !file),
       troubleView(view),
     ),
@@ -79,7 +84,11 @@ function facts({ session, advice, vets }) {
 
 function troubleView({ session: { trouble }, link }) {
   if (!trouble) return null;
-  const step = h("a", link({ cite: "", to: `step-${trouble.step}` }), `Go to ${stepName(trouble.step)}`);
+  const step = h(
+    "a",
+    link({ cite: "", to: `step-${trouble.step}` }),
+    `Go to ${stepName(trouble.step)}`,
+  );
   return h("p.alarm", badge(trouble.kind, "failed"), " ", prose(trouble.text), " ", step);
 }
 
@@ -91,12 +100,14 @@ function shownCount(session, advice) {
 }
 
 /** Why the agent may have heard nothing, and what the session is part of. */
-function sessionContext({ shadow, replayed, policy, experiment, parent, children = [] }, live) {
+function sessionContext(session, live) {
+  const { shadow, muted, replayed, policy, experiment, parent, children = [] } = session;
   const link = (text, route) => (live ? h("a", { href: href(route) }, text) : text);
-  const relative = (session, index) => [index > 0 && ", ", link(session, { session })];
+  const relative = (id, index) => [index > 0 && ", ", link(id, { session: id })];
   const lines = [
     replayed && "A replay of a recorded run: its agent saw none of this, and could not act on it.",
     shadow && "In shadow: the coach reviewed this session, and the agent was told none of it.",
+    muted && "Muted by an operator: the coach goes on, and the agent is told nothing more.",
     policy === "off" && "This session has no coach. Its steps are only recorded.",
     experiment && [
       ["In the arm ", h("strong", policy), " of the experiment "],

@@ -1,9 +1,10 @@
 // One record of the review log: why the coach looked, what it changed and what that cost.
 
 import { h } from "../dom.js";
-import { removedBy } from "./history.js";
+import { isRepinning, removedBy } from "./history.js";
+import { notesOn } from "./notes.js";
 import { adviceView } from "./advice.js";
-import { badge, degradedBadge, passage, prose } from "../text.js";
+import { badge, degradedBadge, prose } from "../text.js";
 import { causeWords, counted, dollars, numeral, stepRange, total } from "../words.js";
 
 const UNFOLDED_EDITS = 5;
@@ -21,6 +22,7 @@ const EVENTFUL_FIELDS = [
   "late",
   "missing",
   "recovered",
+  "corrections",
 ];
 
 /** Whether all that a record tells of is the work of its one vet, whose card then shows it. */
@@ -28,7 +30,9 @@ export const isOfOneVet = ({ first, through, vets = [], triggers = [], reminder,
   vets.length === 1 && !triggers.length && (first > through || !(reminder || degraded));
 
 export const isEventful = (review) =>
-  !isOfOneVet(review) && EVENTFUL_FIELDS.some((field) => review[field]?.length ?? review[field]);
+  !isOfOneVet(review) &&
+  (EVENTFUL_FIELDS.some((field) => review[field]?.length ?? review[field]) ||
+    review.lessons?.some(({ type }) => type !== "used"));
 
 export function reviewName({ first, through }) {
   if (first > through) return `after step ${Math.max(through, 0)}`;
@@ -57,7 +61,10 @@ export function reviewView(review, view) {
     { id: `review-${key}`, "aria-current": view.route.at === key && "true" },
     h(
       "header",
-      h("h3", `Review ${reviewName(review)}`),
+      h(
+        "h3",
+        `${review.corrections && review.first > review.through ? "Operator" : "Review"} ${reviewName(review)}`,
+      ),
       triggers.length > 0 &&
         h(
           "span.triggers",
@@ -75,7 +82,7 @@ export function reviewView(review, view) {
 export function reviewBody(review, view) {
   const { key, usage = [], edits = [] } = review;
   const advice = view.advice.filter((item) => item.review === key && !item.vet && !item.cause);
-  const notes = notesOn(review);
+  const notes = notesOn(review, view);
   return [
     usage.length > 0 && h("p.usage", usageText(usage)),
     editsView(
@@ -119,33 +126,11 @@ function editRows(edit, key, view) {
   if (edit.type === "update_status")
     return row("updated", h("span.id", "status"), gist(edit.content));
   const link = (id) => h("a.id", view.link({ at: key, to: `entry-${id}` }), id);
+  if (isRepinning(edit)) return row("updated", link(edit.entry.id), gist(edit.entry.content));
   return [
     removedBy(edit).map((id) =>
       row("removed", link(id), h("del", gist(view.entries.get(id)?.content))),
     ),
     edit.entry && row("added", link(edit.entry.id), gist(edit.entry.content)),
   ];
-}
-
-function notesOn({
-  detail,
-  refused = [],
-  withdrawn = [],
-  omitted = [],
-  late = [],
-  missing,
-  recovered,
-}) {
-  return [
-    detail,
-    ...refused.map(({ tool, reason, arguments: given }) => [
-      tool ? ["Refused ", h("code", tool), `: ${reason}.`] : `Refused: ${reason}.`,
-      passage("output", given),
-    ]),
-    ...withdrawn.map((id) => `Withdrew cue ${id}.`),
-    ...omitted.map(([first, last]) => `No model review will see ${stepRange(first, last)}.`),
-    ...late.map((number) => `Step ${number} came late, out of its writer's order.`),
-    missing && `${counted(missing, "message")} never came.`,
-    recovered && "These steps were ingested again after the store lost them.",
-  ].filter(Boolean);
 }

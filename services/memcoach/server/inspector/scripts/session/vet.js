@@ -7,19 +7,25 @@ import { badge, readable } from "../text.js";
 import { causeWords, stepName, stepRange } from "../words.js";
 
 // The others are in `wire/causes.py`. These are told from the agent's side.
-const WENT_AHEAD = new Map(Object.entries({
-  timeout: "no answer came within its wait",
-  unreachable: "it could not reach the coach",
-  unavailable: "the worker could not read the session",
-  no_vets: "the coach does not vet",
-}));
+const WENT_AHEAD = new Map(
+  Object.entries({
+    timeout: "no answer came within its wait",
+    unreachable: "it could not reach the coach",
+    unavailable: "the worker could not read the session",
+    no_vets: "the coach does not vet",
+  }),
+);
 
 const causeText = (cause) => WENT_AHEAD.get(cause) ?? causeWords(cause);
 
 /** `review` is the record that holds nothing but this vet's work, if there is one. */
 export function vetView(vet, review, view) {
   const { id, after, calls = [], objections = [], skipped, detail, seconds = 0, wentAhead } = vet;
-  const outcome = skipped ? `skipped: ${causeWords(skipped)}` : objections.length ? "objected" : "passed";
+  const outcome = skipped
+    ? `skipped: ${causeWords(skipped)}`
+    : objections.length
+      ? "objected"
+      : "passed";
   const notes = [
     detail,
     skipped && "The model gave no word, so nothing was held.",
