@@ -102,7 +102,7 @@ def test_a_session_says_that_it_is_in_shadow_and_whom_it_belongs_with(page, depl
             child.finish(score=1)
 
     page.goto(f"{gateway.url}/#session={name}")
-    page.get_by_label("Operator's token").fill(token)
+    page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
     expect(page.locator(".title")).to_contain_text("the agent was told none of it")
     expect(page.locator(".advice header strong")).to_have_text(["Warning", "Reminder"])
