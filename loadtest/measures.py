@@ -12,15 +12,18 @@ from typing import Any
 import anyio
 import msgspec
 import uvloop
+from msgspec.structs import replace
 
 import memcoach
 from loadtest import rig, workload
 from loadtest.driver import Fleet
 from memcoach.trajectories.run import Run
+from memcoach.wire.codec import encode
 from memcoach.wire.messages import Step
 from tests.rig.environment import isolate
 from tests.rig.model_server import ModelServer, hang
 from tests.rig.servers import Deployment, free_port
+from tests.rig.waiting import publisher, stream_of
 
 Runs = Sequence[Run]
 _WAIT = 120
@@ -208,43 +211,58 @@ async def takeover(runs: Runs) -> None:
 
 
 async def overload(runs: Runs) -> None:
-    """A quiet tenant beside one that floods a single worker, from many sessions or from one."""
-    for label, sessions, rate in (
-        ("no flood", 1, 1),
-        ("a flood from 200 sessions", 200, 1_200),
-        ("a flood from 200 sessions", 200, 2_000),
-        ("a flood from one session", 1, 1_000),
-    ):
+    """A quiet tenant beside one that floods a single worker with 2,000 steps a second."""
+    for sessions in (0, 1, 200, 5_000):
         with rig.rig(workers=1) as deployment:
-            async with (
-                Fleet(deployment.url, runs, tenant="flood") as flood,
-                Fleet(deployment.url, runs, tenant="quiet") as quiet,
-            ):
-                await flood.open(sessions, "rules")
+            async with Fleet(deployment.url, runs, tenant="quiet") as quiet:
                 await quiet.open(50, "rules")
-                sizes = []
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(flood.drive, rate, 15)
-                    tasks.start_soon(quiet.drive, 20, 15)
-                    for _ in range(3):
-                        await anyio.sleep(5)
-                        sizes.append(round(rig.largest_memory(deployment.workers) / 1e6))
+                if sessions:
+                    lab, variables = deployment.lab, deployment.variables
+                    rig.launch_module(lab, "loadtest.flood", sessions, 2_000, variables=variables)
+                await quiet.drive(20, 30)
                 await quiet.settle(_WAIT)
-                await flood.settle(_WAIT)
-            slow, theirs = (
-                rig.percentile([s.latency for s in f.samples], 99) * 1e3 for f in (quiet, flood)
-            )
+            async with stream_of(deployment) as stream:
+                sent = (await stream.state()).state.messages - len(quiet.agents) - sessions
+            behind = sent - deployment.workers[0].figure("memcoach_steps_total")
+            p50, p99 = (rig.percentile([s.latency for s in quiet.samples], r) for r in (50, 99))
             print(
-                f"{label}, {rate} steps a second: quiet p99 {slow:.0f} ms, flood p99"
-                f" {theirs:.0f} ms,"
-                f" {len(flood.samples) / max(flood.reviews, 1):.1f} steps a review, worker MB"
-                f" {sizes}"
+                f"a flood from {sessions} sessions: quiet p50 {p50 * 1e3:.0f} ms, p99"
+                f" {p99 * 1e3:.0f} ms; the flood is {behind:,.0f} of {sent:,} steps behind;"
+                f" worker {rig.largest_memory(deployment.workers) / 1e6:.0f} MB,"
+                f" Redis {rig.redis_bytes(deployment) / 1e6:.0f} MB"
             )
+
+
+async def gaps(runs: Runs) -> None:
+    """CPU of the worker and NATS for a step that follows a gap, in sessions of two lengths."""
+    steps, count = cycle(step for run in runs for step in run.steps), 200
+
+    async def cost(deployment: Deployment, length: int) -> float:
+        async with publisher(deployment, session=str(length)) as client:
+
+            async def send(seq: int) -> None:
+                await client.send(encode(replace(next(steps), writer="w", seq=seq)))
+
+            await client.send(type="start", writer="w", seq=1, task=runs[0].task)
+            for seq in range(2, length + 2):
+                await send(seq)
+            await client.reply(through=length)
+            processes = [*deployment.workers, deployment.nats]
+            cpu = rig.cpu_seconds(processes)
+            for number in range(1, count + 1):
+                client.replies.clear()
+                await send(length + 1 + 2 * number)
+                await client.reply(through=length + number)
+            return 1e3 * (rig.cpu_seconds(processes) - cpu) / count
+
+    with rig.rig(workers=1, MEMCOACH_GAP_WAIT="0.0001") as deployment:
+        short, long = await cost(deployment, 500), await cost(deployment, 5_000)
+    print(f"{short:.1f} ms after 500 steps, {long:.1f} ms after 5,000 ({long / short:.2f} times)")
 
 
 MEASURES: dict[str, Callable[[Runs], Coroutine[None, None, None]]] = {
     measure.__name__: measure
-    for measure in (overhead, scaling, long_session, memory, takeover, overload)
+    for measure in (overhead, scaling, long_session, memory, takeover, overload, gaps)
 }
 
 if __name__ == "__main__":

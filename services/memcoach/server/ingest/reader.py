@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import anyio
 import structlog
@@ -25,8 +26,9 @@ log = structlog.get_logger(__name__)
 
 # A cursor is saved this often even with nothing new, which is how a loss is noticed.
 _SAVE_SECONDS = 0.5
-# While reading is behind, a tenant with this many messages in one batch has them left unread.
-_FLOOD = 16
+# A tenant's messages are left unread if one batch has so many of them while reading is behind, or
+# so many that have yet to be masked.
+_FLOOD, _UNMASKED_FLOOD = 16, 32
 
 Addressed = tuple[Address, Stored]
 
@@ -100,7 +102,7 @@ class Reader:
                     return
                 received += len(deliveries)
                 messages = [(Address.parse(d.message.subject), d.message) for d in deliveries]
-                await self._take(messages, _flooding(messages) if puller.behind else set())
+                await self._take(messages, puller.behind)
                 self.caught_up = not puller.behind
                 # Silence may also mean that the consumer is gone, or its last message was lost.
                 silent = not (deliveries or self._stopping)
@@ -110,7 +112,7 @@ class Reader:
             with anyio.CancelScope(shield=True):
                 await puller.close()
 
-    async def _take(self, messages: Sequence[Addressed], unread: set[str]) -> None:
+    async def _take(self, messages: Sequence[Addressed], behind: bool) -> None:
         began = time.monotonic()
         taken: defaultdict[int, list[Addressed]] = defaultdict(list)
         for address, stored in messages:
@@ -125,6 +127,7 @@ class Reader:
         periodic = began > self._saved_at + _SAVE_SECONDS
         if periodic:
             self._saved_at = began
+        unread = _flooding(chain(*taken.values()), behind)
         saving = [self._cursors[shard] for shard in (self._cursors if periodic else taken)]
         await asyncio.gather(*(self._save(c, taken.get(c.shard, ()), unread) for c in saving))
         if taken:
@@ -159,6 +162,7 @@ class Reader:
                 self._shared.changed.set()
 
 
-def _flooding(messages: Sequence[Addressed]) -> set[str]:
-    counts = Counter(address.tenant for address, _ in messages)
-    return {tenant for tenant, count in counts.items() if count >= _FLOOD}
+def _flooding(messages: Iterable[Addressed], behind: bool) -> set[str]:
+    counts = Counter(a.tenant for a, stored in messages if behind or not stored.masked_by)
+    least = _FLOOD if behind else _UNMASKED_FLOOD
+    return {tenant for tenant, count in counts.items() if count >= least}

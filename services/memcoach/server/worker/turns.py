@@ -12,7 +12,9 @@ from memcoach.wire.subjects import Address
 
 # A tenant's reviews start so many messages at a time, with a pause for I/O in between.
 _TURN_MESSAGES, _PAUSE = 16, 0.001
-_MOST_CATCHING_UP = 8
+# Reading a task costs about as much as this many steps.
+_START_COST = 7
+_MOST_CATCHING_UP = 4
 
 
 class Turns:
@@ -34,7 +36,7 @@ class Turns:
         for claim in claims:
             tenant = claim.address.tenant
             if messages[tenant] < _TURN_MESSAGES:
-                messages[tenant] += len(claim.entries)
+                messages[tenant] += len(claim.entries) + _START_COST * (claim.mark == 0)
                 start(claim)
             else:
                 later[tenant].append(claim)

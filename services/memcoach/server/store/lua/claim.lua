@@ -3,7 +3,7 @@
 -- {address, mark, state, bulk, log bytes, whether it has children, messages}.
 
 local token, lease, wanted = ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
-local BATCH_MESSAGES, BATCH_BYTES, CLAIM_MESSAGES = 32, 256 * 1024, 32
+local BATCH_MESSAGES, BATCH_BYTES = 32, 256 * 1024
 local leases, tenants, behind = shard .. 'leases', shard .. 'tenants', shard .. 'behind'
 local passed_over = {}
 for index = 5, #ARGV do
@@ -55,13 +55,13 @@ local function take(address)
   if ripe and tonumber(ripe) <= now and call('LLEN', session .. ':inbox') - #batch < MOST_QUEUED then
     call('HSET', session, 'ripe', now + lease)
     add(behind, now + lease, address)
-    catching_up[#catching_up + 1] = address
+    catching_up[#catching_up + 1], messages = address, messages + BATCH_MESSAGES
   end
   messages = messages + #batch
 end
 
 local passed = 0
-while #claimed + #catching_up < wanted and messages < CLAIM_MESSAGES do
+while #claimed + #catching_up < wanted and messages < BATCH_MESSAGES do
   local tenant = call('ZRANGE', tenants, passed, passed)[1]
   if not tenant then
     break
