@@ -28,7 +28,7 @@ Wait = Annotated[
 ]
 
 
-def request(kind: type[T], **fields: object) -> T:
+def request(kind: type[T], /, **fields: object) -> T:
     """Checks the fields as the gateway checks a body."""
     try:
         return msgspec.convert(as_json(fields), kind)

@@ -6,9 +6,10 @@ import memcoach
 from memcoach import Call
 from memcoach.integrations.claude_code.gateway import Gateway
 from memcoach.integrations.claude_code.hooks import Event
+from memcoach.server.store import results
 from tests.rig import shop
 from tests.rig.commands import run
-from tests.rig.waiting import LONG, settled, stored, until
+from tests.rig.waiting import LONG, settled, store_of, until
 
 TASK = "Fix the build. Never run `git push`."
 MAKE, PUSH = {"command": "make"}, {"command": "git push"}
@@ -30,12 +31,16 @@ def advice(session):
 
 @pytest.mark.parametrize("selection", SELECTIONS.values(), ids=SELECTIONS)
 async def test_an_sdk_drops_what_it_holds_and_warns_again_once_unmuted(api, coach, selection):
+    async def is_listed_as_muted():
+        return (await api("GET", "/sessions"))["sessions"][0]["muted"]
+
     async with coach.session("s", TASK, labels={"team": "a"}) as session:
         verdict = await fail_twice(session)
         assert all((verdict.reminder, verdict.failures, verdict.bans))
         assert await api("POST", "/mute", selection) == {"sessions": 1, "unknown": []}
         await until(lambda: session.verdict.muted)
         assert advice(session) == [None] * 3
+        await until(is_listed_as_muted)
         await session.step(calls=[Call("bash", PUSH, "done")])
         await settled(session)
         view = await api("GET", "/sessions/s")
@@ -145,7 +150,21 @@ async def test_the_command_needs_no_worker_and_the_result_says_muted(own):
         assert advice(session) == [None] * 3
         own.add_workers()
         await session.finish(1.0, wait=LONG)
-    assert (await stored(own, "s")).state.was_muted
+    async with store_of(own) as store:
+        assert [row.muted async for row in results.results(store, "default", "e")] == [True]
+
+
+async def test_a_mute_holds_at_the_gateway_behind_a_long_backlog(api, model):
+    released = []
+    model.script = lambda _: until(lambda: released and [shop.SILENT])
+    await api("POST", "/sessions", {"id": "s", "task": TASK, "policy": "fleet"})
+    await until(lambda: model.requests)
+    await api("POST", "/mute", {"sessions": ["s"]})
+    for number in range(70):
+        progress = await api("POST", "/sessions/s/steps", {"agent": f"Thought {number}."})
+    released.append(True)
+    assert (progress["answered"], progress["muted"]) == (False, "shadow")
+    await api("POST", "/sessions/s/finish?wait=40", {})
 
 
 @pytest.mark.parametrize("body", [{}, {"sessions": ["s"], "all": True}, {"label": {"a": "b"}}])

@@ -80,7 +80,7 @@ class Scores(Struct):
     # The steps that waited for a vet, and the median of their waits in seconds.
     waited: Share
     median_wait: float | None
-    marked: Repeated | None = None
+    marked: Repeated | None
     said: list[Said]
 
 
