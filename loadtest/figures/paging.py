@@ -72,8 +72,11 @@ async def measure(deployment: Deployment, few: int, many: int) -> None:
     def report(name: str, small: float, large: float) -> None:
         print(f"{name:36}{small:9.1f}{large:9.1f}{large / small:9.2f}")
 
-    first = [await cpu_ms(store, str(count), _QUERIES["by steps"]) for count in (few, many)]
-    report("the first, which sorts them all", *first)
+    # This loads the scripts.
+    await list_sessions(store, "none", _QUERIES["by steps"])
+    for name in ("trouble", "by steps"):
+        first = [await cpu_ms(store, str(count), _QUERIES[name]) for count in (few, many)]
+        report(f"{name}, the first time", *first)
     pairs = {name: (query, query) for name, query in _QUERIES.items()}
     pairs["halfway down"] = await halfway(store, few), await halfway(store, many)
     for name, (of_few, of_many) in pairs.items():

@@ -20,20 +20,19 @@ from memcoach.server.store.operator import present_state
 from memcoach.server.store.sessions import Store
 from memcoach.server.views import SessionRow, row_of
 from memcoach.wire.messages import Start
-from memcoach.wire.session_labels import parse_labels
+from memcoach.wire.session_labels import checked_scope, parse_labels
 from memcoach.wire.subjects import Address, token
 from memcoach.wire.text import as_text
 
-_RELEASE_1_LAG_MS = 60_000
+_SHARDS = range(keys.SHARDS)
 
 
 async def list_sessions(store: Store, tenant: str, query: ListQuery) -> Sessions:
     after, of_state = read_cursor(query), _state_tags(query)
-    wanted = [*of_state, *tags.of_start(query.scope, parse_labels(query.label))]
+    wanted = [*of_state, *tags.of_start(checked_scope(query.scope), parse_labels(query.label))]
     if of_state or query.sort != "active":
-        # Commits keep the tags, so a filter needs the sweep only for what release 1 commits.
-        lag = _RELEASE_1_LAG_MS if query.sort == "active" else 0
-        await asyncio.gather(*(_sweep(store, prefix, tenant, lag) for prefix in keys.PREFIXES))
+        purpose = "filter" if query.sort == "active" else "sort"
+        await asyncio.gather(*(_sweep(store, shard, tenant, purpose) for shard in _SHARDS))
     places: list[Place] = []
     cursor = None
     async with aclosing(_in_order(store, tenant, query, wanted, after)) as found:
@@ -55,10 +54,7 @@ async def labelled(
         raise ValueError("Name at least one label.")
     wanted = tags.of_start(None, labels)
     shards = await asyncio.gather(
-        *(
-            store.scripts.run("tagged", [prefix], 0, tenant, int(or_gone), *wanted)
-            for prefix in keys.PREFIXES
-        )
+        *(store.run_on_shard("tagged", shard, tenant, int(or_gone), *wanted) for shard in _SHARDS)
     )
     return sorted(Address.parse(address.decode()) for shard in shards for address in shard)
 
@@ -89,7 +85,7 @@ async def _in_order(
         place = (repr(after.score), f"{tenant}.{after.session}") if after else ("", "")
         arguments = (tenant, query.sort, query.order, count, *place, token(part).lower(), *wanted)
         shards = await asyncio.gather(
-            *(store.scripts.run("page", [prefix], 0, *arguments) for prefix in keys.PREFIXES)
+            *(store.run_on_shard("page", shard, *arguments) for shard in _SHARDS)
         )
         stops = sorted((_place(stop) for _, stop in shards if stop), reverse=descending)
         places = sorted((_place(at) for found, _ in shards for at in found), reverse=descending)
@@ -108,8 +104,7 @@ def _place(entry: list[bytes]) -> Place:
 
 
 async def _row(store: Store, address: Address) -> SessionRow | None:
-    prefix = keys.PREFIXES[keys.shard_of(address)]
-    fields: list[Any] = await store.scripts.run("row", [prefix], 0, str(address))
+    fields: list[Any] = await store.run_on_shard("row", keys.shard_of(address), str(address))
     if not fields:
         return None
     active, steps, start, *state = fields
@@ -119,18 +114,18 @@ async def _row(store: Store, address: Address) -> SessionRow | None:
     return row_of(address, present, int(steps), idle, replayed=replayed)
 
 
-async def _sweep(store: Store, prefix: str, tenant: str, lag_ms: int) -> None:
+async def _sweep(store: Store, shard: int, tenant: str, purpose: str) -> None:
     """Sorts the sessions that were active since the last sweep, and tags those of release 1."""
-    sweep = partial(store.scripts.run, "sweep", [prefix], 0, tenant, lag_ms)
+    sweep = partial(store.run_on_shard, "sweep", shard, tenant, purpose)
     through, more, stale = b"", True, []
     while more:
         through, more, stale = await sweep(through)
-        await asyncio.gather(*(_retag(store, prefix, address) for address in stale))
+        await asyncio.gather(*(_retag(store, shard, address) for address in stale))
     if stale:
         await sweep(through)
 
 
-async def _retag(store: Store, prefix: str, name: bytes) -> None:
+async def _retag(store: Store, shard: int, name: bytes) -> None:
     address = Address.parse(name.decode())
     (commit, *packed), _, _ = await store.read(address, "", "committed", "state", "bulk")
     try:
@@ -138,4 +133,4 @@ async def _retag(store: Store, prefix: str, name: bytes) -> None:
     except MemcoachError:
         # A later release stored it, and has tagged it itself.
         return
-    await store.scripts.run("retag", [prefix], 0, name, commit, *tags.of_session(state))
+    await store.run_on_shard("retag", shard, name, commit, *tags.of_session(state))

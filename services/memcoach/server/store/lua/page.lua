@@ -38,11 +38,14 @@ local function first_rank()
   return low
 end
 
+-- Lua knows the case of ASCII letters only, so the caller judges an id that has others.
+local function may_hold_part(text)
+  return string.find(string.lower(text), part, 1, true)
+    or (string.find(text, '%', 1, true) and string.find(text, '%%[89A-F]'))
+end
+
 local function matches(address)
-  -- Lua knows the case of ASCII letters only, so the caller judges an id that has others.
-  local id = string.sub(address, #tenant + 2)
-  return (string.find(string.lower(id), part, 1, true) or string.find(id, '%%[89A-F]'))
-    and has_fields(shard .. 's:' .. address, marks)
+  return may_hold_part(string.sub(address, #tenant + 2)) and has_fields(shard .. 's:' .. address, marks)
 end
 
 local found = {}
@@ -63,7 +66,8 @@ local rank, read, most = first_rank(), 0, math.min(smallest, MOST_READ)
 while read < most do
   local count = math.min(wanted + read, most - read)
   local addresses = call(range, order, rank + read, rank + read + count - 1)
-  for _, address in ipairs(addresses) do
+  -- A search passes over most batches whole.
+  for _, address in ipairs(may_hold_part(table.concat(addresses, ' ')) and addresses or {}) do
     if fills_page(address) then
       return { found, found[#found] }
     end

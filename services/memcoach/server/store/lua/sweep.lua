@@ -2,18 +2,22 @@
 -- were active since the last sweep. A reader does this, so that it costs the workers nothing.
 --
 -- `order:<tenant>:swept` has each session by its activity when it was sorted, or by 0 if it must be
--- looked at again. Nothing is done if the last sweep came within ARGV[3] milliseconds of now.
--- ARGV[4] is where the batch before ended, if there was one.
+-- looked at again. ARGV[3] says whether the reader wants to `sort` or only to `filter`. ARGV[4] is
+-- where the batch before ended, if there was one.
 -- Returns {where this one ended, whether more follow, the sessions whose tags are out of date}.
 
-local tenant, lag, ended, BATCH = ARGV[2], tonumber(ARGV[3]), ARGV[4], 1000
+local tenant, only_filters, ended = ARGV[2], ARGV[3] == 'filter', ARGV[4]
+local BATCH, FILTER_LAG = 1000, 60000
 local index, order = shard .. 'index:' .. tenant, shard .. 'order:' .. tenant .. ':'
 local function score_at(key, rank)
   return call('ZRANGE', key, rank, rank, 'WITHSCORES')[2]
 end
 
 local oldest, swept = score_at(index, 0), score_at(order .. 'swept', -1) or 0
-if not oldest or (ended == '' and lag > 0 and now - swept < lag) then
+-- Commits keep the tags, so a filter needs a sweep only for what release 1 committed. Its `health`
+-- lasts as long as those sessions do.
+local tags_will_do = call('EXISTS', shard .. 'health') == 0 or now - swept < FILTER_LAG
+if not oldest or (only_filters and ended == '' and tags_will_do) then
   return { '', 0, {} }
 end
 local from = ended ~= '' and '(' .. ended or swept
