@@ -249,6 +249,23 @@ def test_steps_made_in_an_outage_arrive_after_it_once_and_in_order(
     assert not list(state.folder().glob("*.unsent/*"))
 
 
+def test_steps_that_wait_out_an_outage_are_masked_on_disk(host, gateway, dead, monkeypatch):
+    task = "Log in with password=hunter2hunter2."
+    host.write("user", task)
+    _, host.url = dead
+    host.fire("UserPromptSubmit", prompt=task)
+    host.fail(words="Trying API_KEY=hunter3hunter3 \ud83d")
+    waiting = [file.read_text() for file in state.folder().glob("*.unsent/*")]
+    assert (len(waiting), "hunter" in "".join(waiting)) == (2, False)
+    host.url = gateway.url
+    monkeypatch.setattr(unsent, "_RESEND_SECONDS", 60)
+    host.fail(words="Again.")
+    assert [step.get("agent", "")[:6] for step in steps(gateway.show(host.id))] == [
+        "Trying",
+        "Again.",
+    ]
+
+
 @pytest.mark.parametrize("piece", ["word ", "</a>", "\N{GRINNING FACE}"])
 def test_what_the_hook_says_stays_under_claude_codes_cap(host, monkeypatch, piece):
     text = f"First {piece * 6000} last"

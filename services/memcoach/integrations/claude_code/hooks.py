@@ -13,7 +13,7 @@ from zlib import crc32
 
 from memcoach.errors import ConfigError
 from memcoach.integrations.claude_code import transcript
-from memcoach.integrations.claude_code.unsent import Store, Unsent
+from memcoach.integrations.claude_code.unsent import Store, Unsent, masked
 from memcoach.wire.labels import wrap_objection, wrap_reminder, wrap_warning
 
 T = TypeVar("T")
@@ -240,7 +240,8 @@ class Event:
         except NotStarted:
             task = transcript.first_prompt(self._transcript(agent)) or prompt
             self._coach.start(agent, task, self._instructions())
-            if task != prompt:
+            # A prompt that waited out an outage was masked.
+            if task != prompt and masked({"user": task})["user"] != prompt:
                 self._coach.step(agent, step)
 
     def _reminder(self, wait: float) -> Json | None:

@@ -34,7 +34,7 @@ class Unsent:
         kind = "prompt" if "user" in step else "step"
         name = f"{time.time_ns():020}-{os.getpid()}-{kind}{self._suffix}"
         # The key makes it harmless for two hooks to send the step.
-        keyed = step | {"key": step.get("key") or name}
+        keyed = masked(step) | {"key": step.get("key") or name}
         self._store[name] = json.dumps([self._session, subagent, keyed])
         names = sorted(self._store, key=lambda name: ("-prompt-" in name, name))
         for name in names[:-_MOST_STEPS]:
@@ -56,3 +56,17 @@ class Unsent:
                 send(subagent, step)
             self._store.pop(name, None)
         return True
+
+
+def masked(step: Json) -> Json:
+    """The step as the gateway would store it, but for a deployment's own `secret_patterns`."""
+    # Imported here, as they are slow to load and only an outage needs them.
+    import msgspec
+
+    from memcoach.wire.messages import Call, Step
+    from memcoach.wire.scrub import scrub
+    from memcoach.wire.secrets import Masker
+
+    calls = tuple(Call(**call) for call in step.get("calls", ()))
+    clean, _ = scrub(Step(**step | {"calls": calls}), Masker())
+    return {name: msgspec.to_builtins(getattr(clean, name)) for name in step}
