@@ -3,10 +3,11 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -74,23 +75,7 @@ def sft(
     overrides: Overrides = None,
 ) -> None:
     """Teach a model to review as the teacher did."""
-    options = Options(
-        model=model,
-        out=out,
-        chat_template=chat_template,
-        context=context,
-        epochs=epochs,
-        steps=steps,
-        learning_rate=learning_rate,
-        batch_size=batch_size,
-        accumulate=accumulate,
-        lora_rank=lora_rank,
-        lora_layers=lora_layers,
-        save_every=save_every,
-        resume=resume,
-        seed=seed,
-        overrides=dict(map(_override, overrides or ())),
-    )
+    options = _options(locals())
     examples = rows.read(data, rows.TRAIN, rows.Example)
     with _train_extra():
         from memcoach.research.training.sft import train
@@ -125,23 +110,7 @@ def grpo(
     overrides: Overrides = None,
 ) -> None:
     """Teach a model when to speak, on the turns just before mistakes and on quiet ones."""
-    options = Options(
-        model=model,
-        out=out,
-        chat_template=chat_template,
-        context=context,
-        epochs=epochs,
-        steps=steps,
-        learning_rate=learning_rate,
-        batch_size=batch_size,
-        accumulate=accumulate,
-        lora_rank=lora_rank,
-        lora_layers=lora_layers,
-        save_every=save_every,
-        resume=resume,
-        seed=seed,
-        overrides=dict(map(_override, overrides or ())),
-    )
+    options = _options(locals())
     chosen = [*(rewards.BUILT_IN if built_in_rewards else ()), *map(rewards.load, reward or ())]
     if not chosen:
         raise ConfigError("--no-built-in-rewards needs a --reward of your own.")
@@ -150,6 +119,12 @@ def grpo(
         from memcoach.research.training.grpo import train
     train(pivots, options, chosen, generations, reply_tokens)
     _say_saved(out)
+
+
+def _options(arguments: Mapping[str, Any]) -> Options:
+    """From a command's arguments, which have the names of the fields."""
+    shared = {field.name: arguments[field.name] for field in fields(Options)}
+    return Options(**shared | {"overrides": dict(map(_override, shared["overrides"] or ()))})
 
 
 def _override(text: str) -> tuple[str, object]:

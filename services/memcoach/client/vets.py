@@ -16,7 +16,7 @@ from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.claims import claims_done
 from memcoach.core.calls.consequential_commands import folder_after
 from memcoach.core.calls.effects import Effect
-from memcoach.core.calls.vetting import DONE, TEXT
+from memcoach.core.calls.vetting import DONE, TEXT, index_of
 from memcoach.wire import limits
 from memcoach.wire.messages import Call, Receipt, Start, Step, Verdict, Vet, Vetted, Vetting
 from memcoach.wire.scrub import scrub_vet
@@ -66,7 +66,7 @@ class Vets:
         if answer.skipped not in (None, "shadow"):
             return proposal.warnings
         subjects = proposal.subjects
-        made = {TEXT if item.call is None else item.call: item for item in answer.objections}
+        made = {index_of(item): item for item in answer.objections}
         made = {index: item for index, item in made.items() if index in subjects}
         self._update(
             vetting.after_vet(self._vetting, (subjects[i] for i in subjects.keys() - made))

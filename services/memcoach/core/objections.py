@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.effects import Effect
-from memcoach.core.calls.vetting import DONE, TEXT
+from memcoach.core.calls.vetting import DONE, index_of
 from memcoach.core.draft import Draft
 from memcoach.core.log import Withheld
 from memcoach.core.state import OpenObjection, PastReminder, State
@@ -25,7 +25,7 @@ def add(draft: Draft, result: VetResult) -> None:
             past.fate = "shown"
             draft.record.withheld.append(Withheld(objection.text, "shadow"))
         else:
-            index = TEXT if objection.call is None else objection.call
+            index = index_of(objection)
             label, call_id = labels.get(index, ""), result.subjects[index]
             state.objections.append(OpenObjection(objection, call_id, label, result.agent_steps))
     del state.objections[:-_MOST_OPEN]

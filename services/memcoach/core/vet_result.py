@@ -7,7 +7,7 @@ result joins the session's inbox, and the next review applies it to the state as
 from msgspec import Struct
 
 from memcoach.core.bank import Entry, Kind
-from memcoach.core.calls.vetting import TEXT
+from memcoach.core.calls.vetting import index_of
 from memcoach.core.chat import Exchange, Usage
 from memcoach.core.log import Refused, VetRecord, Withheld
 from memcoach.wire.messages import Cue
@@ -46,5 +46,5 @@ class VetResult(Struct, frozen=True, omit_defaults=True):
     @property
     def passed(self) -> list[str]:
         """The ids of the calls that the model read and did not object to."""
-        objected = {TEXT if item.call is None else item.call for item in self.record.objections}
+        objected = {index_of(item) for item in self.record.objections}
         return [id for index, id in self.subjects.items() if index not in objected]

@@ -9,7 +9,7 @@ from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.claims import finishes
 from memcoach.core.calls.consequences import is_consequential
 from memcoach.core.calls.effects import Effect
-from memcoach.wire.messages import Step, Tool, Vetting
+from memcoach.wire.messages import Objection, Step, Tool, Vetting
 
 # Every claim that the task is done has this id, as an agent words it anew each time.
 DONE = "done"
@@ -73,3 +73,8 @@ def after_step(vetting: Vetting, step: Step, made: Sequence[Attempt]) -> Vetting
 
 def _is_work(action: Action) -> bool:
     return action.effect is Effect.WRITE or (action.is_shell and action.effect is Effect.UNKNOWN)
+
+
+def index_of(objection: Objection) -> int:
+    """Of the call that it is about, or `TEXT`."""
+    return TEXT if objection.call is None else objection.call

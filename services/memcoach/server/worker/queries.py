@@ -12,7 +12,7 @@ from memcoach.errors import MemcoachError
 from memcoach.server.ingest.ingest import BAD_SUBJECT, Ingest, refuse
 from memcoach.server.store.sessions import Store
 from memcoach.server.worker.lookups import StoredLookups
-from memcoach.server.worker.vets import Vets
+from memcoach.server.worker.vets import VetServer
 from memcoach.telemetry import tracing
 from memcoach.wire.codec import decode_query, encode
 from memcoach.wire.lookups import Lookup
@@ -32,7 +32,7 @@ class Queries:
         store: Store,
         ingest: Ingest,
         reviewer: Reviewer,
-        vets: Vets,
+        vets: VetServer,
         lookups: StoredLookups,
     ) -> None:
         self._vets, self._lookups = vets, lookups

@@ -33,7 +33,7 @@ from memcoach.server.worker.queries import Queries
 from memcoach.server.worker.reviews import Reviews
 from memcoach.server.worker.spend_metrics import SpendMetrics
 from memcoach.server.worker.trajectories import Trajectories
-from memcoach.server.worker.vets import Vets
+from memcoach.server.worker.vets import VetServer
 from memcoach.settings import Settings, Source
 from memcoach.telemetry import metrics
 
@@ -63,7 +63,7 @@ class Worker:
         self._reviews = Reviews(
             self._bus, self._stream.recordings, self._store, self._ingest, reviewer, settings
         )
-        self._vets = Vets(
+        self._vets = VetServer(
             self._bus,
             self._stream,
             self._store,

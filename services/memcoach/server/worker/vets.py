@@ -27,7 +27,7 @@ MOST_PENDING = 512
 
 
 @dataclass
-class Vets:
+class VetServer:
     bus: Connection
     stream: Stream
     store: Store
@@ -55,7 +55,7 @@ class Vets:
 
 
 class _StoredCase:
-    def __init__(self, vets: Vets, address: Address, vet: Vet) -> None:
+    def __init__(self, vets: VetServer, address: Address, vet: Vet) -> None:
         self._vets, self._store, self._address, self._vet = vets, vets.store, address, vet
         self._erased_at = b""
 
