@@ -1,6 +1,7 @@
 """Subjects, and the names that go into them."""
 
 import hashlib
+import re
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
@@ -18,6 +19,9 @@ REVIEWS = "memcoach.v1.reviews"
 MASKED_BY = "Memcoach-Masked-By"
 
 DEFAULT_TENANT = "default"
+_PLAIN = re.compile(
+    rf"[\w-]{{1,{limits.TENANT_BYTES}}}\.[\w-]{{1,{limits.SESSION_BYTES}}}", re.ASCII
+)
 
 
 def token(name: str) -> str:
@@ -66,6 +70,8 @@ class Address(NamedTuple):
     @property
     def canonical(self) -> bool:
         """Whether these are the tokens that `of` gives. One session must have one spelling."""
+        if _PLAIN.fullmatch(f"{self.tenant}.{self.session}"):
+            return True
         try:
             return self == self.of(self.tenant_name, self.session_id)
         except ConfigError:

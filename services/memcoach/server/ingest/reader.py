@@ -29,6 +29,8 @@ _SAVE_SECONDS = 0.5
 # A tenant's messages are left unread if one batch has so many of them while reading is behind, or
 # so many that have yet to be masked.
 _FLOOD, _UNMASKED_FLOOD = 16, 32
+# After a batch of this size, the next is let grow, as each costs some round trips to Redis.
+_BUSY_BATCH, _BUSY_PAUSE = 8, 0.03
 
 Addressed = tuple[Address, Stored]
 
@@ -104,6 +106,8 @@ class Reader:
                 messages = [(Address.parse(d.message.subject), d.message) for d in deliveries]
                 await self._take(messages, puller.behind)
                 self.caught_up = not puller.behind
+                if self.caught_up and len(deliveries) >= _BUSY_BATCH:
+                    await asyncio.sleep(_BUSY_PAUSE)
                 # Silence may also mean that the consumer is gone, or its last message was lost.
                 silent = not (deliveries or self._stopping)
                 if silent and await self._shared.stream.delivered(consumer) != received:

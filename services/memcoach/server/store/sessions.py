@@ -131,20 +131,23 @@ class Store:
     ) -> tuple[Verdict, bool] | None:
         """Returns the verdict and whether more is due, or None if the claim was lost."""
         record, (marks, bulk) = outcome.record, pack(outcome.state)
-        folding: tuple[Argument, ...] = (b"", 0, 0)
+        snapshot, folded, folded_bytes = b"", 0, 0
         if claim.log_bytes > policy.log_bytes:
-            folding = await self._fold_log(claim, int(policy.log_bytes * _LOG_KEPT))
+            keep_bytes = int(policy.log_bytes * _LOG_KEPT)
+            snapshot, folded, folded_bytes = await self._fold_log(claim, keep_bytes)
+        # The client takes about as long over a small argument as over a large one.
+        numbers = (
+            claim.mark, len(claim.entries), int(bool(record and record.reminder)), int(keep_lease),
+            folded, folded_bytes,
+            outcome.keep_from, min(RULES.tail_bytes, policy.tail_bytes), policy.tail_bytes,
+            self._results_expiry, self._labels_expiry(outcome.state), *_counts(outcome),
+        )  # fmt: skip
         result = await self._run_on_session(
-            "commit", claim.address, claim.token, claim.mark, len(claim.entries),
+            "commit", claim.address, claim.token, encode(numbers),
             marks, b"" if bulk == claim.state.bulk else bulk,
             encode(outcome.start) if outcome.start else b"",
-            encode(record) if record else b"",
-            int(bool(record and record.reminder)),
-            *folding,
-            outcome.keep_from, min(RULES.tail_bytes, policy.tail_bytes), policy.tail_bytes,
-            *_result_row(claim, outcome.state), self._results_expiry, int(keep_lease),
-            *tags.of_session(outcome.state), self._labels_expiry(outcome.state),
-            *_counts(outcome),
+            encode(record) if record else b"", snapshot,
+            *_result_row(claim, outcome.state), *tags.of_session(outcome.state),
             *map(keys.write_step, outcome.steps),
         )  # fmt: skip
         if not result:

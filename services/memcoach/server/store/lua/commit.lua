@@ -2,15 +2,11 @@
 -- Returns {revision, holder of the reminder, whether more is due, when an operator last muted the
 -- session}, or nothing if either is lost.
 
-local address, token, mark, consumed = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
-local state, bulk, start, record, reminded = ARGV[6], ARGV[7], ARGV[8], ARGV[9], ARGV[10] == '1'
-local snapshot, folded, folded_bytes = ARGV[11], tonumber(ARGV[12]), tonumber(ARGV[13])
-local keep_from, tail_wanted, tail_most = tonumber(ARGV[14]), tonumber(ARGV[15]), tonumber(ARGV[16])
-local experiment, row, result, results_expiry = ARGV[17], ARGV[18], ARGV[19], ARGV[20]
-local keeps_lease = ARGV[21] == '1'
-local tags, figures, labels_expiry = ARGV[22], ARGV[23], ARGV[24]
-local FIRST_COUNT = 25
-local FIRST_STEP = FIRST_COUNT + #COUNTS
+local address, token, numbers = ARGV[2], ARGV[3], cjson.decode(ARGV[4])
+local mark, consumed, reminded, keeps_lease, folded, folded_bytes, keep_from, tail_wanted, tail_most,
+  results_expiry, labels_expiry = unpack(numbers)
+local state, bulk, start, record, snapshot, experiment, row, result, tags, figures = unpack(ARGV, 5, 14)
+local FIRST_COUNT, FIRST_STEP = 12, 15
 
 local session = shard .. 's:' .. address
 local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes',
@@ -60,8 +56,8 @@ end
 
 local counts = counts_key(tenant_of(address), hour)
 for index, name in ipairs(COUNTS) do
-  local amount = ARGV[FIRST_COUNT + index - 1]
-  if amount ~= '0' and call('HINCRBY', counts, name, amount) == tonumber(amount) then
+  local amount = numbers[FIRST_COUNT + index - 1]
+  if amount ~= 0 and call('HINCRBY', counts, name, amount) == amount then
     call('EXPIRE', counts, 25 * 3600)
   end
 end
@@ -77,13 +73,13 @@ if experiment ~= '' then
 end
 
 -- A new reminder goes to the handle that last stepped or opened, and to no other.
-local revision, holder = next_revision(held[4]), (reminded and held[6] or held[5]) or ''
+local revision, holder = next_revision(held[4]), (reminded == 1 and held[6] or held[5]) or ''
 call('HSET', session, 'state', state, 'mark', mark + consumed, 'committed', commit,
   'revision', revision, 'holder', holder, 'tail_bytes', tail_bytes, 'figures', figures .. ' ' .. commit)
 keep_tags(address, held[8], tags, idle_of(tenant_of(address)), labels_expiry)
 
 local more = 0
-if not keeps_lease then
+if keeps_lease == 0 then
   call('HDEL', session, 'token')
   call('ZREM', shard .. 'leases', address)
   more = call('EXISTS', session .. ':inbox')

@@ -19,7 +19,7 @@
 --   s:<address>:log    list  review records
 --   s:<address>:seen   zset  writers and idempotency keys, by when last heard of
 --
--- JSON is never parsed here. ARGV[1] is the longest idle expiry in milliseconds, which the keys that
+-- Stored JSON is never parsed. ARGV[1] is the longest idle expiry in milliseconds, which the keys that
 -- tenants share get. Then comes " <tenant>=<milliseconds>" for each tenant at hand with a shorter.
 
 local call = redis.call
