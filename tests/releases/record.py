@@ -160,3 +160,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary, Lab(Path(temporary)) as lab:
         target = Path(__file__).with_name(str(int(sys.argv[1])))
         anyio.run(record, target, lab, lab.enter_context(ModelServer()))
+        head = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"])
+        (target / "commit").write_bytes(head)
