@@ -7,7 +7,8 @@ INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraint constraints
 APART := platform or hosts or training
 # Only to deselect their tests, these would import every framework that is installed.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/integrations/frameworks \
-	--ignore tests/integrations/claude_code/test_real_cli.py --ignore tests/integrations/test_clients.py
+	--ignore tests/integrations/claude_code/test_real_cli.py --ignore tests/integrations/test_clients.py \
+	--ignore tests/server/proxy/test_real_clients.py
 
 export PATH := $(PATH):$(CURDIR)/.venv/tools/bin
 

@@ -48,6 +48,19 @@ services:
     ports: ["127.0.0.1:8080:8080"]
     stop_grace_period: 75s
 
+  proxy:
+    <<: *memcoach
+    command: [proxy, --host, 0.0.0.0, --port, "8080"]
+    environment:
+      <<: *servers
+      MEMCOACH_TOKENS:
+      MEMCOACH_PROXY_ANTHROPIC: ${MEMCOACH_PROXY_ANTHROPIC:-https://api.anthropic.com}
+      MEMCOACH_PROXY_OPENAI: ${MEMCOACH_PROXY_OPENAI:-https://api.openai.com}
+      MEMCOACH_PROXY_WAIT:
+      MEMCOACH_PROXY_VET:
+    ports: ["127.0.0.1:8090:8080"]
+    stop_grace_period: 105s
+
   nats:
     image: nats:2.11-alpine
     command: [nats-server, --jetstream, --store_dir, /data]

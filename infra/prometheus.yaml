@@ -9,3 +9,6 @@ scrape_configs:
   - job_name: memcoach-gateway
     dns_sd_configs:
       - {names: [gateway], type: A, port: 8080, refresh_interval: 5s}
+  - job_name: memcoach-proxy
+    dns_sd_configs:
+      - {names: [proxy], type: A, port: 8080, refresh_interval: 5s}

@@ -1,10 +1,16 @@
-"""An agent that knows only the gateway's port and a token."""
+"""An agent that knows only a service's port and a token."""
 
 import json
+import secrets
 import urllib.request
 from functools import partial
 
+import anthropic
+
 from memcoach.cli.processes import HOST
+from tests.integrations.clients import Messages
+from tests.rig.environment import DUMMY_KEY
+from tests.rig.model_server import by_turn
 
 
 def send(port, token, path, **body):
@@ -22,3 +28,17 @@ def take_steps(port, token, session, count=1):
     answers = [post(f"/{session}/steps?wait=30", agent=f"Step {n}.") for n in range(count)]
     assert all(answer["answered"] for answer in answers)
     return answers[-1]
+
+
+def reminders_through(port, token, model):
+    """Fails the same call through a proxy until its model is reminded. Returns how many came."""
+    model.script = by_turn([("bash", {"command": "make"})])
+    headers = {"x-memcoach-token": token, "x-memcoach-session": secrets.token_hex(4)}
+    url = f"http://{HOST}:{port}"
+    with anthropic.Anthropic(base_url=url, api_key=DUMMY_KEY, default_headers=headers) as client:
+        agent = Messages(client)
+        for _ in range(100):
+            agent.take(client.messages.create(**agent.arguments()))
+            if count := model.requests[-1].prompt.count("<memory-observation>"):
+                return count
+    return 0

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.deploy.agent import take_steps
+from tests.deploy.agent import reminders_through, take_steps
 from tests.deploy.kubelet import get
 from tests.deploy.manifests import ROOT, needs
 from tests.rig.servers import Deployment, Process, free_port
@@ -28,8 +28,9 @@ def resolve(**variables):
 
 
 @pytest.fixture(scope="module")
-def services():
-    done = resolve(MEMCOACH_TOKENS=f"default:agent:{TOKEN}")
+def services(model_server):
+    upstreams = {f"MEMCOACH_PROXY_{name}": model_server.url for name in ("ANTHROPIC", "OPENAI")}
+    done = resolve(MEMCOACH_TOKENS=f"default:agent:{TOKEN}", **upstreams)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["services"]
 
@@ -76,7 +77,7 @@ def test_the_image_has_what_nats_credentials_need():
     assert any(item.startswith("nkeys") for extra in extras.split(",") for item in listed[extra])
 
 
-def test_its_commands_and_variables_coach_an_agent(services, lab):
+def test_its_commands_and_variables_coach_an_agent(services, lab, model):
     servers = Deployment(lab)
     local = {"nats://nats:4222": servers.nats.url, "redis://redis:6379": servers.redis.url}
 
@@ -96,6 +97,7 @@ def test_its_commands_and_variables_coach_an_agent(services, lab):
         process.port = port
         return lab.launch(process)
 
-    worker, gateway = start("worker"), start("gateway")
+    worker, gateway, proxy = map(start, ("worker", "gateway", "proxy"))
     worker.wait()
     assert take_steps(gateway.wait().port, TOKEN, "compose")["steps"] == 1
+    assert reminders_through(proxy.wait().port, TOKEN, model) == 1

@@ -25,21 +25,38 @@ OpenAi = Annotated[
         help="Where the proxy sends OpenAI's requests. Default: MEMCOACH_PROXY_OPENAI.",
     ),
 ]
+Wait = Annotated[
+    float | None,
+    Option(
+        min=0,
+        max=600,
+        callback=options.number,
+        metavar="SECONDS",
+        help="The most that the proxy holds a request for its step's verdict. Default: 0.",
+    ),
+]
+Vet = Annotated[
+    float | None,
+    Option(
+        min=0,
+        max=600,
+        callback=options.number,
+        metavar="SECONDS",
+        help="Have the proxy hold back calls that the coach objects to within this time.",
+    ),
+]
 
 
-def _seconds(help: str) -> object:
-    return Option(min=0, max=600, callback=options.number, metavar="SECONDS", help=help)
+def as_settings(anthropic: object, openai: object, wait: object, vet: object) -> dict[str, object]:
+    flags = {"anthropic": anthropic, "openai": openai, "wait": wait, "vet": vet}
+    return {f"proxy_{name}": value for name, value in flags.items()}
 
 
 def proxy(
     anthropic: Anthropic = None,
     openai: OpenAi = None,
-    wait: Annotated[
-        float | None, _seconds("The most that a request waits for its step's verdict. Default: 0.")
-    ] = None,
-    vet: Annotated[
-        float | None, _seconds("Hold back calls that the coach objects to, waiting this long.")
-    ] = None,
+    wait: Wait = None,
+    vet: Vet = None,
     embedded: Annotated[
         bool, Option("--embedded", help="Run the coach in this process, with no NATS or Redis.")
     ] = False,
@@ -57,16 +74,8 @@ def proxy(
         )
     if nats_url and embedded:
         raise ConfigError("--embedded uses no bus, so leave out --nats-url.")
-    source, settings = load_source(
-        config,
-        proxy_anthropic=anthropic,
-        proxy_openai=openai,
-        proxy_wait=wait,
-        proxy_vet=vet,
-        model=model,
-        policy=policy,
-        nats_url=nats_url,
-    )
+    flags = as_settings(anthropic, openai, wait, vet)
+    source, settings = load_source(config, model=model, policy=policy, nats_url=nats_url, **flags)
     with options.server_extra("proxy"):
         from memcoach.server.proxy.service import serve
     run_service("proxy", partial(serve, embedded=embedded), source, settings, host, port)

@@ -12,7 +12,7 @@ from typing import IO, Annotated
 
 from typer import Option
 
-from memcoach.cli import options
+from memcoach.cli import options, proxy
 from memcoach.cli.check_settings import check
 from memcoach.cli.processes import HOST, Child, choose_port, find_server, greets
 from memcoach.cli.terminal import errors, out, plain
@@ -38,13 +38,28 @@ def up(
     model: options.Model = None,
     policy: options.Policy = None,
     config: options.Config = None,
+    anthropic: proxy.Anthropic = None,
+    openai: proxy.OpenAi = None,
+    wait: proxy.Wait = None,
+    vet: proxy.Vet = None,
+    proxy_port: Annotated[
+        int | None, Option(min=0, max=65535, help=_PORT_HELP.format(proxy.PORT))
+    ] = None,
 ) -> None:
-    """Run NATS, Redis, workers and the gateway on this machine, until Ctrl-C. Data is kept."""
+    """Run NATS, Redis, workers and the gateway on this machine, until Ctrl-C. Data is kept.
+
+    With --anthropic or --openai, it runs the proxy too.
+    """
     with options.server_extra("up"):
         import memcoach.server.worker.service  # noqa: F401
-    source = Source(config, model=model, policy=policy)
+        from memcoach.server.proxy.upstreams import base_urls
+    flags = {"model": model, "policy": policy, **proxy.as_settings(anthropic, openai, wait, vet)}
+    source = Source(config, **flags)
     settings = source.load()
     settings.check_policies()
+    upstreams = {}
+    if settings.proxy_anthropic or settings.proxy_openai or wait or vet or proxy_port is not None:
+        upstreams = base_urls(settings)
     nats_server, redis_server = find_server("nats-server"), find_server("redis-server")
 
     stop, reload, on_terminal = threading.Event(), threading.Event(), sys.stdout.isatty()
@@ -61,8 +76,10 @@ def up(
         nats_port = choose_port(nats_port, usual=4222, flag="--nats-port")
         redis_port = choose_port(redis_port, usual=6379, flag="--redis-port")
         port = choose_port(port, usual=8080, flag="--port")
-        if len({nats_port, redis_port, port}) < 3:
-            raise ConfigError("--nats-port, --redis-port and --port must differ.")
+        if upstreams:
+            proxy_port = choose_port(proxy_port, usual=proxy.PORT, flag="--proxy-port")
+        if len({nats_port, redis_port, port, proxy_port}) < 4:
+            raise ConfigError("--nats-port, --redis-port, --port and --proxy-port must differ.")
         urls = {
             "MEMCOACH_NATS_URL": f"nats://{HOST}:{nats_port}",
             "MEMCOACH_REDIS_URL": f"redis://{HOST}:{redis_port}",
@@ -104,14 +121,15 @@ def up(
         ]
         # The private NATS has no TLS and no accounts, whatever the environment says of another.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MEMCOACH_NATS_")}
-        flags = {"MEMCOACH_MODEL": model, "MEMCOACH_POLICY": policy}
-        inherited |= {name: value for name, value in flags.items() if value}
+        inherited |= {f"MEMCOACH_{k.upper()}": str(v) for k, v in flags.items() if v is not None}
         shared = ["--config", config] if config else []
         services = [
             _service(f"worker-{number}", choose_port(0), shared, data, inherited | urls)
             for number in range(1, workers + 1)
         ]
         services.append(_service("gateway", port, shared, data, inherited | urls))
+        if proxy_port:
+            services.append(_service("proxy", proxy_port, shared, data, inherited | urls))
 
         for group in (servers, services):
             # Workers stop first, as they need the servers to drain.
@@ -130,6 +148,10 @@ def up(
         )
         out.print(plain(f"Try: memcoach demo --url {urls['MEMCOACH_NATS_URL']}"), soft_wrap=True)
         out.print(plain(f"Data and logs are in {data}. Ctrl-C stops everything."), soft_wrap=True)
+        for provider in upstreams:
+            base = f"http://{HOST}:{proxy_port}{'/v1' if provider == 'openai' else ''}"
+            line = f"To use the proxy: export {provider.upper()}_BASE_URL={base}"
+            out.print(plain(line), soft_wrap=True)
         while not stop.wait(0.5):
             if asked := reload.is_set():
                 reload.clear()

@@ -1,6 +1,9 @@
-"""Proxies on loopback, and agents that call their model through them."""
+"""Proxies on loopback, upstreams for them, and agents that call their model through them."""
 
+import asyncio
 from contextlib import asynccontextmanager
+
+from aiohttp import web
 
 from memcoach.cli.processes import HOST
 from memcoach.server.proxy.service import running
@@ -12,6 +15,10 @@ from tests.rig.servers import Worker, free_port
 from tests.rig.waiting import stored, until
 
 TAG, HELD = "<memory-observation>", "Your last reply was held back"
+SESSION = {"x-memcoach-session": "run"}
+BODY = (
+    b'{"model": "m",\n "next_year": {"n": 1.10}, "messages": [{"role":"user","content":"\\u00e9"}]}'
+)
 
 
 class ProxyProcess(Worker):
@@ -54,6 +61,59 @@ async def story(deployment, session, steps, tenant="default"):
         return detail if detail and detail.state.answered >= steps else None
 
     return [
-        step.calls[0].arguments["command"] if step.calls else step.agent or step.user
+        step.calls[0].arguments.removeprefix("command: ") if step.calls else step.agent or step.user
         for step in (numbered.step for numbered in (await until(reached)).tail)
     ]
+
+
+async def ok(_):
+    return web.json_response({})
+
+
+@asynccontextmanager
+async def upstream(answer=ok):
+    """Yields its URL, and a list of each request with its body."""
+    got, port = [], free_port()
+
+    async def handle(request):
+        got.append((request, await request.content.read()))
+        return await answer(request)
+
+    server = web.Server(handle, auto_decompress=False, handler_cancellation=True)
+    runner = web.ServerRunner(server, shutdown_timeout=0.1)
+    await runner.setup()
+    await web.TCPSite(runner, HOST, port).start()
+    try:
+        yield f"http://{HOST}:{port}", got
+    finally:
+        await runner.cleanup()
+
+
+class Trickle:
+    """Sends one event, and the next only when told to."""
+
+    def __init__(self, breaks=False):
+        self.go, self.breaks, self.left = asyncio.Event(), breaks, False
+
+    async def __call__(self, request):
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(b"data: 1\n\n")
+        try:
+            await self.go.wait()
+        except asyncio.CancelledError:
+            self.left = True
+            raise
+        if self.breaks:
+            request.transport.abort()
+        else:
+            await response.write(b"data: 2\n\n")
+        return response
+
+
+@asynccontextmanager
+async def streaming(http, url):
+    async with http.stream("POST", f"{url}/v1/messages", content=BODY, headers=SESSION) as response:
+        chunks = response.aiter_raw()
+        assert await anext(chunks) == b"data: 1\n\n"
+        yield chunks

@@ -3,7 +3,6 @@
 import asyncio
 import gzip
 import json
-from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
@@ -12,39 +11,20 @@ from aiohttp import web
 from memcoach.cli.processes import HOST
 from tests.rig.servers import free_port
 from tests.rig.waiting import until
-from tests.server.proxy.proxies import counted, proxy_to
+from tests.server.proxy.proxies import (
+    BODY,
+    SESSION,
+    Trickle,
+    counted,
+    proxy_to,
+    streaming,
+    upstream,
+)
 
 pytestmark = pytest.mark.anyio
 
-SESSION = {"x-memcoach-session": "run"}
-BODY = (
-    b'{"model": "m",\n "next_year": {"n": 1.10}, "messages": [{"role":"user","content":"\\u00e9"}]}'
-)
 AGENT, FINANCE = "agent-token-0123456789", "finance-token-0123456789"
 TOKENS = f"acme:agent:{AGENT},acme:finance:{FINANCE}"
-
-
-async def ok(_):
-    return web.json_response({})
-
-
-@asynccontextmanager
-async def upstream(answer=ok):
-    """Yields its URL, and a list of each request with its body."""
-    got, port = [], free_port()
-
-    async def handle(request):
-        got.append((request, await request.content.read()))
-        return await answer(request)
-
-    server = web.Server(handle, auto_decompress=False, handler_cancellation=True)
-    runner = web.ServerRunner(server, shutdown_timeout=0.1)
-    await runner.setup()
-    await web.TCPSite(runner, HOST, port).start()
-    try:
-        yield f"http://{HOST}:{port}", got
-    finally:
-        await runner.cleanup()
 
 
 async def test_the_body_the_query_and_the_callers_headers_go_upstream_and_ours_do_not(http):
@@ -101,36 +81,6 @@ async def test_a_body_that_cannot_be_used_goes_through_and_is_counted(http, body
     assert (response.status_code, got[0][1], counted(outcome) - before) == (200, body, 1)
 
 
-class Trickle:
-    """Sends one event, and the next only when told to."""
-
-    def __init__(self, breaks=False):
-        self.go, self.breaks, self.left = asyncio.Event(), breaks, False
-
-    async def __call__(self, request):
-        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
-        await response.prepare(request)
-        await response.write(b"data: 1\n\n")
-        try:
-            await self.go.wait()
-        except asyncio.CancelledError:
-            self.left = True
-            raise
-        if self.breaks:
-            request.transport.abort()
-        else:
-            await response.write(b"data: 2\n\n")
-        return response
-
-
-@asynccontextmanager
-async def streaming(http, url):
-    async with http.stream("POST", f"{url}/v1/messages", content=BODY, headers=SESSION) as response:
-        chunks = response.aiter_raw()
-        assert await anext(chunks) == b"data: 1\n\n"
-        yield chunks
-
-
 async def test_streamed_bytes_go_on_as_they_come(http):
     async with (
         upstream(trickle := Trickle()) as (there, _),
@@ -162,30 +112,6 @@ async def test_a_client_that_leaves_ends_the_upstreams_request(http, vet):
         await until(lambda: got)
         asking.cancel()
         await until(lambda: trickle.left)
-
-
-async def test_a_proxy_that_is_stopping_takes_no_connection_and_lets_a_stream_end(http):
-    stop, urls = asyncio.Event(), asyncio.Queue()
-
-    async def serve(there):
-        async with proxy_to(there) as url:
-            urls.put_nowait(url)
-            await stop.wait()
-
-    async def refuses(url):
-        try:
-            await http.get(f"{url}/healthz", headers={"connection": "close"})
-        except httpx2.ConnectError:
-            return True
-
-    async with upstream(trickle := Trickle()) as (there, _):
-        serving = asyncio.create_task(serve(there))
-        async with streaming(http, url := await urls.get()) as chunks:
-            stop.set()
-            await until(lambda: refuses(url))
-            trickle.go.set()
-            assert [chunk async for chunk in chunks] == [b"data: 2\n\n"]
-        await serving
 
 
 async def test_an_upstream_that_is_down_is_a_502_that_clients_can_show(http):

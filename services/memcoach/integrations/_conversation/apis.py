@@ -38,6 +38,9 @@ class Api(Protocol):
     def can_ask_again(self, body: Json, answer: Json) -> bool:
         """Whether the reply can be dropped without leaving a trace on the server."""
 
+    def is_stored(self, body: Json) -> bool:
+        """Whether the server keeps the history, so that the next request need not repeat it."""
+
 
 class Messages:
     field = "messages"
@@ -83,6 +86,9 @@ class Messages:
     def can_ask_again(self, body: Json, answer: Json) -> bool:
         return {block["type"] for block in answer.get("content", ())} <= _PROPOSALS
 
+    def is_stored(self, body: Json) -> bool:
+        return "thread" in body
+
 
 class _OpenAi:
     field: str
@@ -116,6 +122,9 @@ class Chat(_OpenAi):
     def reply(self, body: Json, answer: Json) -> Reply:
         return Reply([choice["message"] for choice in answer["choices"][:1]])
 
+    def is_stored(self, body: Json) -> bool:
+        return False
+
 
 class Responses(_OpenAi):
     field = "input"
@@ -125,6 +134,9 @@ class Responses(_OpenAi):
 
     def reply(self, body: Json, answer: Json) -> Reply:
         return Reply(answer.get("output") or [], _conversation(body) or answer.get("id") or "")
+
+    def is_stored(self, body: Json) -> bool:
+        return body.get("store") is not False
 
 
 MESSAGES, CHAT, RESPONSES = Messages(), Chat(), Responses()

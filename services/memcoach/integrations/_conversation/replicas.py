@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from msgspec.structs import replace
 
 from memcoach.client.session import Session
-from memcoach.integrations._conversation.history import History, digest
+from memcoach.integrations._conversation.history import History, digest, to_step
 from memcoach.integrations._conversation.requests import Reply, Request
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.integrations._conversation.waiting import await_verdict
@@ -86,6 +86,9 @@ class ReplicaTracker(ClientTracker):
         """Says where the earlier reminders go. It reports nothing, so it takes little time."""
         plan = Plan()
         with self.guard():
+            if request.continues and (reply := self._handover.stored_reply(request.continues)):
+                self._read_streaming_reply()
+                self._stored.take_over(request.continues, reply)
             self._read_history(plan, request)
             self._reader.keep(2 * max(len(plan._history.messages), self._known_count) + 64)
         return self._with_reminders(plan)
@@ -99,6 +102,10 @@ class ReplicaTracker(ClientTracker):
         """Reports what is new. Without `remind`, the request may have gone out already."""
         with self.guard():
             self._find_steps(plan, request, remind)
+            if request.continues and plan._steps and plan._steps[-1].calls:
+                # Processes know different parts of a stored history, and must agree on the key.
+                new = (message.digest for message in plan._history.messages[plan._offset :])
+                plan._steps[-1] = replace(plan._steps[-1], key=digest(request.continues, *new))
             self._report(plan._steps)
             if not (remind or plan.is_side_call):
                 self._placements.mark_sent(plan._history)
@@ -114,6 +121,14 @@ class ReplicaTracker(ClientTracker):
     def expect_reply(self, plan: Plan, read: Callable[[], Reply]) -> None:
         if plan is self._latest:
             self.reply_later(read)
+
+    def hand_over_reply(self) -> None:
+        """Call when a reply has ended that the next request may only name."""
+        with self.guard():
+            if self._streaming_reply:
+                messages, name = self._streaming_reply()
+                if name and (reply := [m for m in self._reader.read(messages) if m.digest]):
+                    self._handover.keep_stored_reply(name, to_step(reply))
 
     @property
     def _known_count(self) -> int:

@@ -2,6 +2,7 @@
 
 from memcoach.integrations._conversation.history import ParsedMessage, digest
 from memcoach.trajectories.steps import Turn
+from memcoach.wire.messages import Step
 
 _MOST = 8
 
@@ -17,6 +18,11 @@ class StoredHistories:
             name,
             history + (reply if any(message.digest for message in reply) else _unknown_reply(name)),
         )
+
+    def take_over(self, name: str, reply: Step) -> None:
+        """Of a history that another process saw, only the last reply is known."""
+        if name not in self._by_name:
+            self._put(name, [ParsedMessage(Turn("agent", reply.agent, reply.calls), digest(name))])
 
     def get(self, name: str, latest: list[ParsedMessage]) -> list[ParsedMessage]:
         """The part of the history `name` that passed through here.

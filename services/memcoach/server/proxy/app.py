@@ -1,6 +1,5 @@
 """Takes each request: admits it, finds its route and its session, and passes it on."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,9 +12,9 @@ from memcoach.server.gateway.problems import HttpProblem
 from memcoach.server.proxy.bodies import UNREADABLE, Body, read_up_to
 from memcoach.server.proxy.callers import PREFIX, TOKEN, Caller, read_caller
 from memcoach.server.proxy.conversations import Conversations
-from memcoach.server.proxy.exchange import Answer, Exchange
+from memcoach.server.proxy.exchange import Exchange
 from memcoach.server.proxy.replies import ReplyCopy
-from memcoach.server.proxy.responses import refusal, relay, uncompressed
+from memcoach.server.proxy.responses import Answer, refusal, relay
 from memcoach.server.proxy.upstreams import Content, Route, Upstreams, base_urls, passed_on
 from memcoach.settings import Settings
 from memcoach.telemetry import metrics
@@ -31,13 +30,8 @@ class _Admitted(NamedTuple):
     headers: CIMultiDict[str]
 
 
-class _Forwarded(NamedTuple):
-    """A request that the upstream has begun to answer. Its body is no longer held."""
-
-    answer: Answer
-    headers: CIMultiDict[str]
-    caller: Caller | None
-    copy: Callable[[bytes], None] | None = None
+# Once the upstream has begun to answer, the request's body is no longer held.
+_Forwarded = tuple[Answer, Caller | None]
 
 
 class Proxy:
@@ -49,14 +43,14 @@ class Proxy:
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         try:
-            (answer, begun), headers, caller, copy = await self._forward(self._admit(request))
+            answer, caller = await self._forward(self._admit(request))
         except HttpProblem as problem:
             metrics.proxy_errors.add(1, str(problem.status))
             return refusal(problem)
         if caller and caller.fault:
-            headers[f"{PREFIX}error"] = caller.fault.encode("ascii", "backslashreplace").decode()
+            answer.headers[f"{PREFIX}error"] = caller.fault.encode("unicode_escape").decode()
         try:
-            return await relay(request, answer, headers, begun=begun, copy=copy)
+            return await relay(request, answer)
         finally:
             if caller:
                 await self._conversations.after_reply(caller)
@@ -102,7 +96,7 @@ class Proxy:
         metrics.proxy_requests.add(1, why)
         response = await self._upstreams.send(request, route, headers, content)
         caller = read_caller(tenant, request.headers, None)
-        return _Forwarded(Answer(response), passed_on(response.headers), caller)
+        return Answer(response, passed_on(response.headers)), caller
 
     async def _coached(self, admitted: _Admitted, caller: Caller, body: Body) -> _Forwarded:
         request, _, route, headers = admitted
@@ -119,10 +113,8 @@ class Proxy:
             answer = await exchange.ask()
             if settings.proxy_vet:
                 answer = await exchange.vetted(answer, copy, settings.proxy_vet)
-        kept = uncompressed(answer.response.headers)
-        if answer.begun:
-            kept.popall("Content-Length", None)
-        if answer.response.status != 200 or caller.is_side_call:
-            return _Forwarded(answer, kept, caller)
-        copy.add(answer.begun)
-        return _Forwarded(answer, kept, caller, copy.add)
+        if answer.response.status == 200 and not caller.is_side_call:
+            answer.copy = copy.add
+            if route.api.is_stored(body.options):
+                answer.before_end = conversation.hand_over_reply
+        return answer, caller

@@ -86,6 +86,13 @@ class Conversation:
             timer.cancel()
             follow()
 
+    async def hand_over_reply(self) -> None:
+        """Call before the client has all of a reply that its next request may only name."""
+        self.catch_up()
+        if self._tracker and not self.is_down:
+            self._tracker.hand_over_reply()
+            await self.store_places()
+
     async def store_places(self) -> None:
         """Call before the model reads a changed history: the next request may go elsewhere."""
         if self._session:

@@ -1,7 +1,6 @@
 """One request of a session: add its reminders, send it on, and vet the reply if asked to."""
 
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
 
 import aiohttp
 
@@ -11,17 +10,11 @@ from memcoach.integrations._conversation.vets import ReplyVet
 from memcoach.server.proxy.bodies import Body
 from memcoach.server.proxy.conversations import Conversation
 from memcoach.server.proxy.replies import ReplyCopy, with_usage_of
+from memcoach.server.proxy.responses import Answer, uncompressed
 from memcoach.server.proxy.upstreams import no_answer
 from memcoach.telemetry import metrics
 
 Send = Callable[[bytes], Awaitable[aiohttp.ClientResponse]]
-
-
-class Answer(NamedTuple):
-    """`begun` is what has been read of `response`, as the client is to get it."""
-
-    response: aiohttp.ClientResponse
-    begun: bytes = b""
 
 
 class Exchange:
@@ -41,14 +34,14 @@ class Exchange:
         """If the API refuses the thinking for want of a lost reminder, asks again without it."""
         response = await self._send(self._edited())
         if response.status != 400:
-            return Answer(response)
+            return uncompressed(response)
         refusal = await self._read(response)
         if not self._tracker.should_resend(self._plan, refusal):
-            return Answer(response, refusal)
+            return uncompressed(response, refusal)
         metrics.proxy_changes.add(1, "thinking_dropped")
         response.release()
         await self._conversation.store_places()
-        return Answer(await self._send(self._edited()))
+        return uncompressed(await self._send(self._edited()))
 
     async def vetted(self, answer: Answer, copy: ReplyCopy, seconds: float) -> Answer:
         """The same answer, or the model's next one if this one was held."""
@@ -58,21 +51,20 @@ class Exchange:
             return answer
         if not self._tracker.vets(self._plan, seconds, streams=streams):
             return answer
-        first = await self._read(answer.response)
+        first = answer.begun = await self._read(answer.response)
         if not (answer.response.content.at_eof() and await self._is_held(first, copy, seconds)):
-            return Answer(answer.response, first)
+            return answer
         metrics.proxy_changes.add(1, "held")
         await self._conversation.store_places()
 
-        response, refusal = await self.ask()
-        if response.status != 200:
-            return Answer(response, refusal)
-        self._tracker.expect_reply(self._plan, copy.read)
-        second = await self._read(response)
-        if response.content.at_eof():
-            with self._tracker.guard():
-                second = with_usage_of(first, second)
-        return Answer(response, second)
+        answer = await self.ask()
+        if answer.response.status == 200:
+            self._tracker.expect_reply(self._plan, copy.read)
+            answer.begun = await self._read(answer.response)
+            if answer.response.content.at_eof():
+                with self._tracker.guard():
+                    answer.begun = with_usage_of(first, answer.begun)
+        return answer
 
     async def _is_held(self, reply: bytes, copy: ReplyCopy, seconds: float) -> bool:
         copy.add(reply)

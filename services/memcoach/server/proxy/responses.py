@@ -1,6 +1,7 @@
 """Answers the client: with the upstream's bytes as they come, or with an error of our own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 import aiohttp
 from aiohttp import web
@@ -12,26 +13,35 @@ from memcoach.server.proxy.upstreams import passed_on
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error"}
 
 
-async def relay(
-    request: web.BaseRequest,
-    answer: aiohttp.ClientResponse,
-    headers: CIMultiDict[str],
-    *,
-    begun: bytes = b"",
-    copy: Callable[[bytes], None] | None = None,
-) -> web.StreamResponse:
-    """`begun` is what was read of the answer already. If either side breaks off, so does the
-    other, or a client would take half a reply for a whole one."""
-    response = web.StreamResponse(status=answer.status, reason=answer.reason, headers=headers)
-    async with answer:
+@dataclass
+class Answer:
+    """The upstream's answer, and the headers that the client gets with it."""
+
+    response: aiohttp.ClientResponse
+    headers: CIMultiDict[str]
+    # What has been read of it already.
+    begun: bytes = b""
+    copy: Callable[[bytes], None] | None = None
+    before_end: Callable[[], Awaitable[None]] | None = None
+
+
+async def relay(request: web.BaseRequest, answer: Answer) -> web.StreamResponse:
+    """If either side breaks off, so does the other, or half a reply would pass for a whole one."""
+    given, headers = answer.response, answer.headers
+    if answer.begun or answer.before_end:
+        headers.popall("Content-Length", None)
+    response = web.StreamResponse(status=given.status, reason=given.reason, headers=headers)
+    async with given:
         try:
             await response.prepare(request)
-            if begun:
-                await response.write(begun)
-            async for chunk in answer.content.iter_any():
-                if copy:
-                    copy(chunk)
+            chunk, answer.begun = answer.begun, b""
+            while chunk := chunk or await given.content.readany():
+                if answer.copy:
+                    answer.copy(chunk)
                 await response.write(chunk)
+                chunk = b""
+            if answer.before_end:
+                await answer.before_end()
             await response.write_eof()
         except (aiohttp.ClientError, ConnectionError):
             if request.transport:
@@ -39,12 +49,12 @@ async def relay(
     return response
 
 
-def uncompressed(headers: Mapping[str, str]) -> CIMultiDict[str]:
-    """The headers of an answer that was asked for `to_read`."""
-    kept = passed_on(headers)
-    if kept.popall("Content-Encoding", None):
-        kept.popall("Content-Length", None)
-    return kept
+def uncompressed(response: aiohttp.ClientResponse, begun: bytes = b"") -> Answer:
+    """For a response that was asked for `to_read`."""
+    headers = passed_on(response.headers)
+    if headers.popall("Content-Encoding", None):
+        headers.popall("Content-Length", None)
+    return Answer(response, headers, begun)
 
 
 def refusal(problem: HttpProblem) -> web.Response:
