@@ -13,7 +13,7 @@ import pytest
 
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import Altered, Answer, ModelServer, in_order
-from tests.rig.waiting import LONG, stored
+from tests.rig.waiting import LONG, stored, until
 from tests.server.proxy.proxies import HELD, TAG, ProxyProcess, proxy_to, seen
 
 pytestmark = [pytest.mark.hosts, pytest.mark.anyio]
