@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # uv installs the larger extras in seconds, where pip takes minutes.
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt
 # Tests that need more than the `dev` extra and the two servers.
-APART := platform or hosts or training
+APART := platform or hosts or training or mem0
 # Only to deselect their tests, these would import every framework that is installed.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/integrations/frameworks \
 	--ignore tests/integrations/claude_code/test_real_cli.py --ignore tests/integrations/test_clients.py \
@@ -12,7 +12,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/integra
 
 export PATH := $(PATH):$(CURDIR)/.venv/tools/bin
 
-.PHONY: demo up test test-slow test-platform test-hosts test-training train-loop lint load chaos autoscale schemas pins servers
+.PHONY: demo up test test-slow test-platform test-hosts test-training test-mem0 train-loop lint load chaos autoscale schemas pins servers
 
 demo: .venv/.plain
 	@$(BIN)/memcoach demo
@@ -34,6 +34,9 @@ test-hosts: .venv/.hosts servers
 
 test-training: .venv-train/.done
 	.venv-train/bin/pytest -m training tests/research/training $(ARGS)
+
+test-mem0: .venv-mem0/.done
+	.venv-mem0/bin/pytest -m mem0 tests/engine/test_mem0.py $(ARGS)
 
 train-loop: .venv-train/.done servers
 	.venv-train/bin/python -m loadtest.figures.training_loop $(ARGS)
@@ -90,4 +93,11 @@ $(BIN)/uv: | $(BIN)/python
 	$(PYTHON) -m venv .venv-train
 	.venv-train/bin/python -m pip install --quiet --constraint constraints-train.txt \
 		--editable '.[server,train]' hypothesis pytest pytest-timeout
+	@touch $@
+
+# So has Mem0, which needs an older protobuf than the one that is pinned for the rest.
+.venv-mem0/.done: pyproject.toml constraints-mem0.txt
+	$(PYTHON) -m venv .venv-mem0
+	.venv-mem0/bin/python -m pip install --quiet --constraint constraints-mem0.txt \
+		--editable '.[server,mem0]' hypothesis pytest pytest-timeout
 	@touch $@

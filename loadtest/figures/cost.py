@@ -91,7 +91,7 @@ async def uncached_policies() -> Table:
     table = Table(
         "Policy", *(f"{name} {unit}" for name in data.SETS for unit in ("calls", "input"))
     )
-    for name in BUILT_IN:
+    for name in (name for name, policy in BUILT_IN.items() if not policy.retrieves):
         if name != "fleet":
             counts = [await count(runs, name) for runs in data.SETS]
             table.add_row(name, *(f"{number:,}" for pair in counts for number in pair))

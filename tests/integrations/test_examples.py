@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 import memcoach
-from tests.rig.model_server import ModelServer
+from tests.rig.model_server import ModelServer, in_order
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/using/integrations.md").read_text()
@@ -60,6 +60,21 @@ def empty_home(tmp_path, monkeypatch):
 def test_a_program_is_coached(code, empty_home):
     with mock.patch.dict(os.environ, empty_home, clear=True):
         exec(PREAMBLE + code, {"__name__": "__main__"})
+
+
+@pytest.mark.hosts
+@pytest.mark.parametrize(("policy", "summaries"), [("rules", 0), ("off", 1)])
+def test_the_brief_takes_the_place_of_langchains_summary(policy, summaries, model, monkeypatch):
+    pytest.importorskip("langchain")
+    monkeypatch.setenv("MEMCOACH_POLICY", policy)
+    turns = in_order(*([("bash", {"command": f"make part{n}"})] for n in range(21)), "Done.")
+    model.script = lambda asked: turns(asked) if asked.tools else "The model's summary."
+    (code,) = (code for code in PROGRAMS if "summarizer=" in code)
+    exec(PREAMBLE + code, {"__name__": "__main__"})
+    assert sum(not asked.tools for asked in model.requests) == summaries
+    opening = str(model.requests[-1].messages[0])
+    for part in ["The model's summary."] if summaries else ["vendor/lib.c", "`make part0` failed"]:
+        assert part in opening
 
 
 @pytest.mark.hosts

@@ -23,7 +23,7 @@ def passages_of(number: int, message: Start | Step) -> Iterator[Passage]:
 def _parts(message: Start | Step) -> Iterator[tuple[str, str, str]]:
     if isinstance(message, Start):
         yield "task", "", without_briefs(message.task)
-        yield "task", "", message.instructions
+        yield "task", "", without_briefs(message.instructions)
         return
     yield "agent", "", message.agent
     for call in message.calls:
