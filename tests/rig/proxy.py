@@ -39,7 +39,8 @@ class Proxy:
     async def _copy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._writers.add(writer)
         with suppress(OSError):
-            while data := await reader.read(65_536):
+            # uvloop raises RuntimeError at a write to a connection that was reset.
+            while (data := await reader.read(65_536)) and not writer.is_closing():
                 if self._passing.is_set():
                     writer.write(data)
                     await writer.drain()
