@@ -92,7 +92,7 @@ def test_a_stray_score_is_named_and_the_verdict_stays(page, show):
 
 def test_arms_that_do_not_fit_their_weights_are_warned_of(page, show):
     show(*arms(successes(30, 60), successes(70, 140)))
-    expect(page.locator(".cautions")).to_contain_text("off has 60 for about 100, fleet has 140")
+    expect(page.locator(".cautions")).to_contain_text("off has 60 (expected 100), fleet has 140")
 
 
 def test_muted_sessions_are_counted_and_stay_in_their_arm(page, show):

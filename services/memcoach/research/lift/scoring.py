@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from memcoach.research.lift import intervals
 from memcoach.research.lift.tally import Outcome
 
@@ -28,11 +30,10 @@ class Scoring:
         self, outcomes: Iterable[Outcome], missing: float, running: float | None = None
     ) -> list[float]:
         """A score for each session. `missing` and `running` are supposed for those with none."""
-        worst, best = self.scale
         unfinished = missing if running is None else running
-        return [
-            (unfinished if each.running else missing)
-            if each.score is None
-            else min(max(each.score, worst), best)
+        scores = [
+            (unfinished if each.running else missing) if each.score is None else each.score
             for each in outcomes
         ]
+        clipped: list[float] = np.clip(scores, *self.scale).tolist()
+        return clipped

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -48,9 +49,10 @@ class Tally:
         self.muted += result.muted
         if result.weights or result.degraded:
             self.checked_steps += result.steps
+        if result.degraded:
             self.degraded.update(result.degraded)
         outcome = Outcome(result.started_at, None, running=False)
-        self.outcomes[shares_of(result.weights)].append(outcome)
+        self.outcomes[_shares(*result.weights.items())].append(outcome)
         if not result.finished and result.updated_at > active_since:
             outcome.running = True
             self.running += 1
@@ -88,7 +90,7 @@ class Tallies:
         control: str | None = None,
     ) -> None:
         self._active_since, self._control_since = active_since, 0.0
-        self.planned, self.control = shares_of(weights or {}), control
+        self.planned, self.control = _shares(*(weights or {}).items()), control
         self.by_shadow: dict[bool, dict[str, Tally]] = defaultdict(
             lambda: defaultdict(Tally, {arm: Tally() for arm in weights or ()})
         )
@@ -97,13 +99,16 @@ class Tallies:
         arms = self.by_shadow[result.shadow]
         arms[result.arm].add(result, active_since=self._active_since)
         # An arm that no session has reached is listed too.
-        arms.update({arm: Tally() for arm in result.weights if arm not in arms})
+        for arm in result.weights:
+            if arm not in arms:
+                arms[arm] = Tally()
         # If the control was changed during the experiment, the latest one counts.
         if result.control and result.started_at >= self._control_since:
             self.control, self._control_since = result.arm, result.started_at
 
 
-def shares_of(weights: Mapping[str, float]) -> Shares:
+@lru_cache
+def _shares(*weights: tuple[str, float]) -> Shares:
     """Weights of 1 and 9 give the same as 0.1 and 0.9."""
-    total = sum(weights.values())
-    return tuple((arm, round(weights[arm] / total, 12)) for arm in sorted(weights))
+    total = sum(weight for _, weight in weights)
+    return tuple((arm, round(weight / total, 12)) for arm, weight in sorted(weights))

@@ -29,7 +29,7 @@ def _degraded(arms: Sequence[Arm]) -> Iterator[str]:
             yield (
                 f"{percent(share, 1)} of the steps of {arm.arm} were degraded"
                 f" ({'; '.join(causes)}). The rules answered those, so its success and cost are"
-                f" not what {arm.arm} would give."
+                " partly or wholly theirs."
             )
 
 
@@ -59,7 +59,7 @@ def _sizes(periods: Sequence[PeriodReport]) -> Iterator[str]:
         if not period.fits_weights:
             total = sum(arm.sessions for arm in period.arms)
             sizes = (
-                f"{arm.arm} has {arm.sessions:,} for about {round(total * (arm.share or 0)):,}"
+                f"{arm.arm} has {arm.sessions:,} (expected {round(total * (arm.share or 0)):,})"
                 for arm in period.arms
             )
             since = f" of {moment(period.started_at)}" * (len(periods) > 1)

@@ -67,8 +67,8 @@ def notes(
         f" {scale[0]:g}. A difference's interval also holds if they succeeded.": (
             scored and any(arm.unscored or arm.abandoned for arm in arms)
         ),
-        f"The arms' shares changed or were not stored, which makes {periods} periods. Arms are"
-        " compared within each, and a period that lacks one of two is left out for both.": (
+        f"There are {periods} periods, as the weights changed or were not always stored. An arm and"
+        " the control are compared within each period in which both ran.": (
             compared and periods > 1
         ),
         "An arm called a model and shows no cost: the model has no known price, or never"
