@@ -129,6 +129,10 @@ class Gateway(Worker):
     service = "gateway"
 
 
+class ModelProxy(Worker):
+    service = "proxy"
+
+
 class Lab(ExitStack):
     """Owns processes, and kills each when it closes."""
 
@@ -175,6 +179,9 @@ class Deployment:
 
     def add_gateway(self, **variables: str) -> Gateway:
         return self.lab.launch(Gateway(self.lab.folder, self.variables | variables)).wait()
+
+    def add_proxy(self, **variables: str) -> ModelProxy:
+        return self.lab.launch(ModelProxy(self.lab.folder, self.variables | variables)).wait()
 
     def keys_without_expiry(self) -> list[str]:
         with self.redis.client() as client:

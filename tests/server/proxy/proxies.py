@@ -11,7 +11,7 @@ from memcoach.settings import Settings
 from memcoach.telemetry import metrics
 from tests.integrations.clients import Messages
 from tests.rig.model_server import Answer
-from tests.rig.servers import Worker, free_port
+from tests.rig.servers import free_port
 from tests.rig.waiting import stored, until
 
 TAG, HELD = "<memory-observation>", "Your last reply was held back"
@@ -19,10 +19,6 @@ SESSION = {"x-memcoach-session": "run"}
 BODY = (
     b'{"model": "m",\n "next_year": {"n": 1.10}, "messages": [{"role":"user","content":"\\u00e9"}]}'
 )
-
-
-class ProxyProcess(Worker):
-    service = "proxy"
 
 
 @asynccontextmanager

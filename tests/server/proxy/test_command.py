@@ -11,8 +11,9 @@ from memcoach.server.proxy.service import running
 from memcoach.settings import Settings
 from tests.deploy.agent import reminders_through
 from tests.rig.commands import up
+from tests.rig.servers import ModelProxy
 from tests.rig.waiting import until
-from tests.server.proxy.proxies import BODY, ProxyProcess, Trickle, streaming, upstream
+from tests.server.proxy.proxies import BODY, Trickle, streaming, upstream
 
 pytestmark = pytest.mark.anyio
 
@@ -49,7 +50,7 @@ async def test_it_is_ready_with_no_bus_takes_new_tokens_logs_no_key_and_drains(l
     async with upstream(trickle := Trickle()) as (there, _):
         variables = {"PROXY_ANTHROPIC": there, "NATS_URL": nowhere, "TOKENS_FILE": str(tokens)}
         variables = {f"MEMCOACH_{name}": value for name, value in variables.items()}
-        process = lab.launch(ProxyProcess(lab.folder, variables | {"MEMCOACH_LOG_LEVEL": "debug"}))
+        process = lab.launch(ModelProxy(lab.folder, variables | {"MEMCOACH_LOG_LEVEL": "debug"}))
         url = process.wait().url
 
         async def admits(token):

@@ -13,8 +13,9 @@ import pytest
 
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import Altered, Answer, ModelServer, in_order
+from tests.rig.servers import ModelProxy
 from tests.rig.waiting import LONG, stored, until
-from tests.server.proxy.proxies import HELD, TAG, ProxyProcess, proxy_to, seen
+from tests.server.proxy.proxies import HELD, TAG, proxy_to, seen
 
 pytestmark = [pytest.mark.hosts, pytest.mark.anyio]
 
@@ -189,7 +190,7 @@ async def test_the_readmes_three_lines(tmp_path, lab):
     lines = re.search(r"```sh\n(memcoach proxy.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     serve, export, client = lines.splitlines()
     with ModelServer(in_order(*[[("Bash", {"command": BUILD})]] * 4, "Stuck.")) as model:
-        proxy = ProxyProcess(tmp_path, {})
+        proxy = ModelProxy(tmp_path, {})
         flags = serve.replace("https://api.anthropic.com", model.url).split()[2:-1]
         assert not any("https:" in flag for flag in flags)
         proxy.command = [*proxy.command, *flags]

@@ -9,10 +9,10 @@ from memcoach.telemetry import metrics
 from tests.integrations.clients import Chat, Messages, Stored
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import by_turn, in_order
+from tests.rig.servers import ModelProxy
 from tests.rig.waiting import LONG, stored, until
 from tests.server.proxy.proxies import (
     HELD,
-    ProxyProcess,
     counted,
     proxy_to,
     runs,
@@ -50,7 +50,7 @@ async def test_thirty_steps_through_two_replicas_in_turn_with_one_killed(
     model.cache.clear()
 
     variables = {"MEMCOACH_PROXY_ANTHROPIC": model.url, "MEMCOACH_PROXY_WAIT": str(wait)}
-    doomed = lab.launch(ProxyProcess(lab.folder, shared.variables | variables))
+    doomed = lab.launch(ModelProxy(lab.folder, shared.variables | variables))
     async with proxy_to(model.url, shared.url, proxy_wait=wait) as other:
         doomed.wait()
         for number in range(31):

@@ -1,8 +1,9 @@
 """Serves HTTP beside other work, always with `/healthz`, `/readyz` and `/metrics`."""
 
+import resource
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import anyio
 import prometheus_client
@@ -39,6 +40,14 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
     log.info("listening", host=host, port=listener.getsockname()[1])
     return listener
+
+
+def allow_many_connections() -> None:
+    """The usual limit of 1,024 open files is 500 streams through a proxy."""
+    now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS may refuse what it gives as the most.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(now, min(most, 2**16)), most))
 
 
 def health_routes(why_not_ready: Callable[[], str | None]) -> list[Route]:

@@ -75,6 +75,7 @@ async def serve(
     source: Source, settings: Settings, host: str, port: int, *, embedded: bool = False
 ) -> None:
     """Runs until SIGTERM or Ctrl-C, then lets the streams under way end."""
+    http.allow_many_connections()
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with anyio.create_task_group() as tasks:
             async with running(settings, host, port, embedded=embedded) as use:
