@@ -91,6 +91,21 @@ gateway:
   nodeSelector: {}
   tolerations: []
 
+# The model proxy of docs/using/proxy.md. It takes the gateway's tokens, and needs
+# `settings.proxy_anthropic` or `settings.proxy_openai`. `settings.drain` is how long a stream has to
+# end when its pod stops.
+proxy:
+  enabled: false
+  replicas: 2
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 1Gi}
+  env: []
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
 # Where the platform assigns user ids, as OpenShift does, set the three ids to null.
 podSecurityContext:
   runAsNonRoot: true
@@ -101,7 +116,7 @@ podSecurityContext:
 
 networkPolicy:
   enabled: true
-  # Who may call the gateway, and the trial's NATS. Add your ingress controller here.
+  # Who may call the gateway, the proxy and the trial's NATS. Add your ingress controller here.
   clients:
     - podSelector: {}
   # Who may scrape /metrics.

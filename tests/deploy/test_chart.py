@@ -38,6 +38,8 @@ VALUES = {
         "filesSecret": "tls",
         "worker": PLACED | {"keysSecret": "keys"},
         "gateway": PLACED,
+        "proxy": PLACED | {"enabled": True},
+        "settings": {"proxy_openai": "http://127.0.0.1:9/v1"},
         "networkPolicy": PRODUCTION["networkPolicy"],
         "monitoring": PRODUCTION["monitoring"] | {"labels": {"release": "prometheus"}},
     },
@@ -92,7 +94,8 @@ def test_every_selector_picks_its_own_pods(release):
                 case "Service":
                     assert release.selected({"matchLabels": selector}) == own
                 case "ServiceMonitor":
-                    assert release.selected(selector, "Service") == {"worker", "gateway"}
+                    ours = release.selected({"matchLabels": {}}) - {"nats", "redis"}
+                    assert release.selected(selector, "Service") == ours > {"worker"}
                 case _:
                     assert release.selected(selector) == own
 
@@ -202,6 +205,7 @@ def test_long_release_names_fit_and_stay_apart():
         (TRIAL, "exactly one of nats.url"),
         ({"redis": {"existingSecret": "", "url": "redis://:password@host"}}, r"redis.url"),
         ({"gateway": {"existingSecret": ""}}, "Set gateway.existingSecret"),
+        ({"proxy": {"enabled": True}}, "needs an upstream"),
         ({"worker": {"replica": 3}}, "replica"),
         ({"worker": {"replicas": 21}}, "maxReplicas is below"),
         ({"worker": {"autoscaling": {"maxModelCalls": 399}}}, "Lower settings.model_slots"),

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from loadtest.autoscale import Rule
-from tests.deploy.agent import send, take_steps
+from tests.deploy.agent import reminders_through, send, take_steps
 from tests.deploy.kubelet import Kubelet, get
 from tests.deploy.manifests import PRODUCTION, ROOT, TRIAL, Release, needs
 from tests.rig.model_server import Answer
@@ -19,19 +19,20 @@ pytestmark = needs("helm", "prometheus")
 TOKEN = "an-agents-token-for-tests"
 
 
-def test_the_trial_coaches_with_its_own_servers_and_tokens(lab):
-    release = Release(TRIAL)
+def test_the_trial_coaches_with_its_own_servers_and_tokens(lab, model):
+    release = Release(TRIAL, proxy={"enabled": True}, settings={"proxy_anthropic": model.url})
     kubelet = Kubelet(lab, release, secrets={})
-    pods = {name: kubelet.run(name) for name in ("nats", "redis", "worker", "gateway")}
+    pods = {name: kubelet.run(name) for name in ("nats", "redis", "worker", "gateway", "proxy")}
     for pod in pods.values():
         pod.wait()
     (token,) = re.findall(r"default:agent:(\w+)", kubelet.secrets["memcoach-tokens"]["tokens"])
 
     assert take_steps(pods["gateway"].port, token, "trial")["steps"] == 1
+    assert reminders_through(pods["proxy"].port, token, model) == 1
 
     # An outage must not get the pods restarted.
     pods["redis"].kill()
-    for name in ("worker", "gateway"):
+    for name in ("worker", "gateway", "proxy"):
         (container,) = release.pod(name)["containers"]
         for probe in ("startupProbe", "livenessProbe"):
             assert get(pods[name].port, container[probe]["httpGet"]["path"])

@@ -32,7 +32,7 @@
 {{- end }}
 
 {{- define "memcoach.series" -}}
-{{- .Values.monitoring.selector | default (printf `namespace="%s",job=~"%s-(worker|gateway)"` .Release.Namespace (include "memcoach.name" .)) -}}
+{{- .Values.monitoring.selector | default (printf `namespace="%s",job=~"%s-(worker|gateway|proxy)"` .Release.Namespace (include "memcoach.name" .)) -}}
 {{- end }}
 
 {{/* Due plus leased sessions. Every pod reports the whole deployment's, hence max. */}}

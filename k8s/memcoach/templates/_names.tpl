@@ -27,11 +27,11 @@ labels:
   {{- include "memcoach.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* A label selector for the pods and Services of workers and gateways together. */}}
-{{- define "memcoach.both" -}}
+{{/* A label selector for the pods and Services of workers, gateways and proxies together. */}}
+{{- define "memcoach.services" -}}
 matchLabels:
   app.kubernetes.io/name: memcoach
   app.kubernetes.io/instance: {{ .Release.Name | quote }}
 matchExpressions:
-  - {key: app.kubernetes.io/component, operator: In, values: [worker, gateway]}
+  - {key: app.kubernetes.io/component, operator: In, values: [worker, gateway, proxy]}
 {{- end }}

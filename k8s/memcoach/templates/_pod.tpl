@@ -1,4 +1,4 @@
-{{/* What workers and gateways share. Unless noted, each takes (list $ COMPONENT). */}}
+{{/* What workers, gateways and proxies share. Unless noted, each takes (list $ COMPONENT). */}}
 
 {{- define "memcoach.rollout" -}}
 {{- $ := first . -}}

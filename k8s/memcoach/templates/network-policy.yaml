@@ -1,9 +1,11 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
-{{- $ours := list (dict "podSelector" (include "memcoach.both" . | fromYaml)) }}
+{{- $ours := list (dict "podSelector" (include "memcoach.services" . | fromYaml)) }}
 {{- $admitted := dict "worker" (list 8080 $policy.scrapers) }}
-{{- if .Values.gateway.enabled }}
-{{- $_ := set $admitted "gateway" (list 8080 (concat $policy.clients $policy.scrapers)) }}
+{{- range list "gateway" "proxy" }}
+{{- if (get $.Values .).enabled }}
+{{- $_ := set $admitted . (list 8080 (concat $policy.clients $policy.scrapers)) }}
+{{- end }}
 {{- end }}
 {{- if .Values.trial.enabled }}
 {{- $_ := set $admitted "nats" (list 4222 (concat $ours $policy.clients)) }}
@@ -37,7 +39,7 @@ metadata:
   {{- include "memcoach.metadata" (list $ "egress") | nindent 2 }}
 spec:
   podSelector:
-    {{- include "memcoach.both" $ | nindent 4 }}
+    {{- include "memcoach.services" $ | nindent 4 }}
   policyTypes: [Egress]
   egress:
     - ports:

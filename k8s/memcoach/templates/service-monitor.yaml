@@ -8,7 +8,7 @@ metadata:
     {{- end }}
 spec:
   selector:
-    {{- include "memcoach.both" . | nindent 4 }}
+    {{- include "memcoach.services" . | nindent 4 }}
   endpoints:
     - {port: http, path: /metrics, interval: 15s}
 {{- end }}

@@ -49,7 +49,7 @@ spec:
   ports:
     - {name: {{ $name }}, port: {{ $server.port }}}
 {{- end }}
-{{- if and .Values.gateway.enabled (not .Values.gateway.existingSecret) }}
+{{- if and (or .Values.gateway.enabled .Values.proxy.enabled) (not .Values.gateway.existingSecret) }}
 {{- /* An upgrade keeps the tokens that it finds. */}}
 {{- $kept := lookup "v1" "Secret" .Release.Namespace (printf "%s-tokens" (include "memcoach.name" .)) }}
 {{- $new := printf "default:agent:%s\ndefault:operator:%s\n" (randAlphaNum 32) (randAlphaNum 32) }}
