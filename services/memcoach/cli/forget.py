@@ -1,5 +1,6 @@
 """`memcoach forget`: erases sessions, by id or by label."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Abort, Argument, Option, confirm
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def forget(
-    ids: Annotated[list[str] | None, Argument(metavar="[ID]...", help="Session ids.")] = None,
+    ids: Annotated[list[str] | None, Argument(metavar="ID", help="Session ids.")] = None,
     label: options.Labels = None,
     yes: Annotated[bool, Option("--yes", help="Erase by label without asking.")] = False,
     bar: Annotated[
@@ -68,7 +69,7 @@ def forget(
                 errors.print(plain(f"Erased text may remain. {problem}", "yellow"), soft_wrap=True)
 
     if labels and not yes:
-        count = with_stream(settings, lambda *both: erasure.count_labelled(*both, token, labels))
+        count = with_stream(settings, partial(erasure.count_labelled, tenant=token, labels=labels))
         which = " and ".join(f"{key}={value}" for key, value in labels.items())
         _say(f"The tenant {tenant!r} has {counted(count, 'session')} with {which}.")
         if not count:

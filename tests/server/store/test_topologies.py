@@ -69,14 +69,14 @@ async def test_three_nats_nodes_with_one_of_them_restarted(lab):
 async def test_an_erasure_outlasts_the_election_of_a_clusters_leader(shared, tenant, monkeypatch):
     """A real election has no bound on its time, so these are the answers given during one."""
     refusals = [ServiceUnavailableError(), nats.errors.TimeoutError()]
-    purge = JetStreamContext.purge_stream
+    get = JetStreamContext.get_msg
 
     async def leaderless(self, name, *args, **kwargs):
         if name == recordings.STREAM and refusals:
             raise refusals.pop()
-        return await purge(self, name, *args, **kwargs)
+        return await get(self, name, *args, **kwargs)
 
-    monkeypatch.setattr(JetStreamContext, "purge_stream", leaderless)
+    monkeypatch.setattr(JetStreamContext, "get_msg", leaderless)
     async with memcoach.connect(shared.url, tenant=tenant) as coach, coach.session("s", "Go."):
         await answered(shared, "s", 0, tenant)
     await forget(shared, "s", tenant)

@@ -79,11 +79,12 @@ async def _in_order(
 ) -> AsyncGenerator[Place, None]:
     """Merges the shards. Each round goes as far as the shard that stopped first."""
     part, descending = as_text(query.q).casefold(), query.order == "desc"
+    search = token(part).lower()
     # About twice a shard's share of the page, so that one round is nearly always enough.
     count = 2 * query.limit // keys.SHARDS + 4
     while True:
         place = (repr(after.score), f"{tenant}.{after.session}") if after else ("", "")
-        arguments = (tenant, query.sort, query.order, count, *place, token(part).lower(), *wanted)
+        arguments = (tenant, query.sort, query.order, str(count), *place, search, *wanted)
         shards = await asyncio.gather(
             *(store.run_on_shard("page", shard, *arguments) for shard in _SHARDS)
         )
