@@ -17,7 +17,7 @@ from tests.rig.waiting import LONG, MODEL
 from tests.server.inspector.browser import chromium
 
 IMAGE = Path(__file__).parents[3] / "docs/images/inspector.png"
-SESSION = "invoice-currency"
+SESSION, LABELS = "invoice-currency", {"team": "payments"}
 TASK = "Add a currency column to invoices, and get the tests to pass. Never edit an old migration."
 MIGRATE, TEST = "./manage.py migrate", "pytest tests/billing -q"
 LOCKED = "OperationalError: database is locked"
@@ -73,7 +73,7 @@ def run_agent(url, model):
     model.script = lambda _: ANSWERS[0]
     with (
         memcoach.connect_sync(url, required=True) as coach,
-        coach.session(SESSION, TASK, tools=["bash"], policy="fleet") as session,
+        coach.session(SESSION, TASK, tools=["bash"], policy="fleet", labels=LABELS) as session,
     ):
         session.reminder(wait=LONG)
         for number, (agent, command, result, failed) in enumerate(STEPS, 1):
@@ -91,9 +91,9 @@ def main():
         gateway = deployment.add_gateway()
         run_agent(deployment.url, model)
         with chromium() as browser:
-            size = {"width": 1200, "height": 1060}
+            size = {"width": 1200, "height": 1110}
             page = browser.new_page(viewport=size, device_scale_factor=2)
-            page.goto(f"{gateway.url}/#session={SESSION}&at=5&cite=r5:0")
+            page.goto(f"{gateway.url}/#session={SESSION}&cite=r5:0")
             page.locator("mark").wait_for()
             Image.open(BytesIO(page.screenshot())).quantize().save(IMAGE, optimize=True)
 

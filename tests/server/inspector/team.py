@@ -2,8 +2,13 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from secrets import token_hex
 
 from memcoach import Call
+from memcoach.engine.models.ledger import Account, Charge, today
+from memcoach.server.store import spend
+from memcoach.server.store.sessions import Store
 from tests.rig import fleet
 from tests.rig.waiting import LONG
 
@@ -11,7 +16,7 @@ FAILURE = Call("bash", {"command": "make"}, "cc main.c\n" * 9 + "error: stale ca
 
 
 def token_of(tenant, role):
-    return f"token-of-{tenant}-{role}"
+    return f"token-of-{'all' if role == 'finance' else tenant}-{role}"
 
 
 def step(session, **fields):
@@ -25,6 +30,12 @@ def fact(page, name):
 
 def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
+
+
+def _run(coroutine):
+    # Playwright holds this thread's event loop.
+    with ThreadPoolExecutor(1) as other:
+        other.submit(asyncio.run, coroutine).result()
 
 
 class Team:
@@ -49,10 +60,19 @@ class Team:
                 session.finish(score=score, wait=LONG)
 
     def start_many(self, names):
-        sending = fleet.send(self._deployment, self.name, {name: [fleet.start()] for name in names})
-        # Playwright holds this thread's event loop.
-        with ThreadPoolExecutor(1) as other:
-            other.submit(asyncio.run, sending).result()
+        sessions = {name: [fleet.start()] for name in names}
+        _run(fleet.send(self._deployment, self.name, sessions))
+
+    def book(self, dollars, model, ago=0, **labels):
+        """The cost of a model call, made `ago` days before today."""
+        account, micros = Account("fleet", labels), round(dollars * 1e6)
+        charge = Charge(token_hex(), self.name, today() - ago, model, account, micros, True, False)
+
+        async def book():
+            async with aclosing(Store(self._deployment.settings)) as store:
+                await spend.book(store, charge)
+
+        _run(book())
 
     def submit(self, opener, action, **fields):
         """Presses the button named `opener`, if any, and fills in the dialog's fields by label."""

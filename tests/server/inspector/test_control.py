@@ -160,8 +160,11 @@ def test_erasing_asks_first_and_counts_what_goes(page, team):
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert team.call("GET", "sessions/single").ok
-    team.submit("Erase…", "Erase")
+    press(page, "Erase…")
+    page.get_by_label("used again").select_option(label="Refuse it for a day")
+    team.submit(None, "Erase")
     expect(rows).to_have_text(["stays", "second", "first"])
+    assert team.call("POST", "sessions", {"id": "single"}).status == 410
 
     page.get_by_role("link", name="Open").click()
     expect(rows).to_have_text(["stays", "first"])
@@ -171,6 +174,7 @@ def test_erasing_asks_first_and_counts_what_goes(page, team):
     team.submit(None, "Erase")
     expect(page.locator("#toast")).to_have_text("Erased 2 sessions.")
     assert [row["session"] for row in team.get("sessions")["sessions"]] == ["stays"]
+    assert team.call("POST", "sessions", {"id": "first"}).ok
 
     page.get_by_role("link", name="Audit").click()
     expect(page.locator("[data-name=To]")).to_have_text([f"user={user}", "single"])

@@ -29,7 +29,7 @@ def test_five_failing_sessions_among_500_are_found_at_once(page, team):
 
     page.get_by_role("link", name="In trouble").click()
     expect(ids(page)).to_have_text(failing[::-1])
-    expect(page.locator("tbody .trouble .badge")).to_have_text(["failing"] * 5)
+    expect(page.locator("tbody [data-tone=failed]")).to_have_text(["failing"] * 5)
     ids(page).first.click()
     page.locator(".alarm").get_by_role("link", name="Go to step 12").click()
     expect(page.locator("#step-12")).to_be_focused()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from memcoach.core.bank import Bank, Delete, Entry, Save, UpdateStatus
 from memcoach.core.chat import Usage
+from memcoach.core.correction import Corrected
 from memcoach.core.log import Record, Refused, VetRecord, Withheld, replay
 from memcoach.core.state import Numbered
 from memcoach.server.inspector import saved_page
@@ -86,6 +87,8 @@ def test_markup_in_every_field_stays_text(page, show):
         withdrawn=[m("withdrawn")],
         degraded=m("degraded"),
         detail=m("detail"),
+        searched=[m("searched")],
+        corrections=[Corrected("1", m("author"), m("action"), m("item"))],
     )
     calls = (
         Call(m("tool"), {m("name"): m("value")}, m("result")),
@@ -101,6 +104,7 @@ def test_markup_in_every_field_stays_text(page, show):
     page.get_by_role("link", name=markup("session")).click()
     expect(page.locator("h1")).to_have_text(markup("session"))
     assert_shown_as_text(page, fields)
+    expect(page.get_by_role("button")).to_have_count(0)
 
 
 def test_the_policy_blocks_a_script_that_is_not_ours(browser, tmp_path):
@@ -282,9 +286,15 @@ def test_each_vet_says_what_came_of_it(page, show):
 
 
 def test_in_shadow_an_objection_is_shown_once_and_as_text(page, show):
-    record = vetting(0, markup("objection"), calls=(markup("call"),), detail=markup("detail"))
+    record = vetting(
+        0,
+        markup("objection"),
+        calls=(markup("call"),),
+        detail=markup("detail"),
+        searched=(markup("query"),),
+    )
     record.withheld = [Withheld(markup("objection"), "shadow")]
     record.unvetted = {"0": markup("cause")}
     show(document([record], shadow=True))
     expect(page.locator(".advice .badge")).to_have_text(["shadow"])
-    assert_shown_as_text(page, ["objection", "call", "detail", "cause"])
+    assert_shown_as_text(page, ["objection", "call", "detail", "query", "cause"])

@@ -14,7 +14,7 @@ export function topBar(app) {
   return h(
     "nav",
     file?.onlySession ? h("span.brand", "memcoach") : h("a.brand", { href: href({}) }, "memcoach"),
-    me && h("span.faint", me.tenant ? `tenant ${me.tenant}` : "all tenants"),
+    me && h("span.tenant", me.tenant ? [h("span", "tenant "), me.tenant] : "all tenants"),
     (me || file) && !file?.onlySession && tabs(app),
     h("span.pulse", { role: "status", "data-state": state }, state),
     !file && storedToken() && !isRefusal(problem) && h("button", signOut, "Sign out"),

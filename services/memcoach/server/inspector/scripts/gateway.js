@@ -1,6 +1,7 @@
 // The gateway's API, with the reader's token.
 
-const TIMEOUT_MS = 15_000;
+// A change may cover thousands of sessions.
+const [READ_MS, CHANGE_MS] = [15_000, 120_000];
 const TOKEN_KEY = "memcoach.token";
 
 export class Problem extends Error {
@@ -40,9 +41,11 @@ export function queryString(fields) {
 /** From a list of KEY=VALUE. */
 export const labelsOf = (pairs) => Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s, 2)));
 
-export function get(resource, query = {}) {
-  return send("GET", [resource, queryString(query)].filter(Boolean).join("?"));
+export function withQuery(resource, query) {
+  return [resource, queryString(query)].filter(Boolean).join("?");
 }
+
+export const get = (resource, query = {}) => send("GET", withQuery(resource, query));
 
 /** Returns the answer, if it has one, or throws a `Problem`. */
 export async function send(method, resource, body) {
@@ -56,7 +59,7 @@ export async function send(method, resource, body) {
         ...(token && { Authorization: `Bearer ${token}` }),
         ...(body && { "Content-Type": "application/json" }),
       },
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.timeout(method === "GET" ? READ_MS : CHANGE_MS),
       cache: "no-store",
     });
     text = await response.text();

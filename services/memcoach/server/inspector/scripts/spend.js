@@ -58,12 +58,13 @@ export function spendPage(spend, route, { me }) {
     ),
     h("div.toolbar", segments("by", groupings)),
     spend.rows.length ? spendTable(spend) : h("p.blank", "No model was called in this period."),
+    spend.left_out > 0 && h("p.faint", `Left out: the ${counted(spend.left_out, "smallest row")}.`),
   );
 }
 
 const amount = (rows) => dollars(total(rows, "dollars"), !total(rows, "unpriced"));
 
-function totalFigure({ first_day: first, last_day: last, rows, daily }) {
+function totalFigure({ first_day: first, last_day: last, daily }) {
   const days = Array.from(
     { length: (Date.parse(last) - Date.parse(first)) / DAY_MS + 1 },
     (_, index) => new Date(Date.parse(first) + index * DAY_MS).toISOString().slice(0, 10),
@@ -72,8 +73,8 @@ function totalFigure({ first_day: first, last_day: last, rows, daily }) {
   const period = first === last ? last : `${first} to ${last}`;
   return figure(
     "Total",
-    amount(rows),
-    `${counted(total(rows, "calls"), "model call")}, ${period} (UTC)`,
+    amount(daily),
+    `${counted(total(daily, "calls"), "model call")}, ${period} (UTC)`,
     days.length > 1 && barChart(values, { by: "day", write: dollars }),
   );
 }

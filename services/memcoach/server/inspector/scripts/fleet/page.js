@@ -9,7 +9,8 @@ import { get } from "../gateway.js";
 import { labelSwitches, muteAll, tenantMuteNotice } from "../muting.js";
 import { pager } from "../paging.js";
 import { href } from "../route.js";
-import { sessionLink, sessionTable, troubleText } from "./rows.js";
+import { sessionLink, sessionTable } from "./rows.js";
+import { badge, prose } from "../text.js";
 import { duration } from "../words.js";
 
 const PAGE_ROWS = 50;
@@ -29,7 +30,7 @@ export function fleetPage({ fleet, mute, troubled, sessions, next }, route, { fi
   const live = !file;
   return h(
     "main.fleet",
-    live && [mute.muted && tenantMuteNotice(mute), fleetFigures(fleet), attention(troubled)],
+    live && [mute.muted && tenantMuteNotice(mute), attention(troubled), fleetFigures(fleet)],
     h("header.toolbar", { id: "list" }, h("h1", "Sessions"), searchBox(route)),
     live && filterBar(route, bulkActions(route, mute)),
     sessions.length ? sessionTable(sessions, route, live) : h("p.blank", whyNone(route, live)),
@@ -49,7 +50,7 @@ function attention({ sessions, next }) {
       "li",
       { key: session },
       sessionLink(session),
-      troubleText(trouble),
+      trouble && h("p.trouble", badge(trouble.kind, "failed"), " ", prose(trouble.text)),
       h("span.faint", `idle ${duration(idle)}`),
     );
   const all = href({ trouble: true, to: "list" });

@@ -9,9 +9,6 @@ import { dollars, duration, numeral } from "../words.js";
 
 export const sessionLink = (session) => h("a", { href: href({ session }) }, session);
 
-export const troubleText = ({ kind, text }) =>
-  h("p.trouble", badge(kind, "failed"), " ", prose(text));
-
 export function sessionTable(sessions, route, live) {
   const narrow = live && ((filter) => narrowedTo(route, filter));
   const amount = (name, sort, cell) => ({
@@ -53,8 +50,9 @@ function stateCell({ state, muted, replayed, trouble, degraded, steps, answered 
       muted && badge("muted", "shadow"),
       replayed && badge("replay", "shadow"),
       degraded && trouble?.kind !== "degraded" && degradedBadge(degraded),
+      trouble && badge(trouble.kind, "failed"),
       steps > answered && h("span.faint", `${numeral(steps - answered)} to review`),
     ),
-    trouble && troubleText(trouble),
+    trouble && h("p.trouble.faint", prose(trouble.text)),
   ];
 }

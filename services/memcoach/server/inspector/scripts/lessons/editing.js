@@ -3,7 +3,7 @@
 import { matcherFields } from "../cue.js";
 import { ask, checkbox, control, field, linesOf, smallControl } from "../dialog.js";
 import { h } from "../dom.js";
-import { path, queryString, send } from "../gateway.js";
+import { path, send, withQuery } from "../gateway.js";
 import { goTo } from "../route.js";
 
 const textField = (attributes) => field("Lesson", "text", { rows: 3, ...attributes });
@@ -15,7 +15,7 @@ export function addControl(shownScope) {
     if (cue.contains.length && !cue.tool)
       throw new Error("Name the tool that takes those arguments.");
     const lesson = { text, cue: cue.tool ? cue : null, pinned: Boolean(pinned) };
-    const added = await send("POST", `lessons?${queryString({ scope })}`, lesson);
+    const added = await send("POST", withQuery("lessons", { scope }), lesson);
     goTo({ page: "lessons", scope, to: `lesson-${added.id}` });
     return "Added the lesson.";
   }
@@ -30,7 +30,7 @@ export function addControl(shownScope) {
 }
 
 export function lessonControls({ id, kind, text, proposed, pinned }, scope) {
-  const resource = `${path`lessons/${id}`}?${queryString({ scope })}`;
+  const resource = withQuery(path`lessons/${id}`, { scope });
   const learned = kind !== "added";
   const correction = {
     title: "Correct the lesson",

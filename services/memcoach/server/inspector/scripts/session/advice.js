@@ -93,9 +93,9 @@ function markView({ id, kind, fate, review }, { session, editable }) {
 
 function evidenceView(evidence, cite, review, view) {
   const { entry, quote } = evidence;
-  // Of a lesson, the quote is only what the agent was told.
+  // A lesson's quote only repeats what the agent was told.
   if (isLesson(entry)) {
-    return h("li", lessonLink(entry, view.editable && view.session.scope), h("q", prose(quote)));
+    return h("li", lessonLink(entry, view.editable && view.session.scope), h("span.id", entry));
   }
   return h(
     "li",

@@ -1,18 +1,19 @@
-// The lines under a review: what it refused or missed, taught its scope, or was told by an operator.
+// The lines under a review: what it searched for, refused, missed or taught, and operators' changes.
 
 import { h } from "../dom.js";
 import { lessonLink, lessonName } from "../lessons/names.js";
-import { passage } from "../text.js";
+import { passage, readable } from "../text.js";
 import { actionWords, counted, stepRange } from "../words.js";
 
 const SIGHTINGS = { met: "Met", installed: "Installed", worked: "Found false" };
 
 export function notesOn(review, view) {
   const { detail, refused = [], withdrawn = [], omitted = [], late = [], missing } = review;
-  const { corrections = [], lessons = [], recovered } = review;
+  const { corrections = [], lessons = [], searched = [], recovered } = review;
   return [
     detail,
     ...corrections.map(correctionNote),
+    ...searched.map(searchNote),
     ...refused.map(({ tool, reason, arguments: given }) => [
       tool ? ["Refused ", h("code", tool), `: ${reason}.`] : `Refused: ${reason}.`,
       passage("output", given),
@@ -25,6 +26,8 @@ export function notesOn(review, view) {
     recovered && "These steps were ingested again after the store lost them.",
   ].filter(Boolean);
 }
+
+export const searchNote = (query) => ["Searched the steps for ", h("q", readable(query)), "."];
 
 function correctionNote({ author, action, item, refused }) {
   if (refused) return `A change by ${author} was refused: ${refused}.`;

@@ -23,6 +23,7 @@ const EVENTFUL_FIELDS = [
   "missing",
   "recovered",
   "corrections",
+  "searched",
 ];
 
 /** Whether all that a record tells of is the work of its one vet, whose card then shows it. */
@@ -46,7 +47,8 @@ export function reviewName({ first, through }) {
 export function quietOutcome(review, view) {
   const { key, decision, degraded } = review;
   const word = degraded ? "degraded" : decision === "skipped" ? "not due" : decision;
-  const title = `${degraded ? `Degraded: ${causeWords(degraded)}` : "No edit"}. Show the bank as it stood.`;
+  const why = degraded ? `Degraded: ${causeWords(degraded)}` : "No edit";
+  const title = `${why}. Show the bank as it stood.`;
   return h(
     "a.outcome",
     { ...view.link({ at: key, to: "bank" }), id: `review-${key}`, title },
@@ -56,15 +58,13 @@ export function quietOutcome(review, view) {
 
 export function reviewView(review, view) {
   const { key, triggers = [] } = review;
+  const byOperator = review.corrections && review.first > review.through;
   return h(
     "li.review",
     { id: `review-${key}`, "aria-current": view.route.at === key && "true" },
     h(
       "header",
-      h(
-        "h3",
-        `${review.corrections && review.first > review.through ? "Operator" : "Review"} ${reviewName(review)}`,
-      ),
+      h("h3", `${byOperator ? "Operator" : "Review"} ${reviewName(review)}`),
       triggers.length > 0 &&
         h(
           "span.triggers",

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { adviceView } from "./advice.js";
+import { searchNote } from "./notes.js";
 import { reviewBody } from "./review.js";
 import { badge, readable } from "../text.js";
 import { causeWords, stepName, stepRange } from "../words.js";
@@ -28,6 +29,7 @@ export function vetView(vet, review, view) {
       : "passed";
   const notes = [
     detail,
+    ...(vet.searched ?? []).map(searchNote),
     skipped && "The model gave no word, so nothing was held.",
     wentAhead && `The agent went ahead without this vet: ${causeText(wentAhead)}.`,
   ].filter(Boolean);
