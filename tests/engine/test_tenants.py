@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from memcoach import ConfigError
 from memcoach.core.policies import BUILT_IN
 from memcoach.core.state import Arrival
-from memcoach.core.stored import Packed
+from memcoach.core.stored import Packed, pack
 from memcoach.engine.models import callers
 from memcoach.engine.models.breaker import FAILURES_IN_A_ROW
 from memcoach.engine.models.ledger import LocalLedger
 from memcoach.engine.reviewer import Reviewer
 from memcoach.settings import Experiment, Settings, Tenant
-from memcoach.wire.messages import Start
+from memcoach.wire.messages import Start, Step
 from memcoach.wire.subjects import Address
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.waiting import MODEL
@@ -22,17 +22,18 @@ from tests.rig.waiting import MODEL
 OWN_KEY = {"anthropic": "env:ACME_KEY"}
 
 
+async def no_history():
+    return None, []
+
+
 @asynccontextmanager
 async def reviewing(settings):
     reviewer = Reviewer(settings, None, LocalLedger(), None)
     reviewer.use(settings, reviewer.callers.open_all(settings))
 
-    async def history():
-        return None, []
-
     async def review(tenant, session="s", policy=None):
         batch = [Arrival(Start(task="Go.", policy=policy), 0)]
-        return (await reviewer.review(Address(tenant, session), Packed(), batch, history)).state
+        return (await reviewer.review(Address(tenant, session), Packed(), batch, no_history)).state
 
     try:
         yield review
@@ -88,6 +89,18 @@ async def test_a_policy_that_the_tenant_may_not_use_reaches_no_model(model):
         assert (await review("acme", policy="paper")).degraded == "unknown_policy"
         assert model.requests == []
         assert (await review("other", policy="paper")).degraded is None
+
+
+async def test_a_live_session_keeps_a_policy_that_new_ones_may_no_longer_name(model):
+    before = Settings(model=MODEL, allowed_policies=(), tenants={"acme": Tenant(policy="paper")})
+    after, address = replace(before, tenants={}), Address("acme", "s")
+    async with reviewing(before) as review:
+        stored = pack(await review("acme"))
+    reviewer = Reviewer(after, None, LocalLedger(), None)
+    outcome = await reviewer.review(address, stored, [Arrival(Step(agent="On."), 1)], no_history)
+    await reviewer.callers.aclose()
+    assert (outcome.state.policy, outcome.state.degraded) == ("paper", None)
+    assert outcome.record.usage
 
 
 @pytest.mark.parametrize("named", [None, "mine"])

@@ -42,8 +42,8 @@ def test_a_tenant_may_use_what_it_is_allowed_its_default_and_its_arms(load):
         allowed_policies = ["rules"]
         experiment = { name = "trial", arms = { off = 1, fleet = 1 } }
     """)
-    assert set(settings.of("acme").policies) == {"rules", "fleet", "off"}
-    assert set(settings.of("other").policies) == {"rules", "fleet"}
+    for tenant, allowed in (("acme", {"rules", "fleet", "off"}), ("other", {"rules"})):
+        assert set(filter(settings.of(tenant).allows, settings.policies)) == allowed
 
 
 def test_instructions_follow_the_policys_own_once_however_often_settings_are_narrowed(load):

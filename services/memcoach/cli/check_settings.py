@@ -74,13 +74,14 @@ async def _open_and_close(settings: Settings) -> None:
 
 
 def _coach(tenant: str | None, own: Settings) -> dict[str, Any]:
+    allowed = list(filter(own.allows, own.policies))
     return {
         "tenant": tenant,
         "policy": own.policy_name(None),
         "model": own.under(None).model,
         "arms": own.experiment and own.experiment.arms,
         "tenant_budget": own.tenant_budget,
-        "allowed_policies": None if own.allowed_policies is None else list(own.policies),
+        "allowed_policies": None if own.allowed_policies is None else allowed,
     }
 
 

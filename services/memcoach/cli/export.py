@@ -76,6 +76,7 @@ def export(
             raise ConfigError("Export either files or the deployment at --url, not both.")
         if recorded and model:
             raise ConfigError("--recorded and --model each name a teacher. Choose one.")
+        settings = replace(settings, allowed_policies=None)
         name = _policy_to_train(settings, policy, recorded)
         declared = read_tools(tools) if tools else ()
         sources = replayed.read_sources(files, name, declared, recorded=recorded)
@@ -88,7 +89,6 @@ def export(
             settings,
             model=teacher_model,
             policies=settings.policies | policies,
-            allowed_policies=None,
         )
         teacher = "the recorded reviews" if recorded else settings.model or "the rules"
         origin = f"The teacher is {teacher}, and the prompts are those of the policy {name}."

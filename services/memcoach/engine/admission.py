@@ -76,7 +76,7 @@ class Admission:
         self.settings = settings
 
     def policy(self, address: Address, state: State) -> AnyPolicy:
-        """The rules stand in for a policy that is gone, or that the tenant may not use."""
+        """The rules stand in for a policy that the settings lack."""
         return self.settings.of(address.tenant_name).policies.get(state.policy, RULES)
 
     async def adopt(self, address: Address, stored: Packed, batch: Sequence[Arrival]) -> bool:
@@ -125,6 +125,9 @@ class Admission:
     def _assign(self, address: Address, state: State, start: Start, arrival: Arrival) -> None:
         tenant = self.settings.of(address.tenant_name)
         state.policy = tenant.policy_name(start.policy, has_model=self._has_model)
+        if not tenant.allows(state.policy, has_model=self._has_model):
+            # No policy has such a name, so the rules stand in, and an operator can see why.
+            state.policy += " (not allowed)"
         state.shadow = bool(tenant.shadow) and not start.replayed
         state.muted &= not start.replayed
         # A session that names its tenant's own policy asks for nothing special.

@@ -130,8 +130,8 @@ class Reviewer:
         before = pack(state) if keep_input and policy.uses_model else None
         review = Review(state, batch, policy, context)
         await self._share_change(session.address, state, context)
-        if state.policy not in self._admission.settings.of(session.address.tenant_name).policies:
-            review.degrade("unknown_policy", f"This tenant has no policy {state.policy!r}.")
+        if state.policy not in self._admission.settings.policies:
+            review.degrade("unknown_policy", f"There is no policy {state.policy!r}.")
         elif review.triggers and not orphaned:
             await self._consult(session, state, review, stand_in)
         elif policy.retrieves and self._mem0:

@@ -137,8 +137,7 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
         return max(own.idle_expiry for own in self.of_each().values())
 
     def of(self, tenant: str) -> "Settings":
-        """The settings as a tenant, given by its name, has them: its own values over the shared
-        ones, and only the policies that it may use."""
+        """The settings as a tenant, given by its name, has them: its own over the shared ones."""
         return self._by_tenant.get(tenant) or self._of_others
 
     def of_each(self) -> dict[str | None, "Settings"]:
@@ -169,6 +168,17 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
         """`has_model` says that there is a model even if these settings name none."""
         return asked or self.policy or ("fleet" if has_model or self.model else "rules")
 
+    def allows(self, policy: str, *, has_model: bool = False) -> bool:
+        """Whether a new session may name the policy."""
+        if self.allowed_policies is None:
+            return True
+        arms = self.experiment.arms if self.experiment else ()
+        return policy in (
+            *self.allowed_policies,
+            *arms,
+            self.policy_name(None, has_model=has_model),
+        )
+
     def check_tenants(self) -> None:
         for tenant, own in self.of_each().items():
             with naming_tenant(tenant):
@@ -179,12 +189,13 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
         for tenant, own in self.of_each().items():
             with naming_tenant(tenant):
                 for name in (None, *(own.experiment.arms if own.experiment else ())):
-                    self._check_known(own.policy_name(name, has_model=has_model))
                     own.check_policy(name, has_model=has_model)
 
     def check_policy(self, name: str | None, *, has_model: bool = False) -> None:
         name = self.policy_name(name, has_model=has_model)
         self._check_known(name)
+        if not self.allows(name, has_model=has_model):
+            raise ConfigError(f"The policy {name!r} is not among the tenant's `allowed_policies`.")
         policy = self.policies[name]
         if policy.uses_model and not (has_model or self.model or policy.model):
             raise ConfigError(
@@ -220,22 +231,13 @@ class Settings(Tenant, frozen=True, kw_only=True, forbid_unknown_fields=True, di
             shared = self.policy_name(None)
             given["experiment"] = None if own.policy == "off" else rolled_out(own.policy, shared)
         merged = replace(self.with_model(own.model), tenants={}, **given)
+        for name in merged.allowed_policies or ():
+            self._check_known(name)
+        if not (text := merged.instructions):
+            return merged
         # The instructions move into the policies, so that a second merge adds nothing.
-        return replace(merged, policies=merged._usable_policies(), instructions=None)
-
-    def _usable_policies(self) -> dict[str, AnyPolicy]:
-        usable = self.policies
-        if self.allowed_policies is not None:
-            for name in self.allowed_policies:
-                self._check_known(name)
-            arms = self.experiment.arms if self.experiment else ()
-            # Both defaults, as a gateway need not know whether the workers have a model.
-            defaults = [self.policy] if self.policy else ["rules", "fleet"]
-            allowed = {*self.allowed_policies, *defaults, *arms}
-            usable = {name: policy for name, policy in usable.items() if name in allowed}
-        if self.instructions:
-            usable = {name: one.instructed(self.instructions) for name, one in usable.items()}
-        return usable
+        policies = {name: policy.instructed(text) for name, policy in self.policies.items()}
+        return replace(merged, policies=policies, instructions=None)
 
 
 @contextmanager

@@ -77,10 +77,10 @@ class Callers:
 
 
 def model_uses(settings: Settings) -> Iterator[tuple[str | None, str, Settings]]:
-    """Each tenant with each of its policies that uses a model, and the settings for that."""
+    """Each tenant with each policy that it may name and that uses a model, and their settings."""
     for tenant, own in settings.of_each().items():
         for name, policy in own.policies.items():
-            if policy.uses_model:
+            if policy.uses_model and own.allows(name):
                 yield tenant, name, own.under(name)
 
 
