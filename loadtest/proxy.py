@@ -51,7 +51,7 @@ def _requests(size: int, step_bytes: int) -> Iterator[bytes]:
     for number in range(rounds):
         messages += _round(number, _source(step_bytes))
     for number in itertools.count(rounds):
-        yield json.dumps(body).encode()
+        yield json.dumps(body, separators=(",", ":")).encode()
         fails = number < rounds + 4
         messages += _round(number, *(("error: stale", "make") if fails else (_source(step_bytes),)))
 

@@ -130,28 +130,33 @@ class History:
 class Reader:
     """Reads each message once, though every request repeats it."""
 
-    def __init__(self, source: str, is_ours: Callable[[str], bool]) -> None:
-        """`is_ours` tells a reminder that was given from words that only look like one."""
-        self._source, self._is_ours = source, is_ours
+    def __init__(
+        self,
+        source: str,
+        is_ours: Callable[[str], bool],
+        fingerprint: Callable[[Any], int] = hash,
+    ) -> None:
+        """`is_ours` tells a reminder that was given from words that only look like one. To read
+        `Raw` messages, give a `fingerprint` that takes a buffer."""
+        self._source, self._is_ours, self._fingerprint = source, is_ours, fingerprint
         self._parsed: dict[int, ParsedMessage] = {}
 
     def read(self, messages: Iterable[object]) -> list[ParsedMessage]:
-        found = []
-        for raw in messages:
-            encoded = bytes(raw) if isinstance(raw, msgspec.Raw) else _encode(raw)
-            key = hash(encoded)
-            message = self._parsed.pop(key, None) or self._read(json.loads(encoded))
-            self._parsed[key] = message
-            found.append(message)
-        return found
+        encoded = [m if type(m) is msgspec.Raw else _encode(m).encode() for m in messages]
+        keys, parsed = list(map(self._fingerprint, encoded)), self._parsed
+        for key, message in zip(keys, encoded, strict=True):
+            if key not in parsed:
+                parsed[key] = self._read(json.loads(bytes(message)))
+        return [parsed[key] for key in keys]
 
     def add_known(self, earlier: "Reader") -> None:
         self._parsed = earlier._parsed | self._parsed
 
-    def keep(self, count: int) -> None:
-        """Forgets all but the `count` messages most recently read."""
-        for key in list(self._parsed)[:-count]:
-            del self._parsed[key]
+    def keep(self, messages: Sequence[ParsedMessage]) -> None:
+        """Forgets all other messages, once there are a few."""
+        if len(self._parsed) > len(messages) + 16:
+            wanted = set(map(id, messages))
+            self._parsed = {key: one for key, one in self._parsed.items() if id(one) in wanted}
 
     def _read(self, message: Any) -> ParsedMessage:
         try:

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from memcoach.client.session import Session
-from memcoach.integrations._conversation.history import History, digest, to_step
+from memcoach.integrations._conversation.history import History, Reader, digest, to_step
 from memcoach.integrations._conversation.requests import Reply, Request
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.integrations._conversation.waiting import await_verdict
@@ -62,6 +63,8 @@ class ReplicaTracker(ClientTracker):
         self.surroundings = Start()
         self.was_restored = self._handle.restored
         self._was_empty = bool((verdict := self._handle.verdict) and verdict.ingested == -1)
+        # Python's own hash would be most of the time that a long request is held up.
+        self._reader = Reader(host, self._placements.is_ours, xxh3_64_intdigest)
         if earlier:
             self._placements.add_known(earlier._placements)
             self._reader.add_known(earlier._reader)
@@ -90,7 +93,8 @@ class ReplicaTracker(ClientTracker):
                 self._read_streaming_reply()
                 self._stored.take_over(request.continues, reply)
             self._read_history(plan, request)
-            self._reader.keep(2 * max(len(plan._history.messages), self._known_count) + 64)
+            known = self._progress.history or plan._history
+            self._reader.keep(known.messages + plan._history.messages)
         return self._with_reminders(plan)
 
     def has_missed_a_request(self, plan: Plan) -> bool:
@@ -129,10 +133,6 @@ class ReplicaTracker(ClientTracker):
                 messages, name = self._streaming_reply()
                 if name and (reply := [m for m in self._reader.read(messages) if m.digest]):
                     self._handover.keep_stored_reply(name, to_step(reply))
-
-    @property
-    def _known_count(self) -> int:
-        return len(self._progress.history.messages) if self._progress.history else 0
 
     def _is_side_call(self, history: History, start: Start, is_stored: bool) -> bool:
         """Goes by what the session keeps, as this may be the first request that we see."""

@@ -264,7 +264,7 @@ class Tracker:
         return plan
 
     def _follow(self, history: History, start: Start, is_stored: bool) -> list[Step]:
-        self._reader.keep(2 * len(history.messages) + 64)
+        self._reader.keep(history.messages)
         self._handle.leaving, self._streaming_reply = self._leave, None
         progress, earlier = self._progress, self._progress.history
         self._taking_over = earlier is None
