@@ -6,7 +6,7 @@ import json
 
 import httpx2
 import pytest
-from aiohttp import web
+from aiohttp import ClientSession, web
 
 from memcoach.cli.processes import HOST
 from tests.rig.servers import free_port
@@ -171,3 +171,9 @@ async def test_our_token_may_be_the_bearer_token_and_still_does_not_go_upstream(
         await http.get(f"{url}/v1/models", headers=headers)
         await http.get(f"{url}/v1/models", headers=headers | {"x-memcoach-token": AGENT})
     assert [AGENT in str(request.headers) for request, _ in got] == [False, False]
+
+
+async def test_a_client_that_waits_for_leave_to_send_its_body_gets_it():
+    async with upstream() as (there, got), proxy_to(there) as url, ClientSession() as client:
+        await client.post(f"{url}/v1/messages", data=BODY, expect100=True)
+    assert got[0][1] == BODY

@@ -157,8 +157,8 @@ async def test_claude_codes_subagent_is_a_child_and_its_summary_is_no_step(machi
 
     detail = await stored(shared, session)
     (child,) = detail.children
-    assert "Look around." in (await stored(shared, child)).start.task
-    assert not re.search("Look around.'|TEXT ONLY|looked", str([n.step.user for n in detail.tail]))
+    assert (await stored(shared, child)).start.task == "Look around."
+    assert not re.search("Look around|TEXT ONLY", str([n.step.user for n in detail.tail]))
     assert [numbered.step.compacted for numbered in detail.tail].count(True) == 1
     assert RULE in machine.model.requests[-1].prompt.partition(TAG)[2]
 
@@ -182,7 +182,7 @@ async def test_a_subagent_of_codex_is_a_child(machine, shared):
         return (await stored(shared, session)).children
 
     (child,) = await until(children)
-    assert (await stored(shared, child)).start.task.endswith("Look around.")
+    assert (await stored(shared, child)).start.task == "Look around."
 
 
 async def test_the_readmes_three_lines(tmp_path, lab):

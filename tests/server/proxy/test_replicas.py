@@ -3,6 +3,7 @@
 import json
 import secrets
 
+import httpx2
 import pytest
 
 from memcoach.telemetry import metrics
@@ -10,7 +11,7 @@ from tests.integrations.clients import Chat, Messages, Stored
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import by_turn, in_order
 from tests.rig.servers import ModelProxy
-from tests.rig.waiting import LONG, stored, until
+from tests.rig.waiting import LONG, forget, stored, until
 from tests.server.proxy.proxies import (
     HELD,
     counted,
@@ -24,6 +25,7 @@ from tests.server.proxy.proxies import (
 pytestmark = pytest.mark.anyio
 
 STUCK = ["make", "make", "ls", "id", "who", "pwd"]
+TITLE = {"model": "m", "max_tokens": 1, "messages": [{"role": "user", "content": "A title?"}]}
 
 
 def thinking_blocks(model):
@@ -183,6 +185,58 @@ async def test_a_conversation_that_was_dropped_for_room_carries_on(model, client
     assert seen(model) == [0, 0, 1, 1]
 
 
+async def test_a_coach_that_is_only_slow_costs_no_thinking(
+    model, client_of, shared, name, monkeypatch
+):
+    model.script = by_turn(*map(runs, STUCK[:3]), "Done.")
+    async with (
+        proxy_to(model.url, shared.url, proxy_wait=LONG) as one,
+        proxy_to(model.url, shared.url) as other,
+    ):
+        agent = Messages(client_of(Messages, one, name))
+        await agent.run(turns=3)
+        monkeypatch.setattr("memcoach.client.session.OPEN_SECONDS", 0)
+        assert await turn(agent, other) == "Done."
+    assert (seen(model), thinking_blocks(model)) == ([0, 0, 1, 1], [0, 1, 2, 3])
+    model.rejected.clear()
+
+
+async def test_a_side_call_elsewhere_during_a_held_reply_loses_no_warning(
+    model, client_of, shared, name
+):
+    answers = in_order(runs("make"), runs("make"), runs("ls"), "Ended.")
+
+    async def script(asked):
+        if asked.tools and len(model.requests) == 2:
+            # The script runs on the model's own loop, so it needs a client of its own.
+            async with httpx2.AsyncClient() as http:
+                aside = agent.client.with_options(base_url=other, http_client=http)
+                await aside.messages.create(**TITLE)
+        return answers(asked) if asked.tools else "A title."
+
+    model.script = script
+    async with (
+        proxy_to(model.url, shared.url, proxy_vet=LONG) as one,
+        proxy_to(model.url, shared.url, proxy_vet=LONG) as other,
+    ):
+        agent = Messages(client_of(Messages, one, name))
+        await agent.run(turns=2)
+        assert await turn(agent, other) == "Ended."
+    assert seen(model, HELD) == [0, 0, 0, 1, 1]
+
+
+async def test_an_erased_id_can_be_used_for_a_new_run(model, client_of, shared, name):
+    model.script = by_turn(*map(runs, STUCK), "Done.")
+    async with proxy_to(model.url, shared.url, proxy_wait=LONG) as url:
+        agent = Messages(client_of(Messages, url, name))
+        await agent.run(turns=2)
+        await forget(shared, name)
+        await agent.run(turns=2)
+        assert await stored(shared, name) is None
+        await Messages(client_of(Messages, url, name)).run(turns=3)
+    assert await story(shared, name, 2) == STUCK[:2]
+
+
 async def test_in_each_outage_no_request_fails_and_the_session_catches_up(
     model, client_of, own, no_flush
 ):
@@ -218,7 +272,5 @@ async def test_in_each_outage_no_request_fails_and_the_session_catches_up(
 
 async def reaches_the_coach(client):
     before = counted("coached")
-    await client.messages.create(
-        model="m", max_tokens=1, messages=[{"role": "user", "content": "?"}]
-    )
+    await client.messages.create(**TITLE)
     return counted("coached") > before

@@ -42,12 +42,13 @@ class Placements:
         Call only before the first reply: adding a reminder to the history later would invalidate
         the thinking blocks after it.
         """
-        self._placed = self._handle.placed | self._placed
+        self._placed |= self._handle.placed | self._placed
         self._inherited |= with_replies
 
-    def add_known(self, earlier: "Placements") -> None:
-        """Adds what an earlier handle of this process knew, as the session may be out of reach."""
-        self._placed = earlier._placed | self._placed
+    def share(self, earlier: "Placements") -> None:
+        """Shares the placements of this process's last handle, as the session may be out of reach
+        and that handle's request may still be under way."""
+        self._placed = earlier._placed
 
     def reminders(self, history: History) -> list[PlacedReminder]:
         """The reminders placed in this history that the caller's own list lacks."""

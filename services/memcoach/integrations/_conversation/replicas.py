@@ -14,12 +14,15 @@ from xxhash import xxh3_64_intdigest
 from memcoach.client.session import Session
 from memcoach.integrations._conversation.history import History, Reader, digest, to_step
 from memcoach.integrations._conversation.requests import Reply, Request
-from memcoach.integrations._conversation.tracker import Plan
+from memcoach.integrations._conversation.tracker import Plan, refuses_thinking
 from memcoach.integrations._conversation.waiting import await_verdict
 from memcoach.integrations._conversation.wrapping import ClientTracker
 from memcoach.wire.messages import Start, Step
 
 _INSTRUCTION_CHARS, _TOOLS = 200, 32
+# The time of day, and a header that Claude Code writes as the first line of its instructions.
+_CHANGING = re.compile(r"\Ax-[\w-]+:.*|\d")
+_LATE_STATE_SECONDS = 2
 
 
 class _Traits(NamedTuple):
@@ -30,8 +33,7 @@ class _Traits(NamedTuple):
 
     @classmethod
     def of(cls, start: Start) -> Self:
-        # Instructions often hold the time of day.
-        opening = re.sub(r"\d", "", start.instructions[: 2 * _INSTRUCTION_CHARS])
+        opening = _CHANGING.sub("", start.instructions[: 4 * _INSTRUCTION_CHARS])
         tools = frozenset(digest(tool.name)[:6] for tool in start.tools[:_TOOLS])
         return cls(digest(opening[:_INSTRUCTION_CHARS])[:6], tools)
 
@@ -47,26 +49,17 @@ class _Traits(NamedTuple):
 class ReplicaTracker(ClientTracker):
     """Call `look` for each request. If it may be a turn of the agent, then call `follow`."""
 
-    def __init__(
-        self,
-        session: Session,
-        host: str,
-        earlier: "ReplicaTracker | None",
-        *,
-        names_subagents: bool,
-    ) -> None:
-        """`earlier` is this process's last tracker of the session. With `names_subagents`, the
-        client gives each subagent an id, so that none is among these requests."""
+    def __init__(self, session: Session, host: str, earlier: "ReplicaTracker | None") -> None:
+        """`earlier` is this process's last tracker of the session."""
         super().__init__(session, host)
-        self._session, self._names_subagents = session, names_subagents
-        # The session's parent, scope and labels.
-        self.surroundings = Start()
+        self._session, self._began_again = session, False
+        self.complete_start: Callable[[Start], Start] = lambda start: start
         self.was_restored = self._handle.restored
         self._was_empty = bool((verdict := self._handle.verdict) and verdict.ingested == -1)
         # Python's own hash would be most of the time that a long request is held up.
         self._reader = Reader(host, self._placements.is_ours, xxh3_64_intdigest)
         if earlier:
-            self._placements.add_known(earlier._placements)
+            self._placements.share(earlier._placements)
             self._reader.add_known(earlier._reader)
 
     @property
@@ -76,6 +69,15 @@ class ReplicaTracker(ClientTracker):
             return False
         begun_elsewhere = self._was_empty and not self._started and verdict.through >= 0
         return begun_elsewhere or verdict.holder not in ("", self._handle.writer)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it may serve the next request. One that has seen only side calls may not, as the
+        agent's own request may have been under way elsewhere."""
+        # The coach refuses this handle for good once the session is erased, even for a new run.
+        is_barred = self._handle._erased and self._began_again
+        has_followed = self.was_restored and self._progress.history is not None
+        return has_followed and not (is_barred or self.is_superseded)
 
     @property
     def has_begun(self) -> bool:
@@ -122,6 +124,20 @@ class ReplicaTracker(ClientTracker):
                 await await_verdict(self._session, wait)
         return len(self._with_reminders(plan).reminders) > before
 
+    async def mend(self, plan: Plan, error: object) -> bool:
+        """As `should_resend`, but first looks for reminders that a slow coach told us of late."""
+        if refuses_thinking(error) and not self.was_restored:
+            channel, before = self._session._channel, (plan.reminders, plan.strip_thinking)
+            await channel.wait_for(channel.is_restored, _LATE_STATE_SECONDS)
+            self._placements.take_over(with_replies=True)
+            self._with_reminders(plan)
+            if (plan.reminders, plan.strip_thinking) != before:
+                return True
+        return self.should_resend(plan, error)
+
+    def refine_start(self, start: Start) -> Start:
+        return self.complete_start(start)
+
     def expect_reply(self, plan: Plan, read: Callable[[], Reply]) -> None:
         if plan is self._latest:
             self.reply_later(read)
@@ -145,15 +161,15 @@ class ReplicaTracker(ClientTracker):
             return bool(agent.tools)
         if not self._handover.has_other_opening(history) or self._progress.shares_a_reply(history):
             return False
-        if not (self._names_subagents or agent.instructions == asking.instructions):
+        if agent.instructions != asking.instructions:
             return True
         if agent.tools:
             return not agent.tools & asking.tools
         return not (start.instructions or history.rounds)
 
     def _follow(self, history: History, start: Start, is_stored: bool) -> list[Step]:
-        given = self.surroundings
-        start = replace(start, parent=given.parent, scope=given.scope, labels=given.labels)
+        known = self._progress.history
+        self._began_again |= bool(known and known.rounds and not history.rounds)
         steps = super()._follow(history, start, is_stored)
         if self._started and not is_stored:
             self._handover.keep_agent(str(_Traits.of(start)))

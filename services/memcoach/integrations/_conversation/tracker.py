@@ -38,6 +38,10 @@ _trackers: WeakValueDictionary[tuple[int, type], "Tracker"] = WeakValueDictionar
 _trackers_lock = threading.Lock()
 
 
+def refuses_thinking(error: object) -> bool:
+    return "thinking" in str(error) and "signature" in str(error)
+
+
 class Plan:
     """What to add to a request, in order.
 
@@ -177,13 +181,16 @@ class Tracker:
         """Adds to a step what the host's history does not say."""
         return step
 
+    def refine_start(self, start: Start) -> Start:
+        """Adds to the start what the host's first request does not say."""
+        return start
+
     def should_resend(self, plan: Plan, error: object) -> bool:
         """Whether the API refused the request's thinking blocks and it should be sent again.
 
         If so, `plan` is changed to leave them out.
         """
-        refused = "thinking" in str(error) and "signature" in str(error)
-        return refused and self.drop_thinking(plan)
+        return refuses_thinking(error) and self.drop_thinking(plan)
 
     def drop_thinking_if_new(self, plan: Plan) -> None:
         """For a host that cannot resend a refused request: drops Claude's thinking in advance, if
@@ -326,7 +333,7 @@ class Tracker:
         if self._started or self._start == Start():
             return []
         self._started = True
-        self._handle.start(self._start)
+        self._handle.start(self.refine_start(self._start))
         if self._handover.has_other_opening(history):
             steps = self._progress.new_opening(history)
             self._progress.said.note(History(history.opening), steps, self._number_after(steps))

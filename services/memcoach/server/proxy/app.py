@@ -76,6 +76,8 @@ class Proxy:
 
     async def _forward(self, admitted: _Admitted) -> _Forwarded:
         request, api = admitted.request, admitted.route.api
+        if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         if api is None:
             content = request.content if request.body_exists else None
             return await self._uncoached(admitted, content, "other_route")

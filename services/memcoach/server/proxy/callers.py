@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from memcoach.errors import ConfigError
 from memcoach.server.proxy.bodies import Body
-from memcoach.server.proxy.clients import known_client
+from memcoach.server.proxy.clients import known_client, with_notes_as_instructions
 from memcoach.wire.messages import Start
 from memcoach.wire.session_labels import checked_scope, parse_labels
 from memcoach.wire.subjects import Address, session_token
@@ -23,9 +25,13 @@ class Caller(NamedTuple):
     address: Address
     surroundings: Start
     score: float | None
-    is_known_client: bool
     is_side_call: bool
     fault: str = ""
+
+    def complete_start(self, start: Start) -> Start:
+        given = self.surroundings
+        start = replace(start, parent=given.parent, scope=given.scope, labels=given.labels)
+        return with_notes_as_instructions(start)
 
 
 def read_caller(tenant: str, headers: Mapping[str, str], body: Body | None) -> Caller | None:
@@ -39,7 +45,7 @@ def read_caller(tenant: str, headers: Mapping[str, str], body: Body | None) -> C
         parent = f"{session}.{client.parent}" if client.parent else session
         session = f"{session}.{client.subagent}"
     address, is_side_call = Address(tenant, session_token(session)), client and client.is_side_call
-    caller = Caller(address, Start(), None, bool(client), bool(is_side_call))
+    caller = Caller(address, Start(), None, bool(is_side_call))
     try:
         surroundings = _surroundings(address, parent, headers)
         return caller._replace(surroundings=surroundings, score=_score(headers))

@@ -1,11 +1,16 @@
 """What Claude Code and the Codex CLI already say of their sessions, subagents and side calls."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from memcoach.integrations._conversation.apis import opened
 from memcoach.server.proxy.bodies import Body
+from memcoach.trajectories.run import joined
 from memcoach.trajectories.steps import parse_arguments
+from memcoach.wire.messages import Start
 
 # Claude Code asks these on the side, with the agent's own history and tools. It names the kind of
 # a request only under CLAUDE_CODE_GATEWAY_HINT_HEADERS=1.
@@ -16,6 +21,11 @@ _ASIDES = (
     "The user stepped away and is coming back",
     "You are now acting as the memory extraction",
     "[SUGGESTION MODE",
+)
+# What each puts before the user's first words, in the user's name.
+_NOTES = re.compile(
+    r"(?:<(system-reminder|environment_context)>.*?</\1>\s*|# AGENTS\.md .*?</INSTRUCTIONS>\s*)++",
+    re.S,
 )
 
 
@@ -30,6 +40,13 @@ class Client(NamedTuple):
 
 def known_client(headers: Mapping[str, str], body: Body | None) -> Client | None:
     return _claude_code(headers, body) or _codex(headers)
+
+
+def with_notes_as_instructions(start: Start) -> Start:
+    notes = _NOTES.match(start.task)
+    if not (notes and (task := start.task[notes.end() :])):
+        return start
+    return replace(start, task=task, instructions=joined(start.instructions, notes[0].strip()))
 
 
 def _claude_code(headers: Mapping[str, str], body: Body | None) -> Client | None:

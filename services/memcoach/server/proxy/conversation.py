@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import structlog
+
 from memcoach.client.coach import Coach
 from memcoach.client.session import Session
 from memcoach.integrations._conversation.replicas import ReplicaTracker
@@ -14,6 +16,8 @@ from memcoach.server.proxy.callers import Caller
 from memcoach.server.proxy.replies import ReplyCopy
 from memcoach.telemetry import metrics
 from memcoach.wire.subjects import Address
+
+log = structlog.get_logger(__name__)
 
 # Long enough for a request to leave before its steps are read, and short beside a model's reply.
 _FOLLOW_AFTER = 0.05
@@ -54,10 +58,10 @@ class Conversation:
         """What to add to this request. Unless a new reminder may go into it, its steps are read
         once it is on its way."""
         async with self._lock:
-            tracker = await self._current(caller, parent)
+            tracker = await self._current(parent)
             plan = tracker.look(body.request)
             if tracker.has_missed_a_request(plan):
-                tracker = await self._take_over(caller, parent)
+                tracker = await self._take_over(parent)
                 plan = tracker.look(body.request)
             self._request_size = max(self._request_size, body.size)
             if caller.is_side_call or not tracker.was_restored:
@@ -68,7 +72,7 @@ class Conversation:
                 metrics.proxy_requests.add(1, "bad_header" if caller.fault else why)
                 return tracker, plan
 
-            tracker.surroundings = caller.surroundings
+            tracker.complete_start = caller.complete_start
             follow = partial(self._follow, tracker, plan, body, copy)
             if self.is_down or not (wait or tracker.has_reminder):
                 timer = asyncio.get_running_loop().call_later(_FOLLOW_AFTER, self.catch_up)
@@ -76,8 +80,7 @@ class Conversation:
                 return tracker, plan
             follow(remind=True)
             if await tracker.add_reminder(plan, wait):
-                metrics.proxy_changes.add(1, "reminder")
-                await self.store_places()
+                await self.note_change("reminder")
             return tracker, plan
 
     def catch_up(self) -> None:
@@ -91,16 +94,21 @@ class Conversation:
         self.catch_up()
         if self._tracker and not self.is_down:
             self._tracker.hand_over_reply()
-            await self.store_places()
+            await self._store()
 
-    async def store_places(self) -> None:
+    async def note_change(self, kind: str) -> None:
         """Call before the model reads a changed history: the next request may go elsewhere."""
+        metrics.proxy_changes.add(1, kind)
+        log.info("request changed", kind=kind, address=str(self._address))
+        await self._store()
+
+    async def _store(self) -> None:
         if self._session:
             await self._session._channel.send_now()
 
     async def finish(self, caller: Caller) -> None:
         async with self._lock:
-            tracker = await self._current(caller, None)
+            tracker = await self._current(None)
             if self._session and tracker.has_begun:
                 await self._session.finish(caller.score, wait=0)
 
@@ -133,27 +141,25 @@ class Conversation:
             self._copy.discard()
         self._copy = copy
 
-    async def _current(self, caller: Caller, parent: "Conversation | None") -> ReplicaTracker:
+    async def _current(self, parent: "Conversation | None") -> ReplicaTracker:
         self.catch_up()
-        tracker = self._tracker
-        if self._session and tracker and tracker.was_restored and not tracker.is_superseded:
-            return tracker
-        return await self._take_over(caller, parent)
+        if self._session and self._tracker and self._tracker.is_current:
+            return self._tracker
+        return await self._take_over(parent)
 
-    async def _take_over(self, caller: Caller, parent: "Conversation | None") -> ReplicaTracker:
+    async def _take_over(self, parent: "Conversation | None") -> ReplicaTracker:
         """In a task of its own, so that a client that leaves cannot stop it halfway."""
         if self._opening is None or self._opening.done():
-            self._opening = asyncio.create_task(self._open(caller, parent))
+            self._opening = asyncio.create_task(self._open(parent))
         return await asyncio.shield(self._opening)
 
-    async def _open(self, caller: Caller, parent: "Conversation | None") -> ReplicaTracker:
+    async def _open(self, parent: "Conversation | None") -> ReplicaTracker:
         await self._leave(quietly=True)
         session = await self._coach(self._address)._open_session(self._address.session_id, None)
         if parent and parent._session:
             parent.catch_up()
             parent._session._handle.prepare_child(session._handle)
-        names_subagents = caller.is_known_client
-        tracker = ReplicaTracker(session, "proxy", self._tracker, names_subagents=names_subagents)
+        tracker = ReplicaTracker(session, "proxy", self._tracker)
         self._session, self._tracker = session, tracker
         return tracker
 

@@ -12,7 +12,6 @@ from memcoach.server.proxy.conversations import Conversation
 from memcoach.server.proxy.replies import ReplyCopy, with_usage_of
 from memcoach.server.proxy.responses import Answer, uncompressed
 from memcoach.server.proxy.upstreams import no_answer
-from memcoach.telemetry import metrics
 
 Send = Callable[[bytes], Awaitable[aiohttp.ClientResponse]]
 
@@ -31,17 +30,15 @@ class Exchange:
         self._body, self._send, self._limit = body, send, limit
 
     async def ask(self) -> Answer:
-        """If the API refuses the thinking for want of a lost reminder, asks again without it."""
-        response = await self._send(self._edited())
-        if response.status != 400:
-            return uncompressed(response)
-        refusal = await self._read(response)
-        if not self._tracker.should_resend(self._plan, refusal):
-            return uncompressed(response, refusal)
-        metrics.proxy_changes.add(1, "thinking_dropped")
-        response.release()
-        await self._conversation.store_places()
-        return uncompressed(await self._send(self._edited()))
+        """If the API refuses the thinking for want of a reminder, mends that and asks again."""
+        while (response := await self._send(self._edited())).status == 400:
+            refusal, stripped = await self._read(response), self._plan.strip_thinking
+            if not await self._tracker.mend(self._plan, refusal):
+                return uncompressed(response, refusal)
+            response.release()
+            if self._plan.strip_thinking > stripped:
+                await self._conversation.note_change("thinking_dropped")
+        return uncompressed(response)
 
     async def vetted(self, answer: Answer, copy: ReplyCopy, seconds: float) -> Answer:
         """The same answer, or the model's next one if this one was held."""
@@ -54,8 +51,7 @@ class Exchange:
         first = answer.begun = await self._read(answer.response)
         if not (answer.response.content.at_eof() and await self._is_held(first, copy, seconds)):
             return answer
-        metrics.proxy_changes.add(1, "held")
-        await self._conversation.store_places()
+        await self._conversation.note_change("held")
 
         answer = await self.ask()
         if answer.response.status == 200:
