@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -17,15 +18,21 @@ import httpx2
 import memcoach
 from tests.rig.environment import isolate
 from tests.rig.servers import Deployment, Lab
-from tests.rig.waiting import LONG, until
 
+_PATIENCE = 120
 _FAILURE = memcoach.Call("bash", {"command": "make"}, "error: stale index", failed=True)
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    async with asyncio.timeout(_PATIENCE):
+        while not condition():
+            await asyncio.sleep(0.01)
 
 
 async def measure(nats_url: str, gateway_url: str, count: int) -> None:
     async with AsyncExitStack() as stack:
         coach = await stack.enter_async_context(memcoach.connect(nats_url))
-        client = httpx2.AsyncClient(base_url=gateway_url, timeout=LONG)
+        client = httpx2.AsyncClient(base_url=gateway_url, timeout=_PATIENCE)
         await stack.enter_async_context(client)
         sessions = []
         for number in range(count):
@@ -33,14 +40,14 @@ async def measure(nats_url: str, gateway_url: str, count: int) -> None:
             sessions.append(session := await stack.enter_async_context(opening))
             for _ in range(2):
                 await session.step(calls=[_FAILURE])
-        await until(lambda: all(s.verdict and s.verdict.reminder for s in sessions))
+        await _until(lambda: all(s.verdict and s.verdict.reminder for s in sessions))
 
         async def switch(
             route: str, selection: dict[str, object], covered: list[memcoach.Session]
         ) -> float:
             began, muted = time.perf_counter(), "shadow" if route == "mute" else None
             request = asyncio.create_task(client.post(f"/v1/{route}", json=selection))
-            await until(lambda: all(s.verdict and s.verdict.muted == muted for s in covered))
+            await _until(lambda: all(s.verdict and s.verdict.muted == muted for s in covered))
             seconds = time.perf_counter() - began
             (await request).raise_for_status()
             return seconds

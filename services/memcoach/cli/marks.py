@@ -1,9 +1,8 @@
 """`memcoach mark` and `marks`: which reminders were useful, and which wrong."""
 
-from enum import StrEnum
 from hashlib import blake2s
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from msgspec.structs import asdict
@@ -25,23 +24,17 @@ if TYPE_CHECKING:
     from memcoach.server.store.sessions import Store
 
 
-class Choice(StrEnum):
-    USEFUL = "useful"
-    WRONG = "wrong"
-    NONE = "none"
-
-
 def mark(
     session: SessionId,
     id: Annotated[str, Argument(metavar="ID", help="A reminder's or objection's, as in `show`.")],
-    choice: Annotated[Choice, Argument(metavar="useful|wrong|none")],
+    choice: Annotated[Literal["useful", "wrong", "none"], Argument(metavar="useful|wrong|none")],
     wait: Wait = 30,
     tenant: options.Tenant = DEFAULT_TENANT,
     redis_url: options.RedisUrl = None,
     config: options.Config = None,
 ) -> None:
     """Mark a reminder or an objection as useful or wrong, for `eval` and `export`."""
-    change = SetMark(id, None if choice is Choice.NONE else choice.value)
+    change = SetMark(id, None if choice == "none" else choice)
     settings = load_settings(config, redis_url=redis_url)
     correct(
         settings, Address.of(tenant, session), change, wait, "Marked" if change.mark else "Unmarked"

@@ -31,7 +31,7 @@ def note_from_host(draft: Draft, marks: Mapping[str, Mark]) -> None:
 
 def markable(records: Iterable[Record]) -> dict[str, tuple[int, str]]:
     """The step and the text of each reminder and objection in the log, by its id."""
-    found = {}
+    found: dict[str, tuple[int, str]] = {}
     for record in records:
         for vet in record.vets:
             found |= {objection.id: (vet.after, objection.text) for objection in vet.objections}

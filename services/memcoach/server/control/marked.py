@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -44,7 +45,7 @@ def marks_of(detail: Detail) -> list[MarkedAdvice]:
         is_reminder = is_reminder_id(id)
         if id in logged or (is_reminder and int(id[1:]) < first_logged):
             after, text = logged.get(id) or (int(id[1:]), "")
-            kind = "reminder" if is_reminder else "objection"
+            kind: Literal["reminder", "objection"] = "reminder" if is_reminder else "objection"
             found.append(MarkedAdvice(kind, after, marked.mark, id, text, marked.author))
     return sorted(found, key=lambda item: item.after)
 
