@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file infra/Dockerfile --tag memcoach:0.1.0 .
+# From the repository's root: docker build --file infra/Dockerfile --tag memcoach:0.2.0 .
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY README.md constraints.txt pyproject.toml ./
