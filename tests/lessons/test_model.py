@@ -96,3 +96,12 @@ async def test_a_session_that_shares_nothing_has_no_word_of_lessons_in_its_promp
         assert not coach._link._lessons._books
     assert model.requests
     assert all("lesson" not in repr(request) for request in model.requests)
+
+
+async def test_the_opening_reminder_does_not_wait_for_a_model_that_hangs():
+    async with memcoach.connect(model=ScriptedModel(latency=600)) as coach:
+        await teach(coach, NO_PYTHON, policy="rules")
+        async with coach.session("next", "Go.", scope=SCOPE) as session:
+            for folder in "abc":
+                await session.step(calls=[memcoach.Call(**ran(f"ls {folder}"))])
+            assert "`python` was not found" in (await session.reminder(wait=30)).text

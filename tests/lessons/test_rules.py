@@ -44,6 +44,7 @@ def told(text):
             [NO_NOSE, ran("cat tests/a.py"), ran("python3 tools/check.py tests/a.py")],
             "The module `nose2` was not found. `python3 tools/check.py` worked in its place.",
         ),
+        ([NO_NOSE, ran("python tests/a.py")], "The module `nose2` was not found."),
         ([ran("rg total src | head", "bash: rg: command not found")], "`rg` was not found."),
         ([failed("jq . a.json", "bash: jq: Befehl nicht gefunden")], "`jq` was not found."),
         (
@@ -104,6 +105,17 @@ async def test_a_file_that_unrelated_tasks_each_forgot_to_write_is_a_lesson(embe
     for expected in ([], ["The module `demo` was not found. A session wrote it itself."]):
         await teach(embedded, *calls)
         assert told(await opening(embedded)) == expected
+
+
+async def test_a_module_is_missing_only_for_the_interpreter_that_lacked_it(embedded):
+    await teach(embedded, failed("/opt/py -m nose2 a.py", "/opt/py: No module named nose2"))
+    async with embedded.session("next", "Test it.", scope=SCOPE) as session:
+        await work(session, ran("python3 -m nose2 b.py"))
+        assert not check(session, "python3 -m nose2 c.py")
+        assert check(session, "/opt/py -m nose2 c.py")
+        await work(session, ran("/opt/py -m nose2 c.py"))
+        assert not check(session, "/opt/py -m nose2 d.py")
+    assert await opening(embedded) == ""
 
 
 async def test_a_users_words_teach_nothing(embedded):

@@ -114,3 +114,13 @@ def test_a_file_that_is_not_ours_is_refused_and_left_whole(tmp_path):
         with pytest.raises(ConfigError, match="Cannot keep lessons in"):
             memcoach.connect_sync(lessons_file=path).__enter__()
     assert (notes.read_bytes(), database.read_bytes()) == before
+
+
+async def test_a_session_counts_once_however_many_come_between_its_words(embedded):
+    async with embedded.session("slow", "Go.", scope=SCOPE) as slow:
+        await work(slow, NO_PYTHON)
+        for _ in range(6):
+            await teach(embedded, NO_PYTHON)
+        await work(slow, PYTHON3)
+    (book,) = embedded._link._lessons._books.values()
+    assert [lesson.met for lesson in book.values()] == [7]

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+import memcoach
 from memcoach.core import lesson_book
 from memcoach.core.lesson_book import MOST_LESSONS, Seen, Sighting, Subject
 from memcoach.core.lessons import curation
@@ -14,7 +15,7 @@ from memcoach.server.store.lessons import RedisLessons
 from memcoach.wire.subjects import Address
 from tests.rig import fleet
 from tests.rig.lessons import NO_NOSE, NO_PYTHON, PYTHON3, SCOPE, check, opening, teach, work
-from tests.rig.waiting import forget, settled, store_of, stream_of
+from tests.rig.waiting import forget, settled, store_of, stream_of, until
 
 
 @pytest.fixture
@@ -116,3 +117,28 @@ async def test_forgetting_reaches_the_lessons_of_sessions_that_expired(on_bus, s
 async def test_a_session_with_no_scope_and_no_family_leaves_no_key(on_bus, shared, tenant):
     await teach(on_bus, NO_PYTHON, scope=None, policy="rules")
     assert lesson_data(shared, tenant) == "[]"
+
+
+@pytest.mark.slow
+async def test_a_loss_of_redis_loses_no_literal_lesson_and_undoes_no_erasure(own):
+    async def names():
+        async with store_of(own) as store:
+            book = await RedisLessons(store).read(Audience("default", SCOPE))
+        return [lesson.subject.name for lesson in book.values()]
+
+    async def only_python():
+        return await names() == ["python"]
+
+    (worker,) = own.add_workers()
+    async with memcoach.connect(own.url) as coach:
+        await teach(coach, NO_NOSE, name="private")
+        own.redis.client().config_set("appendonly", "no")
+        await forget(own, "private")
+        await teach(coach, NO_PYTHON)
+    worker.kill()
+    own.redis.restart()
+    assert await names() == ["nose2"]
+    own.add_workers()
+    await until(only_python)
+    own.redis.client().flushall()
+    await until(only_python)

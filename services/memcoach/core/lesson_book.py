@@ -60,6 +60,10 @@ class Sighting(Struct, frozen=True, omit_defaults=True):
     family: str = ""
     time: float = 0.0
 
+    @property
+    def supports(self) -> bool:
+        return self.outcome != "worked" and bool(self.quote)
+
 
 class Subject(Struct, frozen=True, omit_defaults=True):
     """What a lesson is about. `name` is the command, the module, the call or the argument."""
@@ -93,7 +97,7 @@ class Lesson(Struct, frozen=True, omit_defaults=True):
 
     @property
     def support(self) -> list[Sighting]:
-        return [sighting for sighting in self.sightings if _supports(sighting)]
+        return [sighting for sighting in self.sightings if sighting.supports]
 
     @property
     def strength(self) -> Literal["firm", "weak", "doubted"]:
@@ -109,12 +113,13 @@ class Lesson(Struct, frozen=True, omit_defaults=True):
 Book = Mapping[str, Lesson]
 
 
-class Seen(Struct, frozen=True, tag="seen"):
-    """Takes the place of the session's earlier sighting."""
+class Seen(Struct, frozen=True, omit_defaults=True, tag="seen"):
+    """Takes the place of the session's earlier sighting, which `counted` as having met it."""
 
     id: str
     subject: Subject
     sighting: Sighting
+    counted: bool = False
 
 
 class Used(Struct, frozen=True, tag="used"):
@@ -141,9 +146,8 @@ def apply(book: Book, edits: Iterable[LessonEdit], session: str, family: str, no
         lesson = lessons.get(edit.id)
         if isinstance(edit, Seen):
             sighting = replace(edit.sighting, session=session, family=family, time=now)
-            lesson = _with(
-                lesson or _twin(lessons, edit) or Lesson(edit.id, edit.subject), sighting
-            )
+            lesson = lesson or _twin(lessons, edit) or Lesson(edit.id, edit.subject)
+            lesson = _with(lesson, sighting, counted=edit.counted)
         elif lesson is None:
             continue
         else:
@@ -172,27 +176,25 @@ def expire(book: Book, before: float) -> Book:
     return {lesson.id: lesson for lesson in lessons if _stands(lesson)}
 
 
-def _supports(sighting: Sighting) -> bool:
-    return sighting.outcome != "worked" and bool(sighting.quote)
-
-
-def _with(lesson: Lesson, new: Sighting) -> Lesson:
-    lesson = _without(lesson, [s for s in lesson.sightings if s.session == new.session])
-    sightings = [*lesson.sightings, new]
-    support = [s for s in sightings if _supports(s)]
-    others = [s for s in sightings if not _supports(s)]
+def _with(lesson: Lesson, new: Sighting, *, counted: bool) -> Lesson:
+    sightings = [*(s for s in lesson.sightings if s.session != new.session), new]
+    counted |= any(s.session == new.session for s in lesson.support)
+    support = [s for s in sightings if s.supports]
+    others = [s for s in sightings if not s.supports]
     # Many sessions only meet a failure. They must not push out the few that say more.
     spare = sorted(support[:-1], key=lambda s: (bool(s.wording or s.agrees), bool(s.instead)))
     dropped = spare[: 1 - _MOST_FOR] + others[:-_MOST_AGAINST]
     left = tuple(s for s in sightings if s not in dropped)
-    return replace(lesson, sightings=left, met=lesson.met + _supports(new))
+    return replace(
+        lesson, sightings=left, met=max(lesson.met + new.supports - counted, len(support))
+    )
 
 
 def _without(lesson: Lesson, gone: list[Sighting]) -> Lesson:
     if not gone:
         return lesson
     left = tuple(s for s in lesson.sightings if s not in gone)
-    return replace(lesson, sightings=left, met=lesson.met - sum(map(_supports, gone)))
+    return replace(lesson, sightings=left, met=lesson.met - sum(s.supports for s in gone))
 
 
 def _stands(lesson: Lesson) -> bool:

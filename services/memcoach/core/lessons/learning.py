@@ -30,7 +30,8 @@ def note(draft: Draft, id: str, subject: Subject, sighting: Sighting) -> bool:
     assert memory
     if id not in memory.seen and len(memory.seen) >= MOST_SEEN:
         return False
-    memory.seen[id] = edit = Seen(id, subject, sighting)
+    counted = id in memory.seen and memory.seen[id].sighting.supports
+    memory.seen[id] = edit = Seen(id, subject, sighting, counted)
     draft.record.lessons.append(edit)
     return True
 
@@ -164,8 +165,7 @@ def _is_contradicted(lesson: Lesson, attempt: Attempt) -> bool:
     subject, action = lesson.subject, attempt.action
     match subject.kind:
         case "command" | "module":
-            programs = {s.trigger.program or "" for s in lesson.sightings if s.trigger}
-            return missing.is_used(subject, attempt, programs)
+            return missing.is_used(lesson, action)
         case "call":
             return substitutes.is_run_as(subject.name, action)
         case "argument":

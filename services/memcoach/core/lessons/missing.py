@@ -8,11 +8,11 @@ from memcoach.core.calls.actions import Action
 from memcoach.core.calls.attempts import Attempt
 from memcoach.core.calls.commands import Command
 from memcoach.core.calls.effects import Effect, name_words
-from memcoach.core.lesson_book import Subject, Trigger
+from memcoach.core.lesson_book import Lesson, Subject, Trigger
 from memcoach.wire.text import one_line
 
 _NAME = re.compile(r"@?\w[\w.+/-]{0,39}", re.A)
-_MOST_WORDS = 4
+_MOST_WORDS, _PATH_CHARS = 4, 200
 # A cue matches any part of a call, so a shorter name would be found inside others.
 _SHORTEST_CUED = 4
 _EDITORS = ("sed", "perl", "chmod")
@@ -39,22 +39,29 @@ def trigger(subject: Subject, action: Action) -> Trigger | None:
         return None
     if subject.kind == "command":
         return Trigger(action.tool, subject.name)
-    if len(subject.name) >= _SHORTEST_CUED and (found := _loader(subject.name, action)):
-        return Trigger(action.tool, found[0].program, (found[1],))
-    return None
+    if len(subject.name) < _SHORTEST_CUED or not (found := _loader(subject.name, action)):
+        return None
+    command, loading = found
+    # A cue's `program` matches only a bare name, and another path may well have the module.
+    if _is_bare(command):
+        return Trigger(action.tool, command.program, (loading,))
+    return Trigger(action.tool, None, (command.lead[-1][:_PATH_CHARS], loading))
 
 
-def is_used(subject: Subject, attempt: Attempt, programs: set[str]) -> bool:
-    """Whether an attempt that succeeded had need of it. `programs` failed to load the module."""
-    action = attempt.action
+def is_used(lesson: Lesson, action: Action) -> bool:
+    """Whether the call, which succeeded, had need of what the lesson says is missing."""
+    subject = lesson.subject
     if subject.name not in action.body or _FORGIVING.search(action.body):
         return False
     if subject.kind == "command":
         return any(c.program == subject.name.lower() and _is_bare(c) for c in action.commands)
     if not action.is_shell:
         return "code" in action.fields and bool(_loading(subject.name).search(action.body))
-    found = _loader(subject.name, action)
-    return bool(found and _is_bare(found[0]) and (not programs or found[0].program in programs))
+    if not (found := _loader(subject.name, action)):
+        return False
+    triggers = filter(None, (sighting.trigger for sighting in lesson.sightings))
+    failed_in = {each.program or each.contains[0] for each in triggers}
+    return found[0].lead[-1] in failed_in if failed_in else _is_bare(found[0])
 
 
 def is_installed(subject: Subject, action: Action) -> bool:

@@ -59,6 +59,9 @@ def substitute(old: Invocation, new: Invocation) -> Substitute | None:
     failed, worked = ([word for word in each.words if word not in shared] for each in (old, new))
     if not shared and not set(old.operands) <= set(new.operands):
         return None
+    if len(worked) == 1 and "-m" in failed and new.program.rstrip("0123456789.") in old.program:
+        # To run a file directly is not to do what the module would have done with it.
+        return None
     found = Substitute(
         " ".join(failed),
         " ".join(worked),

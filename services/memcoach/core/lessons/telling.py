@@ -49,7 +49,7 @@ def drop_outdated(draft: Draft, shared: Shared) -> None:
         if (id := _lesson_of(cue.evidence)) and (
             is_outdated(cue.evidence[0]) or shared.book[id].strength != "firm"
         ):
-            draft.withdraw(cue.id)
+            draft.disarm(cue)
             if state.lessons and id in state.lessons.cued:
                 state.lessons.cued.remove(id)
     if (waiting := state.waiting) and any(

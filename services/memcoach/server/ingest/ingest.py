@@ -14,6 +14,7 @@ from memcoach.server.ingest.batch import Batch
 from memcoach.server.store import cursors
 from memcoach.server.store.cursors import Cursor
 from memcoach.server.store.keys import shard_of
+from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.sessions import Store
 from memcoach.telemetry import metrics
 from memcoach.wire import limits
@@ -54,6 +55,10 @@ class Ingest:
         in the stream. False if the cursor was not where its reader left it."""
         with Batch() as batch:
             self._fill(batch, messages, cursor.mark, unread)
+            for address, stored, message in batch.entries:
+                if isinstance(message, Erasure) and cursor.mark.covers(stored):
+                    # Redis has lost writes, and so may have the session's lessons back.
+                    await RedisLessons(self._store).erase(address)
             refusals = await cursors.ingest(self._store, cursor, batch.entries)
         if refusals is None:
             return False

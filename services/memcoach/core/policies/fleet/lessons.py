@@ -66,8 +66,9 @@ def run(draft: Draft, sources: Sources, call: SaveLesson | ForgetLesson) -> None
         sighting = Sighting("worked", call.step, quote)
     else:
         own = memory.seen.get(lesson.id)
-        has_met = own and own.sighting.quote and own.sighting.outcome != "worked"
-        sighting = own.sighting if own and has_met else Sighting("met", call.step, quote)
+        sighting = (
+            own.sighting if own and own.sighting.supports else Sighting("met", call.step, quote)
+        )
         sighting = _worded(sighting, " ".join(call.text.split()), lesson)
     if not learning.note(draft, lesson.id, lesson.subject, sighting):
         raise Refusal(f"a session has a say in {learning.MOST_SEEN} lessons at most")

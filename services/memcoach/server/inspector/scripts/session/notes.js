@@ -36,7 +36,6 @@ function correctionNote({ author, action, item, refused }) {
 
 function lessonNote({ type, id, subject, sighting }, { session, editable }) {
   const link = lessonLink(id, editable && session.scope);
-  if (type === "taken_back") return ["Took back its word on a ", link, "."];
   return (
     type === "seen" && ["For a ", link, `. ${SIGHTINGS[sighting.outcome]}: `, lessonName(subject)]
   );
