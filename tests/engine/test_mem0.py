@@ -12,6 +12,9 @@ from memcoach.integrations._benchmark import Coaching, Options
 from tests.rig.commands import run
 from tests.rig.waiting import LONG, settled
 
+# Importing it here to find out would load it before its telemetry is turned off.
+needs_mem0 = pytest.mark.skipif(not find_spec("mem0"), reason="Mem0 is not installed")
+
 STEPS = [
     ("cat config.yaml", "The database listens on port 5433."),
     ("ls photos", "beach.png dog.png"),
@@ -35,8 +38,8 @@ async def test_a_worker_says_that_it_cannot_run_it(shared, tenant):
 
 
 @pytest.mark.mem0
+@needs_mem0
 async def test_a_benchmarks_agent_gets_its_own_earlier_steps_by_relevance():
-    pytest.importorskip("mem0")
     options = Options(policy="mem0").checked()
     async with memcoach.connect() as coach:
         async with coach.session("other", "Count the database's zebras.", policy="mem0") as other:
@@ -56,8 +59,8 @@ async def test_a_benchmarks_agent_gets_its_own_earlier_steps_by_relevance():
 
 
 @pytest.mark.mem0
+@needs_mem0
 def test_eval_compares_it_with_the_rules(tmp_path):
-    pytest.importorskip("mem0")
     messages = [{"role": "user", "content": "Connect to the database."}]
     for id, (command, output) in enumerate(STEPS):
         function = {"name": "bash", "arguments": json.dumps({"command": command})}

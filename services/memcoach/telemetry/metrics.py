@@ -62,6 +62,7 @@ steps = Series("memcoach.steps", "Steps committed.")
 verdicts = Series("memcoach.verdicts", "Verdicts committed.", "decision", "degraded")
 vets = Series("memcoach.vets", "Vets: passed, objected, or why the model gave no word.", "outcome")
 unvetted = Series("memcoach.unvetted", "Vets that an agent went ahead without.", "cause")
+lookups = Series("memcoach.lookups", "Recalls and briefs: answered, or why not.", "kind", "outcome")
 backlog = Series("memcoach.backlog.sessions", "Sessions owed a review.", "state", gauge=True)
 oldest = Series(
     "memcoach.backlog.oldest_age", "The longest wait to be claimed.", gauge=True, unit="s"

@@ -1,5 +1,7 @@
 """What a worker's recall and brief make of the stream, whoever wrote to it."""
 
+import re
+
 import pytest
 
 import memcoach
@@ -94,3 +96,5 @@ async def test_a_bad_recall_on_the_bus_gets_an_error_and_a_good_one_its_answer(s
         assert (await client.reply(type="recalled", id="2"))["passages"] == [
             {"step": 0, "text": "Count sheep.", "source": "task"}
         ]
+    metrics = "".join(worker.get("/metrics") for worker in shared.workers)
+    assert re.search(r'^memcoach_lookups_total{kind="recall".*outcome="answered"', metrics, re.M)

@@ -20,6 +20,8 @@ PRAGMA temp_store = MEMORY;
 CREATE TABLE passages
     (id INTEGER PRIMARY KEY, step, source, call, digest UNIQUE, text, last_step);
 CREATE VIRTUAL TABLE terms USING fts5(call, text, content='', tokenize="{words.TOKENIZER}");
+-- Passages come in many small batches, and merging them less often saves a third of the work.
+INSERT INTO terms (terms, rank) VALUES ('automerge', 16);
 """
 _AGAIN = "UPDATE passages SET last_step = nullif(?, step) WHERE digest = ?"
 _BY_WORDS = """

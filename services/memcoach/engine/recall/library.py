@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # An index that nobody has used for this long is dropped, and so are the least recent past the size.
 IDLE_SECONDS, MOST_BYTES = 300.0, 256 * 2**20
 # Indexing shares the event loop with reviews, and gives way after this many passages.
-_PASSAGES_AT_ONCE = 64
+_PASSAGES_AT_ONCE = 128
 _FIRST_READINGS_AT_ONCE = 2
 
 

@@ -15,8 +15,9 @@ from memcoach.errors import StoreError
 from memcoach.server.store import keys
 from memcoach.server.worker.trajectories import Trajectories
 from memcoach.server.worker.vets import MOST_PENDING
+from memcoach.telemetry import metrics
 from memcoach.wire.codec import encode
-from memcoach.wire.lookups import Lookup
+from memcoach.wire.lookups import Lookup, Recall
 from memcoach.wire.messages import Start
 from memcoach.wire.subjects import REPLIES, Address
 
@@ -31,6 +32,8 @@ class StoredLookups:
 
     async def serve(self, address: Address, lookup: Lookup) -> None:
         answer = await self.lookups.answer(address, lookup, partial(self._read, address))
+        kind = "recall" if isinstance(lookup, Recall) else "brief"
+        metrics.lookups.add(1, kind, answer.skipped or "answered")
         await self.bus.publish(address.subject(REPLIES), encode(answer))
 
     async def _read(self, address: Address) -> SessionCopy:
