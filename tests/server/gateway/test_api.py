@@ -233,6 +233,7 @@ async def test_a_step_is_kept_while_redis_is_down_and_refused_clearly_while_nats
 
 
 @pytest.mark.platform
+@pytest.mark.timeout(300)
 def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(own, tokens, tmp_path):
     (worker,) = own.add_workers()
     gateway = own.add_gateway(MEMCOACH_TOKENS=f"a:operator:{tokens['a', 'operator']}")
