@@ -34,7 +34,7 @@ class Grouping(NamedTuple):
         if (
             len(labels) > 1
             or len(keys) < len(labels)
-            or (keys and not re.match(KEY_PATTERN, *keys))
+            or (keys and not re.match(KEY_PATTERN, keys[0]))
         ):
             raise ConfigError(
                 f"Group by any of {', '.join(COLUMNS)} and one label:KEY,"

@@ -26,6 +26,7 @@ class Claude:
         self, provider: str, model: str, settings: Settings, url: str | None, key: str | None
     ) -> None:
         self.name = f"{provider}:{model}"
+        assert settings.effort != "none", "`check_model` refuses it"
         self._model, self._effort, self._max_tokens = model, settings.effort, settings.max_tokens
         self._client, self._credential_errors = open_platform(provider, model, settings, url, key)
 
