@@ -42,7 +42,7 @@ export const cueOf = ({ text, tool, contains }) => ({
   contains: linesOf(contains),
 });
 
-/** Only what the form changed, as a new text drops a cue's evidence, and new strings its program. */
+/** Only what was changed: a new text drops a cue's evidence, and new strings its program. */
 export function cueChange(old, values) {
   const typed = cueOf(values);
   const differs = (name) => String(typed[name]) !== String(old[name] ?? "");

@@ -16,7 +16,8 @@ export function standingPage({ cues }) {
     ),
     h(
       "p.lede",
-      "Each warns every agent of this tenant before a matching call. A cue advises, and is no security boundary.",
+      "Each warns every agent of this tenant before a matching call. ",
+      "A cue advises, and is no security boundary.",
     ),
     cues.length ? h("ul.stack", cues.map(cueCard)) : h("p.blank", "No standing cues."),
   );

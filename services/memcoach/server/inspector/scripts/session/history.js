@@ -139,7 +139,7 @@ export function cutFromLog({ reminders, warnings }, advice) {
   };
 }
 
-/** The evidence that a route cites: `k1` is an entry's, a ban's id its own, and `r8:0` the first of a reminder's. */
+/** What a route cites: the evidence of an entry or a ban, or with `r8:0` a reminder's first. */
 export function citedEvidence(cite, { bans = [] }, entries, advice) {
   const ban = bans.find(({ id }) => id === cite);
   if (ban) return ban.said;

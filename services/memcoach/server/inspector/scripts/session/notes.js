@@ -1,4 +1,4 @@
-// The lines under a review: what it searched for, refused, missed or taught, and operators' changes.
+// The lines under a review: its searches, refusals, gaps and lessons, and operators' changes.
 
 import { h } from "../dom.js";
 import { lessonLink, lessonName } from "../lessons/names.js";
