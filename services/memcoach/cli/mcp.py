@@ -20,8 +20,7 @@ def mcp(
 ) -> None:
     """Give an agent one session's recall and brief as tools: an MCP server on stdio.
 
-    It needs only the tenant's own access to NATS. A gateway serves the same over HTTP, at
-    /v1/sessions/ID/mcp.
+    A gateway serves the same over HTTP, at /v1/sessions/ID/mcp.
     """
     address = Address.of(tenant, session)
     settings = load_for_tenant(tenant, config, nats_url=nats_url)

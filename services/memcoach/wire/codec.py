@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class _Typed(msgspec.Struct):
-    """A query may leave its `type` out, so it cannot be decoded in a union with a vet."""
+    """A query may leave its `type` out, so it cannot be decoded in a union with the rest."""
 
     type: str = ""
 
@@ -27,6 +27,7 @@ _ANSWER: msgspec.json.Decoder[Answer] = msgspec.json.Decoder(Answer)
 _QUERY = msgspec.json.Decoder(Query)
 _QUESTION: msgspec.json.Decoder[Vet | Lookup] = msgspec.json.Decoder(Vet | Lookup)
 _TYPED = msgspec.json.Decoder(_Typed)
+_QUESTIONS = (_Typed("vet"), _Typed("recall"), _Typed("brief"))
 _ERASURE = msgspec.json.Decoder(Erasure)
 
 # An escaped backslash and a whole pair are matched too, so that neither is taken for a half.
@@ -55,7 +56,7 @@ def decode_answer(data: bytes) -> Answer:
 
 
 def decode_query(data: bytes) -> Query | Vet | Lookup | Problem:
-    if decode(_TYPED, data) not in map(_Typed, ("vet", "recall", "brief")):
+    if decode(_TYPED, data) not in _QUESTIONS:
         return decode(_QUERY, data)
     asked = decode(_QUESTION, data)
     return _TOO_DEEP if isinstance(asked, Vet) and _nests_too_deep(asked.calls) else asked

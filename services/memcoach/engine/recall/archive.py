@@ -31,7 +31,7 @@ class Archive:
         self._bytes = 0
 
     def add(self, address: Address, number: int, message: Start | Step) -> None:
-        kept = self._sessions[address] = self._sessions.pop(address, None) or _Kept()
+        kept = self._sessions[address] = self._sessions.pop(address, _Kept())
         if isinstance(message, Start):
             kept.task = kept.task or message.task
             kept.instructions = kept.instructions or message.instructions

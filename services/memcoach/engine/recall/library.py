@@ -56,7 +56,7 @@ class Library:
 
     async def search(self, address: Address, query: str, limit: int) -> list[Passage]:
         """Raises `UnknownSession` or `StoreError`."""
-        shelf = self._shelves[address] = self._shelves.pop(address, None) or _Shelf()
+        shelf = self._shelves[address] = self._shelves.pop(address, _Shelf())
         try:
             async with shelf.turn:
                 return (await self._up_to_date(address, shelf)).search(query, limit)

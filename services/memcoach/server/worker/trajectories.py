@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import cast
 
 import msgspec
 
@@ -86,7 +87,7 @@ class _Reader:
         if is_first:
             yield 0, start
         for number in range(count - len(steps) + 1, count + 1):
-            _, step = steps.popleft()
+            step = cast(Step, decode_sent(steps.popleft()))
             if number > 0:
                 # The stream holds other publishers' text as they sent it.
                 yield number, scrub(step, self._masker)[0]
@@ -103,19 +104,19 @@ class _Reader:
         found = msgspec.json.decode(start, type=Start) if start else next(starts, Start())
         return bool(is_open), int(count or 0), int(cursor or 0), found
 
-    async def _read(self, through: int, expected: int) -> tuple[deque[tuple[int, Step]], int]:
-        """The latest of the new steps with their sizes, and how many there were in all."""
-        steps: deque[tuple[int, Step]] = deque()
+    async def _read(self, through: int, expected: int) -> tuple[deque[bytes], int]:
+        """The latest of the new steps as sent, and how many there were in all."""
+        steps: deque[bytes] = deque()
         count = size = 0
         async for stored in self._messages(through, expected):
             message = decode_sent(stored.data)
             if isinstance(message, Problem) or not self._seen.is_new(message):
                 continue
             if isinstance(message, Step):
-                steps.append((len(stored.data), message))
+                steps.append(stored.data)
                 count, size = count + 1, size + len(stored.data)
                 while size > MOST_BYTES:
-                    size -= steps.popleft()[0]
+                    size -= len(steps.popleft())
         return steps, count
 
     async def _messages(self, through: int, expected: int) -> AsyncIterator[Stored]:
