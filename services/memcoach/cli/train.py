@@ -124,7 +124,8 @@ def grpo(
 def _options(arguments: Mapping[str, Any]) -> Options:
     """From a command's arguments, which have the names of the fields."""
     shared = {field.name: arguments[field.name] for field in fields(Options)}
-    return Options(**shared | {"overrides": dict(map(_override, shared["overrides"] or ()))})
+    shared["overrides"] = dict(map(_override, shared["overrides"] or ()))
+    return Options(**shared)
 
 
 def _override(text: str) -> tuple[str, object]:

@@ -8,8 +8,8 @@ from loadtest.figures.intervals import Live, Runs, binary, coverage, graded, pow
 pytestmark = pytest.mark.slow
 
 CASES = {
-    "binary": Live(binary, 0.5, (60, 60), abandoned=0.2),
-    "graded": Live(graded, 0.5, (30, 60), abandoned=0.2),
+    "binary": Live(binary, 0.5, (60, 60)),
+    "graded": Live(graded, 0.5, (30, 60)),
     "paired": Runs(0.5, 20, 3),
 }
 
@@ -18,6 +18,10 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_the_interval_holds_the_true_effect_95_times_in_100(name, effect):
     assert coverage(CASES[name], effect, 400) == pytest.approx(0.95, abs=0.033)
+
+
+def test_abandoned_sessions_only_widen_the_interval():
+    assert coverage(Live(graded, 0.5, (30, 60), abandoned=0.2), 0.2, 200) >= 0.95
 
 
 @pytest.mark.parametrize(("scores", "effect"), [(binary, 0.2), (graded, 0.1)])

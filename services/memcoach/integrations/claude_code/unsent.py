@@ -67,6 +67,6 @@ def masked(step: Json) -> Json:
     from memcoach.wire.scrub import scrub
     from memcoach.wire.secrets import Masker
 
-    calls = tuple(Call(**call) for call in step.get("calls", ()))
-    clean, _ = scrub(Step(**step | {"calls": calls}), Masker())
+    fields: Json = step | {"calls": tuple(Call(**call) for call in step.get("calls", ()))}
+    clean, _ = scrub(Step(**fields), Masker())
     return {name: msgspec.to_builtins(getattr(clean, name)) for name in step}
