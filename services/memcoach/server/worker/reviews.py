@@ -50,7 +50,7 @@ class Reviews:
         self._due: dict[int, None] = {}
         # Shards whose due sessions are all of tenants that are busy here.
         self._passed_over: set[int] = set()
-        self._turns = Turns(on_free=self._try_passed_over)
+        self._turns = Turns(self._run, self._catch_up, on_free=self._try_passed_over)
         self._polled = 0.0
         self._changed = asyncio.Event()
         self._claiming = anyio.Lock(fast_acquire=True)
@@ -87,9 +87,7 @@ class Reviews:
             found = await self._store.claim(shards, room // len(shards), busy)
             for claim in found.claims:
                 self._running[claim.address, claim.token] = claim, anyio.CancelScope()
-            self._turns.start_reviews(tasks, found.claims, partial(tasks.start_soon, self._run))
-            for address in found.behind:
-                self._turns.start_catching_up(tasks, address, self._catch_up)
+            self._turns.start(tasks, found.claims, found.behind)
         self._due |= dict.fromkeys(found.more)
         self._passed_over.update(found.passed_over)
         if not busy <= self._turns.busy:

@@ -3,9 +3,10 @@ would hold up each of a quiet tenant's round trips for as long as they all take.
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass, field
 
-import anyio.abc
+from anyio.abc import TaskGroup
 
 from memcoach.server.store.sessions import Claim
 from memcoach.wire.subjects import Address
@@ -17,58 +18,47 @@ _START_COST = 7
 _MOST_CATCHING_UP = 4
 
 
+@dataclass
 class Turns:
-    def __init__(self, on_free: Callable[[], None]) -> None:
-        self._on_free = on_free
-        self._waiting: set[str] = set()
-        self._catching_up: Counter[str] = Counter()
+    review: Callable[[Claim], Coroutine[None, None, None]]
+    catch_up: Callable[[Address], Coroutine[None, None, None]]
+    # Called when a tenant may no longer be busy.
+    on_free: Callable[[], None]
+    _waiting: set[str] = field(default_factory=set)
+    _catching_up: Counter[str] = field(default_factory=Counter)
 
     @property
     def busy(self) -> set[str]:
         """The tenants that have enough work here for now."""
         return self._waiting | {t for t, n in self._catching_up.items() if n >= _MOST_CATCHING_UP}
 
-    def start_reviews(
-        self, tasks: anyio.abc.TaskGroup, claims: Iterable[Claim], start: Callable[[Claim], None]
-    ) -> None:
+    def start(self, tasks: TaskGroup, claims: Iterable[Claim], behind: Iterable[Address]) -> None:
         later: defaultdict[str, list[Claim]] = defaultdict(list)
         messages: defaultdict[str, int] = defaultdict(int)
         for claim in claims:
             tenant = claim.address.tenant
             if messages[tenant] < _TURN_MESSAGES:
                 messages[tenant] += len(claim.entries) + _START_COST * (claim.mark == 0)
-                start(claim)
+                tasks.start_soon(self.review, claim)
             else:
                 later[tenant].append(claim)
         for tenant, rest in later.items():
             self._waiting.add(tenant)
-            tasks.start_soon(self._start_later, tasks, tenant, rest, start)
+            tasks.start_soon(self._start_later, tasks, tenant, rest)
+        for address in behind:
+            self._catching_up[address.tenant] += 1
+            tasks.start_soon(self._catch_up, address)
 
-    async def _start_later(
-        self,
-        tasks: anyio.abc.TaskGroup,
-        tenant: str,
-        claims: list[Claim],
-        start: Callable[[Claim], None],
-    ) -> None:
+    async def _start_later(self, tasks: TaskGroup, tenant: str, claims: list[Claim]) -> None:
         await asyncio.sleep(_PAUSE)
         self._waiting.discard(tenant)
-        self.start_reviews(tasks, claims, start)
+        self.start(tasks, claims, ())
         if tenant not in self._waiting:
-            self._on_free()
+            self.on_free()
 
-    def start_catching_up(
-        self,
-        tasks: anyio.abc.TaskGroup,
-        address: Address,
-        catch_up: Callable[[Address], Awaitable[None]],
-    ) -> None:
-        async def run() -> None:
-            try:
-                await catch_up(address)
-            finally:
-                self._catching_up -= Counter([address.tenant])
-                self._on_free()
-
-        self._catching_up[address.tenant] += 1
-        tasks.start_soon(run)
+    async def _catch_up(self, address: Address) -> None:
+        try:
+            await self.catch_up(address)
+        finally:
+            self._catching_up -= Counter([address.tenant])
+            self.on_free()
