@@ -1,7 +1,11 @@
 """The brief through the SDK, against the embedded coach and the bus."""
 
+import anthropic
+
 import memcoach
 from memcoach import Call
+from memcoach.integrations.anthropic import wrap
+from tests.rig.scripts import in_order
 from tests.rig.waiting import LONG, settled
 
 TASK = "Make the tests pass. Never edit vendor/lib.c."
@@ -61,3 +65,22 @@ async def test_a_brief_that_the_host_passes_back_is_not_taken_for_the_users_word
         await session.step(user=first.text, compacted=True)
         assert (await session.brief(wait=LONG)).text == first.text
         assert [p.step for p in await session.recall("twice", wait=LONG)] == [1]
+
+
+def test_an_adapter_sends_the_brief_after_a_compaction(model, tmp_path, monkeypatch):
+    (tmp_path / "memcoach.toml").write_text("[policies.rules]\nbrief_chars = 4000\n")
+    monkeypatch.setenv("MEMCOACH_CONFIG", str(tmp_path / "memcoach.toml"))
+    model.script = in_order([("bash", {"command": "make"})], [("bash", {"command": "ls"})], "Done.")
+    tools = [{"name": "bash", "input_schema": {"type": "object"}}]
+    request = {"model": "claude-opus-5-5", "max_tokens": 4096, "tools": tools}
+    messages = [{"role": "user", "content": TASK}]
+    with memcoach.connect_sync() as coach, coach.session("s") as session:
+        client = wrap(anthropic.Anthropic(), session, wait=LONG)
+        for _ in range(2):
+            content = client.messages.create(messages=messages, **request).content
+            result = {"type": "tool_result", "tool_use_id": content[-1].id, "is_error": True}
+            messages.append({"role": "assistant", "content": content})
+            messages.append({"role": "user", "content": [result | {"content": "error: stale"}]})
+        client.messages.create(messages=[{"role": "user", "content": "Carry on."}], **request)
+    for part in ("A brief of this session", "Never edit vendor/lib.c.", "`make` failed at step 1"):
+        assert part in model.requests[-1].prompt
