@@ -11,6 +11,7 @@ from memcoach.core.calls.cues import repeat_warning
 from memcoach.core.chat import Usage
 from memcoach.core.log import Record
 from memcoach.core.policies.rules import restating
+from memcoach.core.quoting import BRIEF_HEADING
 from memcoach.core.review import Outcome
 from memcoach.research.evaluation.records import asking_a_model
 from memcoach.wire.messages import Verdict
@@ -86,7 +87,8 @@ class Listener:
 
     def _credit_model(self, record: Record, outcome: Outcome) -> None:
         # After a compaction the rules restate the requirements, even if the model is silent.
-        restated = record.reminder and restating.HEADING in record.reminder.text
+        text = record.reminder.text if record.reminder else ""
+        restated = restating.HEADING in text or BRIEF_HEADING in text
         asked = sum(call.name == "remind" for e in outcome.exchanges for call in e.reply.calls)
         if not restated or asked > len(record.withheld):
             self._by_model.add(record.through)
