@@ -25,8 +25,9 @@ from tests.rig.servers import Deployment, ModelProxy, free_port
 _SIZES = {"10 KB": (10_000, 100, 20, 10), "1 MB": (1_000_000, 4_000, 8, 25)}
 # The time that an agent's tools take. The proxy and the worker read the last step in it.
 _PAUSE = 0.03
-_STREAMS, _STREAM_BYTES, _WAVES, _WAVE_SECONDS = 1_000, 200_000, 4, 20
+_STREAMS, _STREAM_BYTES, _WAVES, _WAVE_SECONDS = 1_000, 200_000, 4, 10
 _TOOLS = [{"name": "bash", "input_schema": {"type": "object"}}]
+_TASK: dict[str, Any] = {"role": "user", "content": "Fix the build."}
 _sessions = (f"load-{number}" for number in itertools.count())
 
 
@@ -42,32 +43,35 @@ def _source(size: int) -> str:
     return "".join(lines)
 
 
+def _encoded(messages: list[dict[str, Any]]) -> bytes:
+    body = {"model": "m", "stream": True, "tools": _TOOLS, "messages": messages}
+    return json.dumps(body, separators=(",", ":")).encode()
+
+
 def _requests(size: int, step_bytes: int) -> Iterator[bytes]:
     """A session's requests. The first is just under `size`, and the next four fail alike, so that
     the later ones carry a reminder."""
-    messages: list[dict[str, Any]] = [{"role": "user", "content": "Fix the build."}]
-    body = {"model": "m", "stream": True, "tools": _TOOLS, "messages": messages}
+    messages = [_TASK]
     rounds = max(size // (len(json.dumps(_round(0, _source(step_bytes))))) - 10, 0)
     for number in range(rounds):
         messages += _round(number, _source(step_bytes))
     for number in itertools.count(rounds):
-        yield json.dumps(body, separators=(",", ":")).encode()
+        yield _encoded(messages)
         fails = number < rounds + 4
         messages += _round(number, *(("error: stale", "make") if fails else (_source(step_bytes),)))
 
 
-async def _first_byte(http: aiohttp.ClientSession, url: str, session: str, body: bytes) -> float:
+async def _first_byte(
+    http: aiohttp.ClientSession, url: str, session: str, body: bytes
+) -> tuple[float, bool]:
+    """The seconds until the reply's first byte, and whether the model got more than was sent."""
     await asyncio.sleep(_PAUSE)
     began = time.perf_counter()
     async with http.post(url, data=body, headers={"x-memcoach-session": session}) as response:
         await response.content.readany()
         seconds = time.perf_counter() - began
         await response.read()
-    _grown[url].append(int(response.headers["x-bytes-read"]) > len(body))
-    return seconds
-
-
-_grown: dict[str, list[bool]] = defaultdict(list)
+    return seconds, int(response.headers["x-bytes-read"]) > len(body)
 
 
 async def latency(http: aiohttp.ClientSession, model: str, bare: str, proxies: list[str]) -> None:
@@ -75,15 +79,15 @@ async def latency(http: aiohttp.ClientSession, model: str, bare: str, proxies: l
     ways = {"direct": [model], "bare": [bare], "one replica": proxies[:1], "two in turn": proxies}
     for label, (size, step_bytes, sessions, steps) in _SIZES.items():
         times: dict[str, list[float]] = defaultdict(list)
-        sizes = []
-        _grown.clear()
+        sizes, reminded = [], 0
         for session in itertools.islice(_sessions, sessions):
             for number, body in enumerate(itertools.islice(_requests(size, step_bytes), 5 + steps)):
                 for way, urls in random.sample(list(ways.items()), len(ways)):
                     url = f"{urls[number % len(urls)]}/v1/messages"
-                    seconds = await _first_byte(http, url, f"{session} {way}", body)
+                    seconds, grew = await _first_byte(http, url, f"{session} {way}", body)
                     if number >= 5:
                         times[way].append(seconds)
+                        reminded += grew and way == "one replica"
                     elif (number, way) == (0, "one replica"):
                         times["first request"].append(seconds)
                 sizes += [len(body)] * (number >= 5)
@@ -91,7 +95,7 @@ async def latency(http: aiohttp.ClientSession, model: str, bare: str, proxies: l
         added = {way: statistics.median(seconds) - direct for way, seconds in times.items()}
         print(
             f"{label} (median {statistics.median(sizes):,.0f} bytes, {len(sizes)} requests;"
-            f" {statistics.mean(_grown[f'{proxies[0]}/v1/messages']):.0%} carried a reminder)"
+            f" {reminded} carried a reminder)"
         )
         for way, seconds in sorted(added.items(), key=lambda item: item[1]):
             print(
@@ -102,7 +106,8 @@ async def latency(http: aiohttp.ClientSession, model: str, bare: str, proxies: l
 async def memory(http: aiohttp.ClientSession, proxy: ModelProxy) -> None:
     """Each wave opens its streams in new sessions, so all that is remembered would add up."""
     process, room = psutil.Process(proxy.pid), asyncio.Semaphore(8)
-    body = next(_requests(_STREAM_BYTES, 16_000 // 2))
+    messages = [_TASK, *_round(0, _source(_STREAM_BYTES))]
+    body = _encoded(messages)
 
     async def open_stream(session: str) -> aiohttp.ClientResponse:
         headers = {"x-memcoach-session": session, "x-endless": "yes"}
