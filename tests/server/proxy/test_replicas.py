@@ -1,7 +1,7 @@
 """Proxies on the bus: what the session is told, and what outlasts a replica or an outage."""
 
 import json
-import secrets
+from functools import partial
 
 import httpx2
 import pytest
@@ -260,7 +260,8 @@ async def test_in_each_outage_no_request_fails_and_the_session_catches_up(
                 await turn(agent, url)
             assert counted("coach_down") >= before + 2
             server.restart()
-            await until(lambda: reaches_the_coach(client_of(Messages, other, secrets.token_hex())))
+            probe = client_of(Messages, other, f"{session} probe")
+            await until(partial(reaches_the_coach, probe, counted("coached")))
             assert await turn(agent, other) == "Done."
             model.requests[:] = [asked for asked in model.requests if asked.tools]
             assert seen(model) == [0, 0, 1, 1, 0, 0, 1]
@@ -270,7 +271,6 @@ async def test_in_each_outage_no_request_fails_and_the_session_catches_up(
     model.rejected.clear()
 
 
-async def reaches_the_coach(client):
-    before = counted("coached")
+async def reaches_the_coach(client, before):
     await client.messages.create(**TITLE)
     return counted("coached") > before

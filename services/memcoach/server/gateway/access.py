@@ -4,6 +4,7 @@ import ipaddress
 import math
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -92,6 +93,7 @@ def bearer_token(headers: Mapping[str, str]) -> str:
     return as_text(token.strip()) if scheme.lower() == "bearer" else ""
 
 
+@lru_cache(maxsize=16)
 def _is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback

@@ -1,6 +1,7 @@
 """The conversations that this replica has served lately. Any can be dropped at any time, as the
 session holds what the next request needs."""
 
+import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -46,7 +47,8 @@ class Conversations:
 
     async def after_reply(self, caller: Caller) -> None:
         if conversation := self._open.get(caller.address):
-            conversation.catch_up()
+            # Not at once, as a client on this machine may be waiting for the same core.
+            asyncio.get_running_loop().call_later(0.002, conversation.catch_up)
         if caller.score is not None:
             with self.using(caller.address) as conversation:
                 await conversation.finish(caller)

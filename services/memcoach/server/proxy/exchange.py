@@ -8,7 +8,7 @@ from memcoach.integrations._conversation.replicas import ReplicaTracker
 from memcoach.integrations._conversation.tracker import Plan
 from memcoach.integrations._conversation.vets import ReplyVet
 from memcoach.server.proxy.bodies import Body
-from memcoach.server.proxy.conversations import Conversation
+from memcoach.server.proxy.conversation import Conversation
 from memcoach.server.proxy.replies import ReplyCopy, with_usage_of
 from memcoach.server.proxy.responses import Answer, uncompressed
 from memcoach.server.proxy.upstreams import no_answer
