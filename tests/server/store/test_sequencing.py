@@ -18,7 +18,7 @@ from memcoach.server.bus.stream import START as START_OF_STREAM
 from memcoach.server.bus.stream import Place, Stored
 from memcoach.server.store import cursors
 from memcoach.server.store.cursors import Cursor, Entry
-from memcoach.server.store.keys import PREFIXES, SHARDS, shard_of
+from memcoach.server.store.keys import PREFIXES, SHARDS, session_key, shard_of
 from memcoach.server.store.operator import show_session
 from memcoach.server.store.sessions import Store
 from memcoach.settings import Settings, Tenant
@@ -60,7 +60,7 @@ class Session:
         claim = next((claim for claim in found.claims if claim.address == self.address), None)
         if self.address not in found.behind:
             return claim
-        read, owed, _ = await cursors.read_through(self.store, self.address)
+        read, owed, *_ = await cursors.read_through(self.store, self.address)
         entries = [entry for at, entry in self.stream.items() if at > read.position]
         cursor = Cursor(shard_of(self.address), read, owed)
         await cursors.catch_up(self.store, self.address, cursor, entries, owed)
@@ -260,3 +260,39 @@ async def test_a_tenants_idle_expiry_is_for_its_own_keys_and_shortens_no_shared_
         assert len(own) >= 3
         assert all(seconds - 60 < server.client().ttl(key) <= seconds for key in own)
         assert leases > 9_000
+
+
+async def test_what_was_left_during_a_review_is_due_as_soon_as_there_is_room(server):
+    session = Session(server)
+    await session.ingest(START)
+    slow = await session.claim()
+    for seq in range(2, 72):
+        await session.ingest(step(seq))
+    assert await session.claim() is None
+    _, (inbox,), _ = await session.store.read(session.address, "inbox")
+    await session.commit(slow._replace(entries=inbox))
+    assert (await session.review()).state.answered == 70
+    await session.store.aclose()
+
+
+async def test_the_rules_cannot_commit_a_step_that_the_store_has_lost(session, server):
+    await session.ingest(START)
+    claim = await session.claim()
+    await session.ingest(step(2))
+    lost = server.client().rpop(f"{session_key(session.address)}:inbox")
+    claim = claim._replace(entries=[*claim.entries, lost.encode()])
+    outcome = await session.reviewer.review(session.address, claim.state, claim.batch, None)
+    assert await session.store.commit(claim, outcome, RULES, keep_lease=True) is None
+
+
+async def test_a_writer_may_be_named_as_the_absence_of_a_key_is(session):
+    for message in (replace(START, writer="-"), step(2, "-"), step(1)):
+        await session.ingest(message)
+    assert texts(await session.review()) == ["-2", "w1"]
+
+
+async def test_an_erasure_that_release_1_applied_first_still_bars_the_id(session, server):
+    key = session_key(session.address)
+    server.client().hset(key, mapping={"erased": 1, "erased_at": 50, "floor": 50})
+    await session.ingest(Erasure(bar=60), at=50)
+    assert await session.ingest(START, at=51) == [b"erased"]

@@ -192,6 +192,7 @@ async def test_an_erased_session_stays_erased_and_its_id_starts_empty(own):
             assert store.hgetall(tombstone).keys() == {
                 "erased",
                 "erased_at",
+                "barred_until",
                 "floor",
                 "read",
                 f"w:{old._handle.writer}",

@@ -1,6 +1,5 @@
 """Checks and masks messages, and puts them into the store. It never waits for a model."""
 
-import asyncio
 import time
 from collections.abc import Container, Iterable, Mapping
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from memcoach.client.connection import Connection
 from memcoach.errors import StoreError
-from memcoach.server.bus.stream import Place, Stored, Stream
+from memcoach.server.bus.stream import START, Place, Stored, Stream
 from memcoach.server.ingest.batch import Batch
 from memcoach.server.store import cursors
 from memcoach.server.store.cursors import Cursor
@@ -55,27 +54,49 @@ class Ingest:
         in the stream. False if the cursor was not where its reader left it."""
         with Batch() as batch:
             self._fill(batch, messages, cursor.mark, unread)
-            for address, stored, message in batch.entries:
-                if isinstance(message, Erasure) and cursor.mark.covers(stored):
-                    # Redis has lost writes, and so may have the session's lessons back.
-                    await RedisLessons(self._store).erase(address)
-            refusals = await cursors.ingest(self._store, cursor, batch.entries)
-        if refusals is None:
-            return False
-        await self._refuse(batch, refusals)
-        if b"erased" not in refusals.values():
-            cursor.saved = cursor.reached
-        return True
+            revived = await self._revived(batch, cursor.mark)
+            while (
+                refusals := await cursors.ingest(self._store, cursor, batch.entries)
+            ) is not None:
+                await self._refuse(batch, refusals)
+                # The cursor has waited for an erased session's messages to be deleted.
+                if b"erased" not in refusals.values():
+                    cursor.saved = cursor.reached
+                    break
+        for address in revived:
+            await self._stream.recordings.purge(address)
+        return refusals is not None
 
-    async def catch_up(
-        self, address: Address, *, only_in_recovery: bool = False, one_portion: bool = False
-    ) -> None:
+    async def _revived(self, batch: Batch, mark: Place) -> list[Address]:
+        """The erased sessions that lost writes have brought back. Erases their lessons again."""
+        revived = []
+        for address, stored, message in batch.entries:
+            if isinstance(message, Erasure) and mark.covers(stored):
+                (is_open, erased_at), _, _ = await self._store.read(
+                    address, "", "open", "erased_at"
+                )
+                if int(erased_at or 0) < stored.time:
+                    await RedisLessons(self._store).erase(address)
+                    revived += [address] * bool(is_open)
+        return revived
+
+    async def is_recovering(self, address: Address) -> bool:
+        held = await cursors.read_through(self._store, address)
+        return held.cursor.time < held.lost.time
+
+    async def catch_up(self, address: Address, *, one_portion: bool = False) -> None:
         """Ingests what the stream has of one session, behind its reader or ahead of it."""
-        read, owed, recovering = await cursors.read_through(self._store, address)
-        if only_in_recovery and not recovering:
-            return
         subject, shard = address.subject(STEPS), shard_of(address)
-        last, mark = await asyncio.gather(self._stream.last(subject), self._stream.mark(shard))
+        # In this order, the cursor trails the mark only if Redis has lost writes.
+        mark = await self._stream.mark(shard)
+        held = await cursors.read_through(self._store, address)
+        if held.cursor.time < mark.time and (
+            erasure := await self._stream.last(address.subject(ERASURES))
+        ):
+            await self.take(Cursor(shard, START, START, mark), [(address, erasure)], ())
+            held = await cursors.read_through(self._store, address)
+        read, owed, lost = held.read, held.owed, mark if held.cursor.time < mark.time else held.lost
+        last = await self._stream.last(subject)
         position, end = read.position, last.seq if last else 0
         if last and end <= position and 0 < read.time < last.time:
             # The stream was made anew, so the position means nothing in it.
@@ -86,7 +107,7 @@ class Ingest:
             cursor = Cursor(shard, read, read.after(found[-1]) if found else read, mark)
             # The reader reports on every message that it does not leave.
             with Batch(reports=bool(owed)) as batch:
-                self._fill(batch, ((address, stored) for stored in found), mark)
+                self._fill(batch, ((address, stored) for stored in found), lost)
                 batch.put_in_writers_order()
                 paid = owed if position >= end else None
                 refusals = await cursors.catch_up(self._store, address, cursor, batch.entries, paid)
@@ -108,21 +129,23 @@ class Ingest:
         for address, stored in messages:
             again, own = mark.covers(stored), settings.of(address.tenant_name)
             # A recovery must not bring back sessions that have expired.
-            if not again or stored.time >= (now - own.idle_expiry) * 1e6:
+            expired = again and stored.time < (now - own.idle_expiry) * 1e6
+            if not expired or stored.subject.startswith(ERASURES):
                 message = _read(address, stored, own.masker, address.tenant in unread)
                 batch.add(address, stored, message, is_new=not again)
 
     async def _refuse(self, batch: Batch, refusals: Mapping[int, bytes]) -> None:
-        """Only once the batch is stored, so that no message is refused twice."""
-        for index, reason in refusals.items():
-            (address, stored, message), problem = batch.entries[index], ERASED
+        """Takes what is refused out of the batch. This waits until the batch is stored, so that no
+        message is refused twice."""
+        for index, reason in sorted(refusals.items(), reverse=True):
+            (address, stored, message), problem = batch.entries.pop(index), ERASED
             if reason == b"erased":
                 await self._stream.delete(stored.seq)
             else:
                 problem = Problem("unavailable", f"The store cannot hold this: {reason.decode()}")
             batch.refused.append((address, replace(problem, writer=getattr(message, "writer", ""))))
-        for address, problem in batch.refused:
-            await refuse(self._bus, address, problem)
+        while batch.refused:
+            await refuse(self._bus, *batch.refused.pop(0))
 
 
 def _read(

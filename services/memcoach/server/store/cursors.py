@@ -45,8 +45,9 @@ class ReadThrough(NamedTuple):
     read: Place
     # Its last message that the reader left in the stream.
     owed: Place | None
-    # Whether its reader is still making up for lost writes.
-    recovering: bool
+    # Its shard's cursor, and the end of what Redis is known to have lost there.
+    cursor: Place
+    lost: Place
 
 
 # Each refused entry's reason, by its index. None if the store lacks what comes before the entries.
@@ -71,9 +72,9 @@ async def read_through(store: Store, address: Address) -> ReadThrough:
     places = await store.run_on_shard("read_through", shard_of(address), str(address))
     own, owed, cursor, lost = map(Place.parse, places)
     if owed != START:
-        return ReadThrough(own, owed, cursor.time < lost.time)
+        return ReadThrough(own, owed, cursor, lost)
     read = max(own, cursor, key=lambda place: (place.time, place.position))
-    return ReadThrough(read, None, cursor.time < lost.time)
+    return ReadThrough(read, None, cursor, lost)
 
 
 async def ingest(store: Store, cursor: Cursor, entries: Iterable[Entry]) -> Refusals:

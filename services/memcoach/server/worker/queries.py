@@ -76,7 +76,8 @@ class Queries:
         try:
             # The last handle's receipt may be in the stream and not yet in the store. And an agent
             # that is at work should not wait for a whole recovery.
-            await self._ingest.catch_up(address, only_in_recovery=not query.take)
+            if query.take or await self._ingest.is_recovering(address):
+                await self._ingest.catch_up(address)
             verdict = await self._verdict(address, query)
         except (MemcoachError, *BUS_ERRORS):
             return Problem("unavailable", "The coach cannot read its store.", query.writer)

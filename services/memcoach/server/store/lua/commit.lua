@@ -10,7 +10,7 @@ local FIRST_COUNT, FIRST_STEP = 12, 15
 
 local session = shard .. 's:' .. address
 local held = call('HMGET', session, 'token', 'mark', 'committed', 'revision', 'holder', 'active', 'tail_bytes',
-  'tags', 'muted_at')
+  'tags', 'muted_at', 'ripe')
 local muted_at = tonumber(held[9]) or 0
 -- One lease may commit several times, each at another mark.
 local commit = token .. ' ' .. mark
@@ -18,6 +18,10 @@ if held[3] == commit then
   return { tonumber(held[4]), held[5] or '', 1, muted_at }
 end
 if held[1] ~= token or (tonumber(held[2]) or 0) ~= mark then
+  return {}
+end
+-- The rules that stand in also answer what came after the claim, which Redis may since have lost.
+if keeps_lease == 1 and call('LLEN', session .. ':inbox') < consumed then
   return {}
 end
 
@@ -84,7 +88,9 @@ if keeps_lease == 0 then
   call('ZREM', shard .. 'leases', address)
   more = call('EXISTS', session .. ':inbox')
 end
-if more == 1 then
+-- There may now be room for what was left in the stream.
+if more == 1 or (held[10] and tonumber(held[10]) <= now) then
+  more = 1
   make_due(address, now)
 end
 keep_alive(session, { '', ':tail', ':log' })

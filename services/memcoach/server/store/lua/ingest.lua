@@ -62,7 +62,9 @@ local refusals = for_each_message(function(s, m)
     end
   end
   if m.kind == 'erasure' then
-    return tonumber(m.time) > (tonumber(s.erased_at) or 0) and erase(s, m) or nil
+    -- Release 1 may have applied it already, but knows no bars.
+    local lacks_bar = m.time == s.erased_at and s.erased and not s.barred_until
+    return (tonumber(m.time) > (tonumber(s.erased_at) or 0) or lacks_bar) and erase(s, m) or nil
   elseif s.expected < 0 then
     -- It is refused below, whether it is new or not.
   elseif covers(s.read, m.place) then

@@ -43,6 +43,7 @@ local function session_of(m)
   s.read, s.floor, s.owed, s.erased, s.erased_at, s.steps, s.active, s.leased, s.barred_until,
     s.expected, s.key_used = unpack(call('HMGET', s.key, 'read', 'floor', 'owed', 'erased', 'erased_at',
       'steps', 'active', 'token', 'barred_until', 'w:' .. m.writer, 'w:' .. m.key))
+  s.key_used = m.key ~= '-' and s.key_used
   s.read, s.expected = place_of(s.read, s.floor), tonumber(s.expected) or 1
   return s
 end

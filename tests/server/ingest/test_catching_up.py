@@ -1,0 +1,103 @@
+"""Ingest on real servers, with the test in the place of the reader."""
+
+import json
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from memcoach.server.ingest.ingest import Ingest
+from memcoach.server.store import cursors
+from memcoach.server.store.erasure import erase_session, seconds_barred
+from memcoach.server.store.keys import shard_of
+from memcoach.wire.subjects import STEPS, Address
+from tests.rig.waiting import publisher, store_of, stream_of, until
+
+ADDRESS = Address("default", "s")
+
+
+class Reading:
+    def __init__(self, deployment, store, stream):
+        self.redis, self.store, self.stream = deployment.redis.client(), store, stream
+        self.ingest = Ingest(stream._connection, stream, store)
+
+    async def send(self, **fields):
+        await self.stream.append(ADDRESS.subject(STEPS), json.dumps(fields).encode())
+
+    async def read(self, unread=()):
+        """One batch of all that follows the stored cursor."""
+        cursor = (await cursors.share(self.store, "test", 60))[shard_of(ADDRESS)]
+        cursor.mark = await self.stream.mark(cursor.shard)
+        end = (await self.stream.state()).state.last_seq
+        found = await self.stream.next_few("memcoach.v1.*.*.*", cursor.saved.position, end)
+        cursor.reached = cursor.reached.after(found[-1])
+        assert await self.ingest.take(cursor, [(ADDRESS, stored) for stored in found], unread)
+        await self.stream.save_mark(cursor.shard, cursor.saved)
+
+        async def marked():
+            return await self.stream.mark(cursor.shard) == cursor.saved
+
+        await until(marked)
+        return cursor
+
+    async def inbox(self):
+        return [a.message for a in (await self.store.current_state(ADDRESS, "")).pending]
+
+    async def outlive_a_short_expiry(self):
+        self.store.settings, began = replace(self.store.settings, idle_expiry=1), time.time()
+        await until(lambda: time.time() > began + 1)
+
+
+@pytest.fixture
+async def reading(own):
+    async with store_of(own) as store, stream_of(own) as stream:
+        await stream.set_up()
+        yield Reading(own, store, stream)
+
+
+async def test_what_was_left_is_not_taken_for_a_recovery_however_old(reading, own):
+    await reading.send(type="start", key="0")
+    await reading.send(type="step", key="1", agent=1)
+    await reading.send(type="step", key="2")
+    await reading.read(unread={"default"})
+    await reading.outlive_a_short_expiry()
+    async with publisher(own) as client:
+        await client.client.flush()
+        await reading.ingest.catch_up(ADDRESS)
+        assert [message.key for message in await reading.inbox()] == ["0", "2"]
+        await client.reply(type="error", code="malformed")
+
+
+async def test_the_cursor_moves_with_a_batch_that_held_an_erased_writers_step(reading):
+    await reading.send(type="start", writer="old", seq=1)
+    await reading.read()
+    await erase_session(reading.store, reading.stream, ADDRESS)
+    await reading.send(type="start", writer="new", seq=1)
+    await reading.send(type="step", writer="old", seq=2)
+    cursor = await reading.read()
+    assert (await cursors.read_through(reading.store, ADDRESS)).cursor == cursor.reached
+    assert [message.writer for message in await reading.inbox()] == ["new"]
+
+
+async def test_a_new_start_does_not_join_an_erased_session_that_a_rollback_brought_back(reading):
+    await reading.send(type="start", writer="old", seq=1, task="Erased.")
+    await reading.read()
+    before = {key: reading.redis.dump(key) for key in reading.redis.scan_iter()}
+    await erase_session(reading.store, reading.stream, ADDRESS)
+    await reading.read()
+    reading.redis.flushall()
+    for key, dump in before.items():
+        reading.redis.restore(key, 60_000, dump)
+    await reading.send(type="start", writer="new", seq=1, task="New.")
+    await reading.ingest.catch_up(ADDRESS)
+    assert [message.task for message in await reading.inbox()] == ["New."]
+
+
+async def test_a_recovery_brings_back_a_bar_that_is_older_than_the_idle_expiry(reading):
+    await reading.send(type="start", key="0")
+    await erase_session(reading.store, reading.stream, ADDRESS, bar=3600)
+    await reading.read()
+    await reading.outlive_a_short_expiry()
+    reading.redis.flushall()
+    await reading.read()
+    assert await seconds_barred(reading.store, ADDRESS) > 3000
