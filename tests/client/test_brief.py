@@ -84,3 +84,12 @@ def test_an_adapter_sends_the_brief_after_a_compaction(model, tmp_path, monkeypa
         client.messages.create(messages=[{"role": "user", "content": "Carry on."}], **request)
     for part in ("A brief of this session", "Never edit vendor/lib.c.", "`make` failed at step 1"):
         assert part in model.requests[-1].prompt
+
+
+async def test_a_childs_brief_has_the_requirements_that_it_inherited(coach):
+    async with coach.session("s", TASK) as session:
+        await settled(session)
+        async with session.child("s/child", "Profile the build.") as child:
+            await settled(child)
+            text = (await child.brief(wait=LONG)).text
+    assert (text.count("Never edit vendor/lib.c."), text.count("Profile the build.")) == (1, 1)

@@ -6,7 +6,7 @@ from memcoach.core.calls.actions import action
 from memcoach.core.correction import AddCue, AddEntry, ChangeCue, ChangeEntry, Remove, SetMark
 from memcoach.core.draft import MOST_CUES
 from memcoach.core.log import replay
-from memcoach.wire.messages import Cue, Receipt, Step
+from memcoach.wire.messages import Cue, Kept, Receipt, Step
 from tests.rig.driver import SILENT, Driver, bad, idle, sh
 
 DROP = Cue("", "*", "Ask the database team first.", ("DROP TABLE",), pinned=True)
@@ -68,6 +68,15 @@ def test_what_an_operator_adds_or_deletes_decides_what_is_restated():
     assert (coach.bank.entries, coach.verdict.bans, coach.state.rule_memory.requirements) == (
         (), (), [],
     )  # fmt: skip
+
+
+@pytest.mark.parametrize("brief_chars", [0, 2000])
+@pytest.mark.parametrize("kept", [Kept(), Kept(task=True, instructions=True)])
+def test_an_operators_requirement_is_restated_once_whatever_the_host_kept(kept, brief_chars):
+    coach = Driver(task="Fix the bug.", brief_chars=brief_chars)
+    coach.correct(AddEntry("Deploy only on weekdays.", requirement=True))
+    coach.each(*idle(2), Step(compacted=True, kept=kept))
+    assert coach.reminders[3].count("Deploy only on weekdays.") == 1
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,8 @@ class RuleMemory(Struct, omit_defaults=True):
     words: list[Evidence] = []
     # Hashes of the requirements that only the instructions state.
     instructed: list[str] = []
+    # Hashes of those that a parent handed down, which the session's own task need not state.
+    inherited: list[str] = []
     # The latest compaction, until the rules have restated what it lost.
     compaction: Compaction | None = None
     # The agent steps at which a compaction last led to a restatement, and to a model's review.

@@ -62,7 +62,8 @@ def write_brief(
 
 def _told(state: State, compaction: Compaction, room: int) -> tuple[list[str], list[Evidence]]:
     for_words = room - len(_TOLD)
-    while lost := restating.lost_words(state, compaction, for_words):
+    # An operator's words have a section of their own.
+    while lost := restating.lost_words(state, compaction, for_words, with_operators=False):
         lines = [_TOLD, *(line.replace(BRIEF_END, "") for line in restating.lines(lost))]
         if _size(lines) <= room:
             return lines, lost

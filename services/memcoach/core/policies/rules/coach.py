@@ -54,6 +54,7 @@ class RuleCoach:
     def inherit(self, parent: State) -> None:
         """The requirements go into the bank at once, as a model would find them nowhere else."""
         for found in requirements.inherit(self._memory, _handed_down(parent)):
+            self._memory.inherited.append(short_hash(found.quote))
             self._save(*_requirement(found))
         self._state.window = None
 

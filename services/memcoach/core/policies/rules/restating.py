@@ -46,24 +46,30 @@ def lines(lost: list[Evidence]) -> Iterator[str]:
             yield f"- {when}: " + " ".join(f'"{item.quote}"' for item in items)
 
 
-def lost_words(state: State, compaction: Compaction, room: int) -> list[Evidence]:
+def lost_words(
+    state: State, compaction: Compaction, room: int, *, with_operators: bool = True
+) -> list[Evidence]:
     """What to give back, in the order said. Words in view come only if they bear on lost ones."""
     memory = state.rule_memory
     saved = [entry for entry in state.bank.entries if entry.requirement]
+    by_operator = {entry.id for entry in saved if entry.author}
     noted = [
         Evidence(entry.source, entry.step, entry.content, entry.id)
         for entry in saved
         if entry.quote and not _is_among(entry.quote, [*memory.words, *memory.requirements])
+        if with_operators or not entry.author
     ]
     rules = [item for item in memory.requirements if not _is_among(item.quote, memory.words)]
     if any(item.step == 0 for item in memory.words):
         firm = [item for item in rules if firmness(item.quote) < Firmness.PREFERS]
         marked = [item for item in rules if any(e.quote and e.quote in item.quote for e in saved)]
-        kept = {*marked, *user_words.choose(firm, _INSTRUCTIONS_CHARS)}
+        inherited = [item for item in rules if short_hash(item.quote) in memory.inherited]
+        kept = {*marked, *inherited, *user_words.choose(firm, _INSTRUCTIONS_CHARS)}
         rules = [item for item in rules if item in kept]
 
     def adjust(item: Evidence, worth: int) -> int:
-        if _is_in_view(item, compaction, memory):
+        # An operator's words were never in the context, whatever the host kept of it.
+        if item.entry not in by_operator and _is_in_view(item, compaction, memory):
             return 0
         if item.entry or any(entry.quote and entry.quote in item.quote for entry in saved):
             return max(worth, 5)
@@ -80,7 +86,9 @@ def _is_in_view(item: Evidence, compaction: Compaction, memory: RuleMemory) -> b
     if item.entry:
         # The coach's own wording does not show which of the two it is from.
         return kept.task and (kept.instructions or not memory.instructed)
-    return kept.instructions if short_hash(item.quote) in memory.instructed else kept.task
+    if (key := short_hash(item.quote)) in memory.instructed:
+        return kept.instructions
+    return kept.task and key not in memory.inherited
 
 
 def _is_among(quote: str, passages: list[Evidence]) -> bool:
