@@ -147,8 +147,10 @@ def test_an_unreachable_redis_is_named_without_its_password():
 
 
 def test_up_keeps_its_data_and_leaves_no_process_however_it_ends(tmp_path):
+    (config := tmp_path / "settings.toml").write_text("# The defaults.")
     for ending in (signal.SIGINT, signal.SIGKILL):
-        with up(tmp_path / "data") as (process, variables):
+        with up(tmp_path / "data", "--config", config) as (process, variables):
+            assert variables["MEMCOACH_CONFIG"] == str(config)
             children = psutil.Process(process.pid).children(recursive=True)
             assert len(children) == 4
             if ending == signal.SIGINT:

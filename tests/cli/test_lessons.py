@@ -40,3 +40,9 @@ def test_changes_in_redis_are_audited(shared, tenant):
     assert [(e["action"], e["detail"]) for e in lines("audit", *flags)] == [
         ("add_lesson", added["id"])
     ]
+
+
+def test_a_misspelt_file_is_named_as_the_cause_and_is_not_made(tmp_path):
+    file = tmp_path / "lesons.db"
+    assert "--file" in run("lessons", "forget", "acme", "x", "--file", file, status=2).stderr
+    assert not file.exists()

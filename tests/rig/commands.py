@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 MEMCOACH = [sys.executable, "-m", "memcoach"]
@@ -47,7 +48,7 @@ def up(data, *flags):
     ]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         try:
-            printed = "".join(process.stdout.readline() for _ in range(6))
+            printed = "".join(takewhile(lambda line: "Ctrl-C" not in line, process.stdout))
             yield process, dict(re.findall(r"export (\w+)=(\S+)", printed))
         finally:
             process.send_signal(signal.SIGINT)

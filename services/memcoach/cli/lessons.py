@@ -26,10 +26,8 @@ from memcoach.wire.text import as_text
 T = TypeVar("T")
 Scope = Annotated[str, Argument(help="The scope that its sessions were given.")]
 LessonId = Annotated[str, Argument(metavar="ID", help="As `list` shows it.")]
-File = Annotated[
-    Path | None,
-    Option(help="An embedded coach's lessons. Default: MEMCOACH_LESSONS_FILE, or else Redis."),
-]
+_FILE = "An embedded coach's lessons. Default: MEMCOACH_LESSONS_FILE, or else Redis."
+File = Annotated[Path | None, Option(exists=True, help=_FILE)]
 
 app = typer.Typer(
     help="List, add, correct, pin and forget a scope's lessons.", no_args_is_help=True
@@ -76,8 +74,6 @@ def list_lessons(
     config: options.Config = None,
 ) -> None:
     """List a scope's lessons with their evidence and uses, the most worth telling first."""
-    if file and not file.exists():
-        raise ConfigError(f"--file: there is no {file}.")
     place = _Place(tenant, file, redis_url, config)
     if scope is None:
         _list_scopes(place, json)
@@ -99,7 +95,7 @@ def add(
     pin: Annotated[bool, Option("--pin", help="Tell it before all others.")] = False,
     json: options.Json = False,
     tenant: options.Tenant = DEFAULT_TENANT,
-    file: File = None,
+    file: Annotated[Path | None, Option(help=_FILE)] = None,
     redis_url: options.RedisUrl = None,
     config: options.Config = None,
 ) -> None:

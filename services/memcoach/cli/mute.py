@@ -14,7 +14,7 @@ from memcoach.settings import Settings, load_settings
 from memcoach.wire.session_labels import parse_labels
 from memcoach.wire.subjects import DEFAULT_TENANT, tenant_token
 
-Ids = Annotated[list[str] | None, Argument(metavar="[ID]...", help="Session ids.")]
+Ids = Annotated[list[str] | None, Argument(metavar="ID", help="Session ids.")]
 All = Annotated[bool, Option("--all", help="All of the tenant's, also those that start later.")]
 
 

@@ -1,6 +1,7 @@
 """`memcoach up`: a private NATS, a private Redis, workers and the gateway, on loopback."""
 
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -141,8 +142,10 @@ def up(
 
         coach = settings.policy_name(None)
         out.print(plain(f"memcoach is up: {counted(workers, 'worker')}, policy {coach}.", "bold"))
-        for name, url in urls.items():
-            out.print(plain(f"  export {name}={url}"), soft_wrap=True)
+        # Without the services' settings, a command would not mask with a tenant's patterns.
+        settings_file = {"MEMCOACH_CONFIG": str(source.path.absolute())} if source.path else {}
+        for name, value in (urls | settings_file).items():
+            out.print(plain(f"  export {name}={shlex.quote(value)}"), soft_wrap=True)
         out.print(
             plain(f"The inspector and the HTTP API are at http://{HOST}:{port}"), soft_wrap=True
         )
