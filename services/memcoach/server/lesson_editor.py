@@ -9,6 +9,7 @@ from memcoach.core.lesson_book import Trigger
 from memcoach.core.lessons import curation
 from memcoach.engine.lessons import Audience, LessonStore
 from memcoach.errors import ConfigError
+from memcoach.server.control.requests import check_no_secret
 from memcoach.server.lesson_views import LessonView, view_of, views_of
 from memcoach.wire import limits
 from memcoach.wire.messages import Name
@@ -28,7 +29,7 @@ class CueSpec(Struct, forbid_unknown_fields=True):
 
 
 class LessonEditor:
-    """A change that is refused raises `ConfigError`."""
+    """A change that is refused raises `ConfigError`, or `Refused` for a cue on a secret."""
 
     def __init__(
         self,
@@ -49,7 +50,8 @@ class LessonEditor:
     async def add(self, text: str, cue: CueSpec | None, pinned: bool) -> LessonView:
         text, trigger = self._masked(text), None
         if cue:
-            trigger = Trigger(cue.tool, cue.program, tuple(map(self._masked, cue.contains)))
+            trigger = Trigger(cue.tool, cue.program, tuple(map(as_text, cue.contains)))
+            check_no_secret(trigger.contains, self._masker)
         book = await self._store.change(
             self._audience,
             lambda book: curation.add(book, text, self._author, trigger, pinned=pinned),

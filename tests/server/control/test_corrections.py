@@ -3,7 +3,7 @@ import pytest
 from memcoach import Call
 from memcoach.core.calls.cues import MOST_HOLDS
 from memcoach.server.gateway.routes import OPERATIONS
-from tests.rig.waiting import settled, until
+from tests.rig.waiting import LONG, settled, until
 
 WARNING = "Tables are dropped only by the database team."
 CUE = {"text": WARNING, "contains": ["DROP TABLE"]}
@@ -120,3 +120,35 @@ async def test_no_agent_and_no_other_tenant_sees_or_changes_anything(api, other_
     assert (await api("GET", "/mute"))["muted"] is False
     assert (await api("GET", "/sessions/s"), await audited(api)) == (before, log)
     assert (await api("POST", "/sessions/s/reminder", role="agent"))["reminder"]
+
+
+async def test_an_operators_requirement_is_in_a_childs_brief_however_mildly_put(api, coach):
+    async with coach.session("s", "Clean up.") as session:
+        await settled(session)
+        await api("POST", "/sessions/s/entries", {"content": "Port 81.", "requirement": True})
+        async with session.child("s/child", "List the tables.") as child:
+            await settled(child)
+            assert "Port 81." in (await child.brief(wait=LONG)).text
+
+
+async def test_a_cue_that_looks_for_a_secret_is_refused_as_it_would_never_match(api):
+    added = await api("POST", "/cues", CUE)
+    on_secret = {"tool": "bash", "contains": [KEY]}
+    for method, path, body in [
+        ("POST", "/cues", {"text": "No.", **on_secret}),
+        ("PATCH", f"/cues/{added['id']}", on_secret),
+        ("POST", "/lessons?scope=a", {"text": "No.", "cue": on_secret}),
+    ]:
+        detail = (await api(method, path, body, status=409))["detail"]
+        assert ("secret" in detail, KEY in detail) == (True, False)
+    assert (await api("GET", "/cues"))["cues"] == [added]
+
+
+async def test_a_change_with_an_unknown_parameter_is_refused_and_changes_nothing(api):
+    await api("POST", "/sessions?wait=40", {"id": "s", "task": "Go.", "labels": {"user": "u7"}})
+    erasure = {"labels": {"user": "u7"}, "confirm": True}
+    assert "?bar" in (await api("POST", "/erasures?bar=60", erasure, status=400))["detail"]
+    await api("POST", "/mute?label=user=u8", {"all": True}, status=400)
+    assert not (await api("GET", "/sessions/s?unknown=1"))["muted"]
+    # As in release 1.
+    await api("DELETE", "/sessions/s?unknown=1", status=204)

@@ -53,9 +53,8 @@ class Walk:
         return await self.call(who, operation.method, path, params=params, json=body and fill(body))
 
     async def as_owner(self, path, **body):
-        answer = await self.call(
-            "owner", "POST", path, params={"wait": 40, "scope": SCOPE}, json=body
-        )
+        params = {"wait": 40} if path.startswith("/v1/sessions") else None
+        answer = await self.call("owner", "POST", path, params=params, json=body)
         assert answer.is_success, answer.text
         return answer.json()
 
@@ -105,7 +104,7 @@ async def owned(walk, started):
         await walk.as_owner(f"{path}/entries", content=f"Mind {PRIVATE}."),
         await walk.as_owner(f"{path}/cues", text=PRIVATE, contains=["make"]),
         await walk.as_owner("/v1/cues", text=PRIVATE, contains=["rm"]),
-        await walk.as_owner("/v1/lessons", text=PRIVATE),
+        await walk.as_owner(f"/v1/lessons?scope={SCOPE}", text=PRIVATE),
     ):
         walk.items.append(made["id"])
 
@@ -139,8 +138,10 @@ async def test_no_route_shows_or_changes_what_is_another_tenants(walk, owned, sh
                 for query in ({}, {"tenant": walk.owner}) if who == "other" else ({},):
                     answer = await walk.request(who, operation, item, **query)
                     said = (who, operation.method, operation.path, answer.text)
-                    # A request that is refused as malformed would prove nothing.
-                    assert answer.status_code in (200, 204, 403, 404, 409), said
+                    # Any other request that is refused as malformed would prove nothing.
+                    refused = query and operation.is_strict
+                    expected = (400,) if refused else (200, 204, 403, 404, 409)
+                    assert answer.status_code in expected, said
                     assert PRIVATE not in answer.text, said
                     assert who == "finance" or walk.owner not in answer.text, said
     for path in ("/", "/openapi.json", "/metrics", "/readyz"):

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from memcoach.core import correction
 from memcoach.core.bank import Kind
 from memcoach.core.calls.cues import ANY_TOOL
+from memcoach.server.control.errors import Refused
 from memcoach.wire.messages import Cue, Labels, Mark, Name
 from memcoach.wire.secrets import Masker
 
@@ -18,6 +19,12 @@ CueText = Annotated[str, Meta(max_length=600, pattern=r"\S")]
 Literals = Annotated[
     tuple[Annotated[str, Meta(max_length=200, pattern=r"\S")], ...], Meta(max_length=8)
 ]
+
+
+def check_no_secret(contains: tuple[str, ...], masker: Masker) -> None:
+    """A secret must not be stored, and a cue with its mask in its place would match no call."""
+    if any(masker.mask(text) != text for text in contains):
+        raise Refused("A cue cannot look for a secret. Give a part of the call that is not masked.")
 
 
 class Selection(Struct, forbid_unknown_fields=True):
@@ -72,8 +79,8 @@ class NewCue(Struct, forbid_unknown_fields=True):
             raise ValueError("A cue needs a tool or a string to look for, or it holds every call")
 
     def cue(self, masker: Masker) -> Cue:
-        text, contains = masker.mask(self.text.strip()), tuple(map(masker.mask, self.contains))
-        return Cue("", self.tool, text, contains, pinned=True)
+        check_no_secret(self.contains, masker)
+        return Cue("", self.tool, masker.mask(self.text.strip()), self.contains, pinned=True)
 
 
 class CueChange(Struct, forbid_unknown_fields=True):
@@ -92,8 +99,8 @@ class CueChange(Struct, forbid_unknown_fields=True):
 
     def change(self, id: str, masker: Masker) -> correction.ChangeCue:
         text = self.text and masker.mask(self.text.strip())
-        contains = self.contains and tuple(map(masker.mask, self.contains))
-        return correction.ChangeCue(id, text, self.tool, contains, self.pinned)
+        check_no_secret(self.contains or (), masker)
+        return correction.ChangeCue(id, text, self.tool, self.contains, self.pinned)
 
 
 class NewMark(Struct, forbid_unknown_fields=True):

@@ -144,7 +144,9 @@ async def _arguments(
         name = unquote(request.path_params["id"]) if request.path_params else body.id
         offered["address"] = Address(grant.tenant, session_token(name))
     arguments = {name: value for name, value in offered.items() if name in operation.annotations}
-    in_query = unknown_fields.of_query(request.query_params, operation.query)
+    in_query = unknown_fields.listed(unknown_fields.of_query(request.query_params, operation.query))
+    if in_query and operation.is_strict:
+        raise HttpProblem(400, f"This route has no parameter {', '.join(in_query)}.")
     ignored = unknown_fields.listed(chain(unknown, in_query))
     asked = {"query": query} if "query" in operation.annotations else msgspec.structs.asdict(query)
     return arguments | asked, ignored

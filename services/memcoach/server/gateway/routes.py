@@ -37,6 +37,15 @@ class Operation(NamedTuple):
     def annotations(self) -> dict[str, Any]:
         return self.handler.__annotations__
 
+    @property
+    def is_strict(self) -> bool:
+        """Whether an unknown parameter is refused, as an operator may take it to narrow a change.
+
+        Release 1 ignored them, so its one route that makes a change still does.
+        """
+        is_change = self.role == "operator" and self.method != "GET"
+        return is_change and self.handler is not Erasures.erase
+
 
 def _correction(method: str, path: str, handler: Callable[..., Awaitable[Any]]) -> Operation:
     return Operation(method, "/v1/sessions/{id}" + path, "operator", handler, CorrectionQuery)
