@@ -39,6 +39,7 @@ features = {{ plugins = false, apps = false }}
 name = "memcoach"
 base_url = "{url}/v1"
 env_key = "OPENAI_API_KEY"
+http_headers.x-memcoach-scope = "acme"
 """
 
 
@@ -118,16 +119,18 @@ def script(tool, argument):
     return in_order(*([(tool, {argument: command})] for command in COMMANDS), "Stuck.")
 
 
-async def test_claude_code(machine):
+async def test_claude_code(machine, shared):
     machine.model.script = script("Bash", "command")
-    assert (await machine.claude(TASK))[0] == "Stuck."
+    said, session = await machine.claude(TASK, ANTHROPIC_CUSTOM_HEADERS="x-memcoach-scope: acme")
+    assert (said, (await stored(shared, session)).start.scope) == ("Stuck.", "acme")
     assert machine.was_held_and_reminded()
     assert machine.builds == 2
 
 
-async def test_the_codex_cli(machine):
+async def test_the_codex_cli(machine, shared):
     machine.model.script = script("exec_command", "cmd")
-    assert (await machine.codex(TASK))[0] == "Stuck."
+    said, session = await machine.codex(TASK)
+    assert (said, (await stored(shared, session)).start.scope) == ("Stuck.", "acme")
     assert machine.was_held_and_reminded()
     assert machine.builds == 2
 

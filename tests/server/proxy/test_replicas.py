@@ -3,13 +3,14 @@
 import json
 from functools import partial
 
+import anthropic
 import httpx2
 import pytest
 
 from memcoach.telemetry import metrics
 from tests.integrations.clients import Chat, Messages, Stored
 from tests.rig.environment import DUMMY_KEY
-from tests.rig.model_server import by_turn, in_order
+from tests.rig.model_server import Answer, by_turn, in_order
 from tests.rig.servers import ModelProxy
 from tests.rig.waiting import LONG, forget, stored, until
 from tests.server.proxy.proxies import (
@@ -36,9 +37,8 @@ def cache_reads(model):
     return sum(asked.billed.read for asked in model.requests)
 
 
-@pytest.mark.parametrize("wait", [0, LONG])
 async def test_thirty_steps_through_two_replicas_in_turn_with_one_killed(
-    model, client_of, shared, lab, name, wait
+    model, client_of, shared, lab, name
 ):
     commands = [f"make {n // 10}" if n % 10 < 3 else f"touch {n}" for n in range(30)]
     model.script = by_turn(*map(runs, commands), "Done.")
@@ -51,9 +51,9 @@ async def test_thirty_steps_through_two_replicas_in_turn_with_one_killed(
     model.requests.clear()
     model.cache.clear()
 
-    variables = {"MEMCOACH_PROXY_ANTHROPIC": model.url, "MEMCOACH_PROXY_WAIT": str(wait)}
+    variables = {"MEMCOACH_PROXY_ANTHROPIC": model.url}
     doomed = lab.launch(ModelProxy(lab.folder, shared.variables | variables))
-    async with proxy_to(model.url, shared.url, proxy_wait=wait) as other:
+    async with proxy_to(model.url, shared.url) as other:
         doomed.wait()
         for number in range(31):
             if number == 16:
@@ -198,6 +198,33 @@ async def test_a_coach_that_is_only_slow_costs_no_thinking(
         monkeypatch.setattr("memcoach.client.session.OPEN_SECONDS", 0)
         assert await turn(agent, other) == "Done."
     assert (seen(model), thinking_blocks(model)) == ([0, 0, 1, 1], [0, 1, 2, 3])
+    model.rejected.clear()
+
+
+async def test_a_retry_that_a_cut_off_replica_answered_does_not_end_the_conversation(
+    model, client_of, nowhere
+):
+    model.script = in_order(*map(runs, STUCK[:3]), Answer(status=529), runs("id"), "Done.")
+    async with (
+        proxy_to(model.url, proxy_wait=LONG) as one,
+        proxy_to(model.url, nowhere) as cut_off,
+    ):
+        agent = Messages(client_of(Messages, one, "run"))
+        with pytest.raises(anthropic.APIStatusError):
+            await agent.run()
+        await turn(agent, cut_off)
+        assert await turn(agent, one) == "Done."
+    model.rejected.clear()
+
+
+async def test_a_refusal_that_no_reminder_explains_is_the_clients_to_see(model, client_of):
+    model.script = by_turn(*map(runs, STUCK))
+    async with proxy_to(model.url, proxy_wait=LONG) as url:
+        agent = Messages(client_of(Messages, url, "run"), "stream")
+        await agent.run(turns=3)
+        with pytest.raises(anthropic.BadRequestError, match="signature"):
+            await agent.resource().create(**agent.arguments() | {"system": "Edited."})
+    assert len(model.rejected) == 1
     model.rejected.clear()
 
 

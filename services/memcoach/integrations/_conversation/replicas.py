@@ -170,6 +170,13 @@ class ReplicaTracker(ClientTracker):
     def _follow(self, history: History, start: Start, is_stored: bool) -> list[Step]:
         known = self._progress.history
         self._began_again |= bool(known and known.rounds and not history.rounds)
+        if known and len(history.rounds) > len(known.rounds):
+            relayed = digest(
+                *(message.digest for message in self._progress.reply if message.digest)
+            )
+            if history.rounds[-1].identity != relayed:
+                # A process that could not reach the session may have answered a retry.
+                self._placements.take_over(with_replies=True)
         steps = super()._follow(history, start, is_stored)
         if self._started and not is_stored:
             self._handover.keep_agent(str(_Traits.of(start)))

@@ -33,6 +33,7 @@ class Exchange:
         """If the API refuses the thinking for want of a reminder, mends that and asks again."""
         while (response := await self._send(self._edited())).status == 400:
             refusal, stripped = await self._read(response), self._plan.strip_thinking
+            self._conversation.catch_up()
             if not await self._tracker.mend(self._plan, refusal):
                 return uncompressed(response, refusal)
             response.release()
