@@ -137,15 +137,18 @@ async def test_headers_give_the_tenant_the_scope_the_labels_the_parent_and_the_s
     async with proxy_to(model.url, shared.url, tokens=f"{tenant}:agent:{token}") as url:
         await Messages(client_of(Messages, url, "run", **given)).run()
         await Messages(client_of(Messages, url, "helper", token=token, parent="run")).run()
-        for session in ("run", "never begun"):
-            ours = {"token": token, "session": session, "score": "0.5"}
-            await http.get(f"{url}/v1/models", headers={f"x-memcoach-{k}": ours[k] for k in ours})
 
     async def finished():
         detail = await stored(shared, "run", tenant)
         return detail if detail and detail.state.finished and detail.children else None
 
-    detail = await until(finished)
+    # At another replica, from a client that hangs up as soon as it has its answer.
+    async with proxy_to(model.url, shared.url, tokens=f"{tenant}:agent:{token}") as url:
+        for session in ("never begun", "run"):
+            ours = {"token": token, "session": session, "score": "0.5"}
+            headers = {f"x-memcoach-{name}": value for name, value in ours.items()}
+            await http.get(f"{url}/v1/models", headers=headers | {"connection": "close"})
+        detail = await until(finished)
     assert (detail.start.scope, detail.start.labels) == (
         "acme/billing",
         {"user": "u7", "team": "a,b"},

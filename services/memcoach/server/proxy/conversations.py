@@ -50,8 +50,12 @@ class Conversations:
             # Not at once, as a client on this machine may be waiting for the same core.
             asyncio.get_running_loop().call_later(0.002, conversation.catch_up)
         if caller.score is not None:
-            with self.using(caller.address) as conversation:
-                await conversation.finish(caller)
+            # The client has its answer, and may hang up.
+            await asyncio.shield(self._finish(caller))
+
+    async def _finish(self, caller: Caller) -> None:
+        with self.using(caller.address) as conversation:
+            await conversation.finish(caller)
 
     async def drop_old(self) -> None:
         await anyio.sleep(0.25)
