@@ -9,7 +9,6 @@ from memcoach.core.lesson_book import Trigger
 from memcoach.core.lessons import curation
 from memcoach.engine.lessons import Audience, LessonStore
 from memcoach.errors import ConfigError
-from memcoach.server.control.requests import check_no_secret
 from memcoach.server.lesson_views import LessonView, view_of, views_of
 from memcoach.wire import limits
 from memcoach.wire.messages import Name
@@ -29,7 +28,7 @@ class CueSpec(Struct, forbid_unknown_fields=True):
 
 
 class LessonEditor:
-    """A change that is refused raises `ConfigError`, or `Refused` for a cue on a secret."""
+    """A change that is refused raises `ConfigError`."""
 
     def __init__(
         self,
@@ -51,7 +50,8 @@ class LessonEditor:
         text, trigger = self._masked(text), None
         if cue:
             trigger = Trigger(cue.tool, cue.program, tuple(map(as_text, cue.contains)))
-            check_no_secret(trigger.contains, self._masker)
+            if any(self._masked(part) != part for part in trigger.contains):
+                raise ConfigError("A lesson's cue cannot look for a secret.")
         book = await self._store.change(
             self._audience,
             lambda book: curation.add(book, text, self._author, trigger, pinned=pinned),

@@ -134,12 +134,12 @@ async def test_an_operators_requirement_is_in_a_childs_brief_however_mildly_put(
 async def test_a_cue_that_looks_for_a_secret_is_refused_as_it_would_never_match(api):
     added = await api("POST", "/cues", CUE)
     on_secret = {"tool": "bash", "contains": [KEY]}
-    for method, path, body in [
-        ("POST", "/cues", {"text": "No.", **on_secret}),
-        ("PATCH", f"/cues/{added['id']}", on_secret),
-        ("POST", "/lessons?scope=a", {"text": "No.", "cue": on_secret}),
+    for method, path, body, status in [
+        ("POST", "/cues", {"text": "No.", **on_secret}, 409),
+        ("PATCH", f"/cues/{added['id']}", on_secret, 409),
+        ("POST", "/lessons?scope=a", {"text": "No.", "cue": on_secret}, 400),
     ]:
-        detail = (await api(method, path, body, status=409))["detail"]
+        detail = (await api(method, path, body, status=status))["detail"]
         assert ("secret" in detail, KEY in detail) == (True, False)
     assert (await api("GET", "/cues"))["cues"] == [added]
 

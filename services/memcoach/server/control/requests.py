@@ -21,7 +21,7 @@ Literals = Annotated[
 ]
 
 
-def check_no_secret(contains: tuple[str, ...], masker: Masker) -> None:
+def _check_no_secret(contains: tuple[str, ...], masker: Masker) -> None:
     """A secret must not be stored, and a cue with its mask in its place would match no call."""
     if any(masker.mask(text) != text for text in contains):
         raise Refused("A cue cannot look for a secret. Give a part of the call that is not masked.")
@@ -79,7 +79,7 @@ class NewCue(Struct, forbid_unknown_fields=True):
             raise ValueError("A cue needs a tool or a string to look for, or it holds every call")
 
     def cue(self, masker: Masker) -> Cue:
-        check_no_secret(self.contains, masker)
+        _check_no_secret(self.contains, masker)
         return Cue("", self.tool, masker.mask(self.text.strip()), self.contains, pinned=True)
 
 
@@ -99,7 +99,7 @@ class CueChange(Struct, forbid_unknown_fields=True):
 
     def change(self, id: str, masker: Masker) -> correction.ChangeCue:
         text = self.text and masker.mask(self.text.strip())
-        check_no_secret(self.contains or (), masker)
+        _check_no_secret(self.contains or (), masker)
         return correction.ChangeCue(id, text, self.tool, self.contains, self.pinned)
 
 
