@@ -11,19 +11,21 @@ from typing import Any
 
 import anyio
 import msgspec
+import nats
 import uvloop
 from msgspec.structs import replace
 
 import memcoach
 from loadtest import rig, workload
 from loadtest.driver import Fleet
+from memcoach.server.bus.stream import STREAM
 from memcoach.trajectories.run import Run
 from memcoach.wire.codec import encode
-from memcoach.wire.messages import Step
+from memcoach.wire.messages import Start, Step
+from memcoach.wire.subjects import REPLIES, STEPS, Address
 from tests.rig.environment import isolate
 from tests.rig.model_server import ModelServer, hang
 from tests.rig.servers import Deployment, free_port
-from tests.rig.waiting import publisher, stream_of
 
 Runs = Sequence[Run]
 _WAIT = 120
@@ -221,9 +223,10 @@ async def overload(runs: Runs) -> None:
                     rig.launch_module(lab, "loadtest.flood", sessions, 2_000, variables=variables)
                 await quiet.drive(20, 30)
                 await quiet.settle(_WAIT)
-            async with stream_of(deployment) as stream:
-                sent = (await stream.state()).state.messages - len(quiet.agents) - sessions
-            behind = sent - deployment.workers[0].figure("memcoach_steps_total")
+            async with await nats.connect(deployment.url) as client:
+                held = (await client.jetstream().stream_info(STREAM)).state.messages
+            sent = held - len(quiet.agents) - sessions
+            behind = sent - (deployment.workers[0].figure("memcoach_steps_total") or 0)
             p50, p99 = (rig.percentile([s.latency for s in quiet.samples], r) for r in (50, 99))
             print(
                 f"a flood from {sessions} sessions: quiet p50 {p50 * 1e3:.0f} ms, p99"
@@ -238,21 +241,21 @@ async def gaps(runs: Runs) -> None:
     steps, count = cycle(step for run in runs for step in run.steps), 200
 
     async def cost(deployment: Deployment, length: int) -> float:
-        async with publisher(deployment, session=str(length)) as client:
+        address, processes = Address("load", str(length)), [*deployment.workers, deployment.nats]
+        async with await nats.connect(deployment.url) as client:
+            replies = await client.subscribe(address.subject(REPLIES))
 
-            async def send(seq: int) -> None:
-                await client.send(encode(replace(next(steps), writer="w", seq=seq)))
+            async def send(message: Start | Step, seq: int) -> None:
+                data = encode(replace(message, writer="w", seq=seq))
+                await client.publish(address.subject(STEPS), data)
+                await replies.next_msg(_WAIT)
 
-            await client.send(type="start", writer="w", seq=1, task=runs[0].task)
+            await send(Start(task=runs[0].task), 1)
             for seq in range(2, length + 2):
-                await send(seq)
-            await client.reply(through=length)
-            processes = [*deployment.workers, deployment.nats]
+                await send(next(steps), seq)
             cpu = rig.cpu_seconds(processes)
             for number in range(1, count + 1):
-                client.replies.clear()
-                await send(length + 1 + 2 * number)
-                await client.reply(through=length + number)
+                await send(next(steps), length + 1 + 2 * number)
             return 1e3 * (rig.cpu_seconds(processes) - cpu) / count
 
     with rig.rig(workers=1, MEMCOACH_GAP_WAIT="0.0001") as deployment:
