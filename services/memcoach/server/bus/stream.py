@@ -122,8 +122,8 @@ class Stream:
         await self._connection.publish(f"{_MARK}.{shard}", str(place).encode())
 
     @asynccontextmanager
-    async def consumer(self, places: Collection[Place]) -> AsyncIterator[str]:
-        """The name of a consumer of all that follows any of the places."""
+    async def consumer(self, places: Collection[Place]) -> AsyncIterator[tuple[str, int]]:
+        """The name of a consumer of all that follows any of the places, and the stream's end."""
         config = api.ConsumerConfig(
             ack_policy=api.AckPolicy.NONE,
             inactive_threshold=30,
@@ -142,7 +142,7 @@ class Stream:
             config.opt_start_time = _EPOCH + timedelta(microseconds=earliest) - _CLOCK_SKEW
         name = (await self._js.add_consumer(STREAM, config)).name
         try:
-            yield name
+            yield name, last
         finally:
             await self._connection.publish(f"$JS.API.CONSUMER.DELETE.{STREAM}.{name}", b"")
 

@@ -59,7 +59,7 @@ class Reader:
         self._cursors = {cursor.shard: cursor for cursor in cursors}
         shared.reading.update(self._cursors)
         self._puller: Puller | None = None
-        self._saved_at = 0.0
+        self._saved_at, self._end_at_start = 0.0, 0
         self._unmarked: set[int] = set()
         self._stopping = self.caught_up = False
 
@@ -72,7 +72,7 @@ class Reader:
         try:
             await self._load_marks()
             places = {cursor.saved for cursor in self._cursors.values()}
-            async with self._shared.stream.consumer(places) as consumer:
+            async with self._shared.stream.consumer(places) as (consumer, self._end_at_start):
                 await self._read(consumer)
         except Exception as error:
             self._shared.failing |= dict.fromkeys(self._cursors, error)
@@ -124,7 +124,8 @@ class Reader:
             if cursor and not cursor.reached.covers(stored):
                 taken[cursor.shard].append((address, stored))
         if messages:
-            await self._shared.relatives.adopt_again(messages, self._cursors)
+            if earlier := [pair for pair in messages if pair[1].seq <= self._end_at_start]:
+                await self._shared.relatives.adopt_again(earlier, self._cursors)
             for cursor in self._cursors.values():
                 cursor.reached = cursor.reached.after(messages[-1][1])
 

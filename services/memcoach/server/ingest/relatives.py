@@ -38,10 +38,10 @@ class StoredRelatives:
     ) -> None:
         """Lists children with their parents again after a recovery. A parent's shard can lose the
         list while the children, on another node, lose nothing and so are not reviewed again."""
-        starts, latest = [], max((cursor.mark.time for cursor in cursors.values()), default=0)
+        starts = []
         for child, stored in messages:
-            # Most messages are new, or are steps, and not worth decoding.
-            if stored.time > latest or b'"parent"' not in stored.data:
+            # Most messages are steps, and not worth decoding.
+            if b'"parent"' not in stored.data:
                 continue
             start = decode_sent(stored.data)
             if isinstance(start, Start) and start.parent and child.canonical:
