@@ -94,7 +94,8 @@ async def test_the_route_counts_erases_only_its_tenants_and_a_worker_rewrites(se
     assert await stored(servers, "s", "acme")
     with servers.redis.client() as client:
         client.delete("memcoach:{rewrite}:turn")
-    assert post(query="tenant=globex", confirm=True).json() == {"sessions": 1, "erased": True}
+    assert post(query="tenant=globex", confirm=True).status_code == 400
+    assert post(confirm=True).json() == {"sessions": 1, "erased": True}
     await until(lambda: not servers.holding("Marrow"))
     assert await stored(servers, "s", "globex")
 

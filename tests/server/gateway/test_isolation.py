@@ -8,6 +8,7 @@ import pytest
 
 from memcoach.server.gateway.routes import OPERATIONS
 from tests.rig.fleet import shell
+from tests.rig.waiting import until
 
 PRIVATE = "what-only-the-owner-may-read"
 # The names that the owner uses, and that the others therefore try.
@@ -153,7 +154,13 @@ async def test_finance_sees_every_tenants_figures_and_only_the_labels_set_aside(
     async def spend(who, by):
         return await walk.call(who, "GET", "/v1/spend", params={"by": by, "tenant": walk.owner})
 
-    report = (await spend("finance", "tenant,label:team")).json()
+    async def after_a_review():
+        """An earlier test may have left the shared workers' model paused."""
+        await walk.as_owner(f"/v1/sessions/{SESSION}/steps", agent="Working.", review=True)
+        report = (await spend("finance", "tenant,label:team")).json()
+        return report["rows"] and report
+
+    report = await until(after_a_review)
     assert [(row["tenant"], row["label"]) for row in report["rows"]] == [(walk.owner, "red")]
     assert (report["dollars"] > 0, report["labels"]) == (True, ["team"])
     assert (await spend("finance", "label:note")).status_code == 403

@@ -117,7 +117,8 @@ async def test_a_worker_that_knows_no_vets_is_not_waited_for(own):
     async with publisher(own) as old:
 
         async def refuse(msg):
-            problem = {"type": "error", "code": "malformed", "message": "Invalid value 'vet'"}
+            said = "Invalid value 'vet' - at `$.type`"
+            problem = {"type": "error", "code": "malformed", "message": said}
             await old.client.publish("memcoach.v1.replies.default.s", json.dumps(problem).encode())
 
         await old.client.subscribe("memcoach.v1.queries.default.s", cb=refuse)
