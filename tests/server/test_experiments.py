@@ -62,6 +62,7 @@ async def test_lift_is_right_after_the_sessions_have_expired(lab, tmp_path):
         "tenant": "a.b",
         "experiments": [TRIAL.name],
         "reports": [report],
+        "planned": TRIAL.name,
     }
     assert get("a.b:operator", effect=0.5).json()["reports"][0]["effect"] == 0.5
     assert get("a.b:operator", effect="nan").status_code == 400

@@ -45,7 +45,7 @@ def print_report(report: Report) -> None:
                 *(f"{n:,}" for n in (arm.scored, arm.unscored, arm.abandoned, arm.running)),
                 _score(arm.success_if_scored, scale, unit),
                 _tenths(arm.reminders),
-                money(arm.cost, priced=arm.priced),
+                money(arm.cost, priced=arm.priced) if arm.sessions else _NONE,
             )
             for arm in report.arms
         ),
