@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -171,9 +172,9 @@ class Channel:
             await self.link.detach(self._handle.address, self.receive)
 
     def _may_ask(self) -> bool:
-        return anyio.current_time() >= self._asked_at + _ASK_AGAIN_AFTER
+        return time.monotonic() >= self._asked_at + _ASK_AGAIN_AFTER
 
     async def _ask(self) -> None:
-        self._asked_at = anyio.current_time()
+        self._asked_at = time.monotonic()
         handle = self._handle
         await self.link.query(handle.address, Query(handle.writer, take=not handle.restored))

@@ -1,6 +1,7 @@
 """Proxies on the bus: what the session is told, and what outlasts a replica or an outage."""
 
 import json
+import signal
 from functools import partial
 
 import anthropic
@@ -12,7 +13,7 @@ from tests.integrations.clients import Chat, Messages, Stored
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import Answer, by_turn, in_order
 from tests.rig.servers import ModelProxy
-from tests.rig.waiting import LONG, forget, stored, until
+from tests.rig.waiting import LONG, answered, forget, stored, until
 from tests.server.proxy.proxies import (
     HELD,
     counted,
@@ -202,6 +203,20 @@ async def test_a_coach_that_is_only_slow_costs_no_thinking(
         assert await turn(agent, other) == "Done."
     assert (seen(model), thinking_blocks(model)) == ([0, 0, 1, 1], [0, 1, 2, 3])
     model.rejected.clear()
+
+
+async def test_with_no_wait_steps_are_reported_while_earlier_ones_are_unanswered(
+    model, client_of, own
+):
+    model.script = by_turn(*map(runs, STUCK), "Done.")
+    (worker,), proxy = own.add_workers(), own.add_proxy(MEMCOACH_PROXY_ANTHROPIC=model.url)
+    agent = Messages(client_of(Messages, proxy.url, "s"))
+    await agent.run(turns=1)
+    await answered(own, "s", 0)
+    worker.send(signal.SIGSTOP)
+    await agent.run(turns=3)
+    worker.send(signal.SIGCONT)
+    assert await story(own, "s", 3) == STUCK[:3]
 
 
 async def test_a_retry_that_a_cut_off_replica_answered_does_not_end_the_conversation(
