@@ -22,7 +22,10 @@ MODEL = "anthropic:claude-opus-5-5"
 
 @contextmanager
 def private_lab() -> Iterator[Lab]:
-    with tempfile.TemporaryDirectory(prefix="memcoach-load-") as folder, Lab(Path(folder)) as lab:
+    with (
+        tempfile.TemporaryDirectory(prefix="memcoach-load-") as folder,
+        Lab(Path(folder), strict=False) as lab,
+    ):
         yield lab
 
 

@@ -78,8 +78,6 @@ def shared(tmp_path_factory, model_server):
         deployment.add_workers(2)
         yield deployment
         assert deployment.keys_without_expiry() == []
-        for worker in deployment.workers:
-            assert "Traceback" not in worker.log.read_text()
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from memcoach.cli.processes import HOST
 from tests.integrations.clients import Messages
 from tests.rig.environment import DUMMY_KEY
 from tests.rig.model_server import by_turn
+from tests.rig.topologies import wait_for
 
 
 def send(port, token, path, **body):
@@ -37,8 +38,9 @@ def reminders_through(port, token, model):
     url = f"http://{HOST}:{port}"
     with anthropic.Anthropic(base_url=url, api_key=DUMMY_KEY, default_headers=headers) as client:
         agent = Messages(client)
-        for _ in range(100):
+
+        def reminders_in_next_request():
             agent.take(client.messages.create(**agent.arguments()))
-            if count := model.requests[-1].prompt.count("<memory-observation>"):
-                return count
-    return 0
+            return model.requests[-1].prompt.count("<memory-observation>")
+
+        return wait_for(reminders_in_next_request)

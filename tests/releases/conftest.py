@@ -43,7 +43,6 @@ def upgraded(release, tmp_path_factory):
         yield deployment
         assert model.rejected == []
         assert deployment.keys_without_expiry() == []
-        assert "Traceback" not in deployment.worker.log.read_text()
 
 
 @pytest.fixture

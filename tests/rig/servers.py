@@ -134,17 +134,25 @@ class ModelProxy(Worker):
 
 
 class Lab(ExitStack):
-    """Owns processes, and kills each when it closes."""
+    """Owns processes, and kills each when it closes. If `strict`, none may have logged a crash."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, strict: bool = True) -> None:
         super().__init__()
-        self.folder = folder
+        self.folder, self._strict = folder, strict
 
     def launch(self, process: P) -> P:
         """Starts it. `wait()` then waits until it is ready."""
+        if self._strict:
+            self.callback(_check_log, process.log)
         self.callback(process.kill)
         process.start()
         return process
+
+
+def _check_log(log: Path) -> None:
+    text = log.read_text(errors="replace")
+    _, found, rest = text.partition("Traceback (most recent call last)")
+    assert not found, f"{log} has a traceback{rest[:4000]}"
 
 
 class Deployment:

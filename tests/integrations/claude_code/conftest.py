@@ -35,7 +35,6 @@ def gateway_of(deployment):
 
         gateway.token, gateway.show = TOKEN, show
         yield gateway
-    assert "Traceback" not in gateway.log.read_text()
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from anyio.from_thread import start_blocking_portal
 
@@ -9,6 +11,14 @@ def portal():
     """One loop for every async run, as the frameworks keep their HTTP clients between them."""
     with start_blocking_portal() as portal:
         yield portal
+
+
+@pytest.fixture(scope="module", autouse=True)
+def collected_clients():
+    """A provider's client that is collected while open closes itself on whichever loop is running,
+    which would fail a later test."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture

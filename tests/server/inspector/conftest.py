@@ -55,9 +55,7 @@ def poll(page):
 def teams_gateway(shared):
     tokens = [f"{name}:{role}:{token_of(name, role)}:ops" for name in TENANTS for role in ROLES]
     tokens.append(f"*:finance:{token_of('*', 'finance')}")
-    gateway = shared.add_gateway(MEMCOACH_TOKENS=",".join(tokens))
-    yield gateway
-    assert "Traceback" not in gateway.log.read_text()
+    return shared.add_gateway(MEMCOACH_TOKENS=",".join(tokens))
 
 
 @pytest.fixture

@@ -175,7 +175,6 @@ async def test_a_worker_outlives_its_servers_and_says_when_it_is_not_ready(own):
             await session.reminder(wait=LONG)
     await until(lambda: not refusal(worker))
     assert covered(await answered(own, "s", 2)) == [0, 1, 2]
-    assert "Traceback" not in worker.log.read_text()
 
 
 async def test_an_erased_session_stays_erased_and_its_id_starts_empty(own):
