@@ -68,4 +68,6 @@ async def test_lift_is_right_after_the_sessions_have_expired(lab, tmp_path):
     assert get("a.b:operator", effect="nan").status_code == 400
     assert get("a.b:agent").status_code == 403
     assert get("other:operator").json()["experiments"] == []
-    assert get("other:operator", experiment=TRIAL.name).status_code == 404
+    # The experiment is set for every tenant, and this one has no results in it.
+    assert get("other:operator", experiment=TRIAL.name).json()["reports"] == []
+    assert get("other:operator", experiment="another").status_code == 404
