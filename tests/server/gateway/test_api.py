@@ -235,7 +235,7 @@ async def test_a_step_is_kept_while_redis_is_down_and_refused_clearly_while_nats
 @pytest.mark.platform
 @pytest.mark.timeout(300)
 def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(own, tokens, tmp_path):
-    (worker,) = own.add_workers()
+    own.add_workers()
     gateway = own.add_gateway(MEMCOACH_TOKENS=f"a:operator:{tokens['a', 'operator']}")
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
     checks = ["status_code", "content_type", "response_schema"]
