@@ -36,7 +36,7 @@ async def main() -> None:
         for message, *_ in deliveries:
             pipeline.execute_command("EVALSHA", script, 1, message.subject, message.data)
         await pipeline.execute()
-        for message, ack_subject, _ in deliveries:
+        for message, ack_subject, *_ in deliveries:
             await bus.publish(ack_subject, b"")
             await bus.publish(Address.parse(message.subject).subject(REPLIES), _REPLY)
 

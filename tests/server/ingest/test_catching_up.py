@@ -24,12 +24,15 @@ class Reading:
     async def send(self, **fields):
         await self.stream.append(ADDRESS.subject(STEPS), json.dumps(fields).encode())
 
-    async def read(self, unread=()):
-        """One batch of all that follows the stored cursor."""
+    async def read(self, unread=(), drift=0):
+        """One batch of all that follows the stored cursor, from a replica that may have drifted."""
         cursor = (await cursors.share(self.store, "test", 60))[shard_of(ADDRESS)]
         cursor.mark = await self.stream.mark(cursor.shard)
         end = (await self.stream.state()).state.last_seq
-        found = await self.stream.next_few("memcoach.v1.*.*.*", cursor.saved.position, end)
+        found = await self.stream.next_few(
+            "memcoach.v1.*.*.*", max(cursor.saved.position - drift, 0), end
+        )
+        found = [stored._replace(seq=stored.seq + drift) for stored in found]
         cursor.reached = cursor.reached.after(found[-1])
         assert await self.ingest.take(cursor, [(ADDRESS, stored) for stored in found], unread)
         await self.stream.save_mark(cursor.shard, cursor.saved)
@@ -66,6 +69,33 @@ async def test_what_was_left_is_not_taken_for_a_recovery_however_old(reading, ow
         await reading.ingest.catch_up(ADDRESS)
         assert [message.key for message in await reading.inbox()] == ["0", "2"]
         await client.reply(type="error", code="malformed")
+
+
+@pytest.mark.parametrize("drift", [1, 5, 500])
+@pytest.mark.parametrize("is_left", [True, False])
+async def test_a_session_catches_up_from_where_another_replica_was_read(reading, drift, is_left):
+    await reading.send(type="start", key="0")
+    await reading.read(drift=drift)
+    for number in range(1, 21):
+        await reading.send(type="step", key=str(number))
+    if is_left:
+        await reading.read(unread={"default"}, drift=drift)
+    await reading.ingest.catch_up(ADDRESS, one_portion=True)
+    assert [message.key for message in await reading.inbox()] == list(map(str, range(21)))
+
+
+async def test_what_is_owed_stays_owed_when_the_reader_moves_to_a_replica_that_counts_lower(
+    reading,
+):
+    await reading.send(type="start", key="0")
+    await reading.read(unread={"default"}, drift=500)
+    await reading.send(type="step", key="1")
+    cursor = (await cursors.share(reading.store, "test", 60))[shard_of(ADDRESS)]
+    last = await reading.stream.last(ADDRESS.subject(STEPS))
+    cursor.reached = cursor.reached.after(last)
+    assert await reading.ingest.take(cursor, [(ADDRESS, last)], ())
+    await reading.ingest.catch_up(ADDRESS)
+    assert [message.key for message in await reading.inbox()] == ["0", "1"]
 
 
 async def test_the_cursor_moves_with_a_batch_that_held_an_erased_writers_step(reading):

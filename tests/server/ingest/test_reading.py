@@ -143,6 +143,25 @@ async def test_a_stream_that_was_made_anew_is_read_from_its_start(own):
     assert texts(await answered(own, "s", 15)) == list(map(str, range(15)))
 
 
+@pytest.mark.parametrize("drift", [1, 3, 500])
+async def test_a_cursor_from_a_replica_that_counts_higher_skips_nothing(own, drift):
+    (worker,) = own.add_workers()
+    async with publisher(own) as client:
+        await client.send(type="start", key="start")
+        await send_steps(client, range(5))
+        await client.reply(through=5)
+        worker.stop()
+        await send_steps(client, range(5, 15))
+    redis = own.redis.client()
+    position, time = redis.hget(
+        f"{PREFIXES[shard_of(Address('default', 's'))]}reading", "cursor"
+    ).split()
+    for prefix in PREFIXES:
+        redis.hset(f"{prefix}reading", "cursor", f"{int(position) + drift} {time}")
+    own.add_workers()
+    assert texts(await answered(own, "s", 15)) == list(map(str, range(15)))
+
+
 async def test_a_redis_that_forbids_info_is_used_and_its_loss_is_noticed(lab):
     server = lab.launch(Redis(lab.folder, "user default on nopass ~* &* +@all -info")).wait()
     deployment = Deployment(lab, MEMCOACH_REDIS_URL=server.url)

@@ -27,6 +27,8 @@ class Delivery(NamedTuple):
     ack_subject: str
     # Its place among all that the consumer has delivered, from 1.
     ordinal: int
+    # How many more the consumer had to deliver.
+    left: int
 
 
 class Puller:
@@ -34,7 +36,7 @@ class Puller:
 
     def __init__(self, connection: Connection, consumer: str) -> None:
         self._connection = connection
-        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{consumer}"
+        self._next = _next(consumer)
         self._inbox = connection.new_inbox()
         self._ready: list[Delivery] = []
         self._arrived = asyncio.Event()
@@ -78,14 +80,9 @@ class Puller:
 
     async def _receive(self, msg: Msg) -> None:
         if msg.reply:
-            # $JS.ACK.[domain.account.]stream.consumer.deliveries.seq.consumer_seq.time.pending
-            tokens = msg.reply.split(".")
-            seq, ordinal, nanos, left = tokens[5:9] if len(tokens) == 9 else tokens[7:11]
-            self.behind = int(left) > _BATCH
-            stored = stored_message(
-                msg.subject, msg.data, int(seq), int(nanos) // 1000, msg.headers
-            )
-            self._ready.append(Delivery(stored, msg.reply, int(ordinal)))
+            delivery = _delivery(msg)
+            self.behind = delivery.left > _BATCH
+            self._ready.append(delivery)
             self._still_requested -= 1
         elif _is_ordinary_end(msg.headers or {}):
             self._still_requested = 0
@@ -93,6 +90,26 @@ class Puller:
             # No consumer, or no leader. Asking again at once would spin, so let the request lapse.
             return
         self._arrived.set()
+
+
+async def first_message(connection: Connection, consumer: str) -> Stored | None:
+    """Takes it from the consumer, if there is one now."""
+    request = json.dumps({"batch": 1, "no_wait": True}).encode()
+    # The message comes under its own subject, which only a request with its own inbox accepts.
+    msg = await connection.client.request(_next(consumer), request, timeout=3, old_style=True)
+    return _delivery(msg).message if msg.reply else None
+
+
+def _next(consumer: str) -> str:
+    return f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{consumer}"
+
+
+def _delivery(msg: Msg) -> Delivery:
+    # $JS.ACK.[domain.account.]stream.consumer.deliveries.seq.consumer_seq.time.pending
+    tokens = msg.reply.split(".")
+    seq, ordinal, nanos, left = map(int, tokens[5:9] if len(tokens) == 9 else tokens[7:11])
+    stored = stored_message(msg.subject, msg.data, seq, nanos // 1000, msg.headers)
+    return Delivery(stored, msg.reply, ordinal, left)
 
 
 def _is_ordinary_end(headers: dict[str, str]) -> bool:

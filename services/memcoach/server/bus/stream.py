@@ -1,15 +1,14 @@
 """The stream that holds every session's trajectory, and how far it has been read."""
 
-import asyncio
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
 
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NotFoundError
 
-from memcoach.client.connection import BUS_ERRORS, Connection
+from memcoach.client.connection import Connection
 from memcoach.server.bus.overwriting import overwrite
 from memcoach.server.bus.recordings import Recordings
 from memcoach.settings import Settings
@@ -24,8 +23,6 @@ _MARKS, _MARK = "MEMCOACH_MARKS", "memcoach.v1.marks"
 _RELEASE_1_CONSUMER = "ingest"
 
 _READ_AT_ONCE = 32
-# How far the clocks of a cluster's nodes may differ.
-_CLOCK_SKEW = timedelta(seconds=10)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -42,7 +39,11 @@ class Stored(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A message's position and time. Release 1 left positions only, so their time is 0."""
+    """A message's position and time. Release 1 left positions only, so their time is 0.
+
+    Neither can be trusted alone. A stream that is made anew repeats positions, a replica that was
+    killed may number its messages differently, and a new leader's clock may repeat times.
+    """
 
     position: int
     time: int
@@ -52,8 +53,7 @@ class Place(NamedTuple):
         return cls(*map(int, (text or b"0 0").split()))
 
     def covers(self, stored: Stored) -> bool:
-        """Whether the message is at or before this place. Both parts must say so, as a stream that
-        is made anew repeats positions, and a new leader's clock may repeat times."""
+        """Whether both parts say that the message is at or before this place."""
         return stored.seq <= self.position and stored.time <= self.time
 
     def after(self, stored: Stored) -> "Place":
@@ -121,44 +121,22 @@ class Stream:
     async def save_mark(self, shard: int, place: Place) -> None:
         await self._connection.publish(f"{_MARK}.{shard}", str(place).encode())
 
-    @asynccontextmanager
-    async def consumer(self, places: Collection[Place]) -> AsyncIterator[tuple[str, int]]:
-        """The name of a consumer of all that follows any of the places, and the stream's end."""
-        config = api.ConsumerConfig(
-            ack_policy=api.AckPolicy.NONE,
-            inactive_threshold=30,
-            mem_storage=True,
-        )
+    async def end(self) -> int:
+        """The last position. A stream that has gone is made again."""
         try:
-            last = (await self.state()).state.last_seq
+            return (await self.state()).state.last_seq
         except NotFoundError:
             await self.set_up()
-            last = 0
-        if all(await asyncio.gather(*(self._has(place, last) for place in places))):
-            config.deliver_policy = api.DeliverPolicy.BY_START_SEQUENCE
-            config.opt_start_seq = min(places).position + 1
-        elif earliest := min(place.time for place in places):
-            config.deliver_policy = api.DeliverPolicy.BY_START_TIME
-            config.opt_start_time = _EPOCH + timedelta(microseconds=earliest) - _CLOCK_SKEW
-        name = (await self._js.add_consumer(STREAM, config)).name
-        try:
-            yield name, last
-        finally:
-            await self._connection.publish(f"$JS.API.CONSUMER.DELETE.{STREAM}.{name}", b"")
+            return 0
 
-    async def _has(self, place: Place, last: int) -> bool:
-        """Whether the place's position can be trusted: its message may be gone, or be another."""
-        if not place.time:
-            return place.position <= last
-        there = await self.at(place.position)
-        return there is not None and there.time <= place.time
-
-    async def delivered(self, consumer: str) -> int | None:
-        """How many messages the consumer has delivered, if it is still there."""
-        with suppress(*BUS_ERRORS):
-            info = await self._js.consumer_info(STREAM, consumer)
-            return info.delivered.consumer_seq if info.delivered else 0
-        return None
+    async def position_before(self, place: Place, at_most: int) -> int:
+        """Where to read on from, so as to miss nothing that follows the place."""
+        position, back = min(place.position, at_most), 1
+        while place.time and position > 0:
+            if (there := await self.at(position)) and place.covers(there):
+                break
+            position, back = position - back, back * 2
+        return max(position, 0)
 
     async def last(self, subject: str) -> Stored | None:
         with suppress(NotFoundError):

@@ -7,8 +7,9 @@ import anyio
 from nats.js import api
 
 from memcoach.client.connection import Connection
+from memcoach.server.bus.consumer import temporary
 from memcoach.server.bus.pull import Puller
-from memcoach.server.bus.stream import STREAM, Stored
+from memcoach.server.bus.stream import Stored
 
 _SILENCE_SECONDS = 5
 
@@ -21,26 +22,21 @@ async def read_subject(
         filter_subject=subject,
         deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
         opt_start_seq=after + 1,
-        ack_policy=api.AckPolicy.NONE,
-        inactive_threshold=30,
-        mem_storage=True,
-        num_replicas=1,
     )
-    consumer = await bus.client.jetstream(timeout=3).add_consumer(STREAM, config)
-    puller, count = Puller(bus, consumer.name), 0
-    try:
-        await puller.open()
-        while count < (consumer.num_pending or 0):
-            async with asyncio.timeout(_SILENCE_SECONDS):
-                while not (batch := await puller.pull()):
-                    pass
-            for delivery in batch:
-                if delivery.ordinal != (count := count + 1):
-                    raise ConnectionError("A message was lost on its way.")
-                if delivery.message.seq > through:
-                    return
-                yield delivery.message
-    finally:
-        with anyio.move_on_after(1, shield=True):
-            await puller.close()
-            await bus.publish(f"$JS.API.CONSUMER.DELETE.{STREAM}.{consumer.name}", b"")
+    async with temporary(bus, config) as consumer:
+        puller, count = Puller(bus, consumer.name), 0
+        try:
+            await puller.open()
+            while count < (consumer.num_pending or 0):
+                async with asyncio.timeout(_SILENCE_SECONDS):
+                    while not (batch := await puller.pull()):
+                        pass
+                for delivery in batch:
+                    if delivery.ordinal != (count := count + 1):
+                        raise ConnectionError("A message was lost on its way.")
+                    if delivery.message.seq > through:
+                        return
+                    yield delivery.message
+        finally:
+            with anyio.move_on_after(1, shield=True):
+                await puller.close()

@@ -97,13 +97,12 @@ class Ingest:
             held = await cursors.read_through(self._store, address)
         read, owed, lost = held.read, held.owed, mark if held.cursor.time < mark.time else held.lost
         last = await self._stream.last(subject)
-        position, end = read.position, last.seq if last else 0
-        if last and end <= position and 0 < read.time < last.time:
-            # The stream was made anew, so the position means nothing in it.
-            position = 0
+        end = last.seq if last and not read.covers(last) else 0
+        position = await self._stream.position_before(read, end)
         while position < end or owed:
             found = await self._stream.next_few(subject, position, end)
             position = found[-1].seq if found else end
+            found = [stored for stored in found if not read.covers(stored)]
             cursor = Cursor(shard, read, read.after(found[-1]) if found else read, mark)
             # The reader reports on every message that it does not leave.
             with Batch(reports=bool(owed)) as batch:
@@ -114,7 +113,7 @@ class Ingest:
             if refusals is None:
                 raise StoreError("Redis has just lost writes.")
             await self._refuse(batch, refusals)
-            if one_portion or position >= end:
+            if (one_portion and found) or position >= end:
                 return
             read = cursor.reached
 

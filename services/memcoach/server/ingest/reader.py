@@ -13,8 +13,9 @@ import structlog
 from memcoach.client.connection import Connection
 from memcoach.errors import StoreError
 from memcoach.server.bus import wakes
+from memcoach.server.bus.consumer import Consumer, consumer_after, delivered
 from memcoach.server.bus.pull import Puller
-from memcoach.server.bus.stream import Stored, Stream
+from memcoach.server.bus.stream import Place, Stored, Stream
 from memcoach.server.ingest.ingest import Ingest
 from memcoach.server.ingest.relatives import StoredRelatives
 from memcoach.server.store.cursors import Cursor
@@ -71,8 +72,10 @@ class Reader:
     async def run(self) -> None:
         try:
             await self._load_marks()
-            places = {cursor.saved for cursor in self._cursors.values()}
-            async with self._shared.stream.consumer(places) as (consumer, self._end_at_start):
+            self._end_at_start = await self._shared.stream.end()
+            positions, times = zip(*(c.saved for c in self._cursors.values()), strict=True)
+            earliest = Place(min(positions), min(times))
+            async with consumer_after(self._shared.bus, earliest, self._end_at_start) as consumer:
                 await self._read(consumer)
         except Exception as error:
             self._shared.failing |= dict.fromkeys(self._cursors, error)
@@ -92,9 +95,9 @@ class Reader:
                 "Redis has lost writes", shards=len(lost), first=first.position, last=last.position
             )
 
-    async def _read(self, consumer: str) -> None:
-        puller = self._puller = Puller(self._shared.bus, consumer)
-        received = 0
+    async def _read(self, consumer: Consumer) -> None:
+        puller = self._puller = Puller(self._shared.bus, consumer.name)
+        received = consumer.taken
         await puller.open()
         try:
             while self._cursors and not self._stopping:
@@ -110,7 +113,7 @@ class Reader:
                     await asyncio.sleep(_BUSY_PAUSE)
                 # Silence may also mean that the consumer is gone, or its last message was lost.
                 silent = not (deliveries or self._stopping)
-                if silent and await self._shared.stream.delivered(consumer) != received:
+                if silent and await delivered(self._shared.bus, consumer.name) != received:
                     return
         finally:
             with anyio.CancelScope(shield=True):

@@ -44,9 +44,8 @@ end
 local function leave(s, m, ripe)
   if covers(s.owed, m.place) then
     return
-  -- A later message has an earlier position only if the stream was made anew.
-  elseif not s.owed or tonumber(m.position) <= tonumber(string.match(s.owed, '%d+')) then
-    call('HSET', s.key, 'read', string.format('%.0f %s', m.position - 1, m.time), 'ripe', ripe)
+  elseif not s.owed then
+    call('HSET', s.key, 'read', covers(after, s.read or after) and after or s.read, 'ripe', ripe)
     add(shard .. 'behind', ripe, m.address)
   end
   call('HSET', s.key, 'owed', m.place)

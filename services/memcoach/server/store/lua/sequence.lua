@@ -24,8 +24,7 @@ local FIRST_MESSAGE, MOST_RANGE_CHARS = 10, 2000
 local reading = shard .. 'reading'
 local owner, cursor, lost = unpack(call('HMGET', reading, 'owner', 'cursor', 'lost'))
 
--- A place is "position time". Both must agree, as a stream that is made anew repeats positions, and
--- a new leader's clock may repeat times.
+-- A place is "position time", and both must agree: see `Place` in bus/stream.py.
 local function covers(place, other)
   local position, time = string.match(place or '0 0', '(%d+) (%d+)')
   local other_position, other_time = string.match(other, '(%d+) (%d+)')
