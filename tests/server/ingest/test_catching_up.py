@@ -29,10 +29,8 @@ class Reading:
         cursor = (await cursors.share(self.store, "test", 60))[shard_of(ADDRESS)]
         cursor.mark = await self.stream.mark(cursor.shard)
         end = (await self.stream.state()).state.last_seq
-        found = await self.stream.next_few(
-            "memcoach.v1.*.*.*", max(cursor.saved.position - drift, 0), end
-        )
-        found = [stored._replace(seq=stored.seq + drift) for stored in found]
+        messages = self.stream.read("memcoach.v1.*.*.*", max(cursor.saved.position - drift, 0), end)
+        found = [stored._replace(seq=stored.seq + drift) async for stored in messages]
         cursor.reached = cursor.reached.after(found[-1])
         assert await self.ingest.take(cursor, [(ADDRESS, stored) for stored in found], unread)
         await self.stream.save_mark(cursor.shard, cursor.saved)

@@ -22,7 +22,6 @@ STREAM = "MEMCOACH"
 _MARKS, _MARK = "MEMCOACH_MARKS", "memcoach.v1.marks"
 _RELEASE_1_CONSUMER = "ingest"
 
-_READ_AT_ONCE = 32
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -144,18 +143,14 @@ class Stream:
         return None
 
     async def read(self, subject: str, after: int, through: int) -> AsyncIterator[Stored]:
-        while batch := await self.next_few(subject, after, through):
-            for message in batch:
-                yield message
-            after = batch[-1].seq
+        while after < through and (stored := await self.next(subject, after)):
+            yield stored
+            after = stored.seq
 
-    async def next_few(self, subject: str, after: int, through: int) -> list[Stored]:
-        found: list[Stored] = []
+    async def next(self, subject: str, after: int) -> Stored | None:
         with suppress(NotFoundError):
-            while after < through and len(found) < _READ_AT_ONCE:
-                found.append(_stored(await self._js.get_msg(STREAM, after + 1, subject, next=True)))
-                after = found[-1].seq
-        return found
+            return _stored(await self._js.get_msg(STREAM, after + 1, subject, next=True))
+        return None
 
     async def at(self, seq: int) -> Stored | None:
         with suppress(NotFoundError):

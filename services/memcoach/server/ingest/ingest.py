@@ -25,6 +25,9 @@ from memcoach.wire.subjects import ERASURES, REPLIES, STEPS, Address
 
 log = structlog.get_logger(__name__)
 
+# A session catches up so many messages at a time, and only those are put in their writers' order.
+_PORTION = 32
+
 BAD_SUBJECT = Problem(
     "bad_subject",
     "In a subject, percent-encode every byte but A-Z, a-z, 0-9, _ and -, in upper case, and no"
@@ -89,33 +92,42 @@ class Ingest:
         subject, shard = address.subject(STEPS), shard_of(address)
         # In this order, the cursor trails the mark only if Redis has lost writes.
         mark = await self._stream.mark(shard)
-        held = await cursors.read_through(self._store, address)
-        if held.cursor.time < mark.time and (
-            erasure := await self._stream.last(address.subject(ERASURES))
-        ):
-            await self.take(Cursor(shard, START, START, mark), [(address, erasure)], ())
-            held = await cursors.read_through(self._store, address)
-        read, owed, lost = held.read, held.owed, mark if held.cursor.time < mark.time else held.lost
+        read, owed, lost = await self._where_it_stopped(address, mark)
         last = await self._stream.last(subject)
         end = last.seq if last and not read.covers(last) else 0
         position = await self._stream.position_before(read, end)
         while position < end or owed:
-            found = await self._stream.next_few(subject, position, end)
-            position = found[-1].seq if found else end
-            found = [stored for stored in found if not read.covers(stored)]
-            cursor = Cursor(shard, read, read.after(found[-1]) if found else read, mark)
+            cursor, count = Cursor(shard, read, read, mark), 0
             # The reader reports on every message that it does not leave.
             with Batch(reports=bool(owed)) as batch:
-                self._fill(batch, ((address, stored) for stored in found), lost)
+                # Each is masked as it comes, so that other tenants' work can run in between.
+                while position < end and count < _PORTION:
+                    stored = await self._stream.next(subject, position)
+                    position = stored.seq if stored else end
+                    if stored and not read.covers(stored):
+                        self._fill(batch, [(address, stored)], lost)
+                        cursor.reached, count = cursor.reached.after(stored), count + 1
                 batch.put_in_writers_order()
                 paid = owed if position >= end else None
                 refusals = await cursors.catch_up(self._store, address, cursor, batch.entries, paid)
             if refusals is None:
                 raise StoreError("Redis has just lost writes.")
             await self._refuse(batch, refusals)
-            if (one_portion and found) or position >= end:
+            if one_portion or position >= end:
                 return
             read = cursor.reached
+
+    async def _where_it_stopped(
+        self, address: Address, mark: Place
+    ) -> tuple[Place, Place | None, Place]:
+        """What the session has read and is owed, and up to where its messages are recovered."""
+        held = await cursors.read_through(self._store, address)
+        if held.cursor.time < mark.time and (
+            erasure := await self._stream.last(address.subject(ERASURES))
+        ):
+            await self.take(Cursor(shard_of(address), START, START, mark), [(address, erasure)], ())
+            held = await cursors.read_through(self._store, address)
+        return held.read, held.owed, mark if held.cursor.time < mark.time else held.lost
 
     def _fill(
         self,

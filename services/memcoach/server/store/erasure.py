@@ -115,8 +115,8 @@ async def _is_known(store: Store, stream: Stream, address: Address) -> bool:
         if await store.client.exists(keys.session_key(address)):
             return True
     # Steps and lessons may both outlast their session.
-    has_steps = await stream.next_few(address.subject(STEPS), 0, 1)
-    return bool(has_steps) or await RedisLessons(store).taught_by(address)
+    first = await stream.next(address.subject(STEPS), 0)
+    return first is not None or await RedisLessons(store).taught_by(address)
 
 
 async def _is_child(store: Store, child: Address, parent: Address) -> bool:
