@@ -6,7 +6,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from memcoach.server.ingest.ingest import Ingest
+from memcoach.server.ingest.ingest import ERASED, Ingest, refuse
 from memcoach.server.store import cursors
 from memcoach.server.store.erasure import erase_session, seconds_barred
 from memcoach.server.store.keys import shard_of
@@ -24,7 +24,7 @@ class Reading:
     async def send(self, **fields):
         await self.stream.append(ADDRESS.subject(STEPS), json.dumps(fields).encode())
 
-    async def read(self, unread=(), drift=0):
+    async def read(self, unread=(), drift=0, lacks=False):
         """One batch of all that follows the stored cursor, from a replica that may have drifted."""
         cursor = (await cursors.share(self.store, "test", 60))[shard_of(ADDRESS)]
         cursor.mark = await self.stream.mark(cursor.shard)
@@ -32,7 +32,8 @@ class Reading:
         messages = self.stream.read("memcoach.v1.*.*.*", max(cursor.saved.position - drift, 0), end)
         found = [stored._replace(seq=stored.seq + drift) async for stored in messages]
         cursor.reached = cursor.reached.after(found[-1])
-        assert await self.ingest.take(cursor, [(ADDRESS, stored) for stored in found], unread)
+        given = [] if lacks else [(ADDRESS, stored) for stored in found]
+        assert await self.ingest.take(cursor, given, unread)
         await self.stream.save_mark(cursor.shard, cursor.saved)
 
         async def marked():
@@ -94,6 +95,35 @@ async def test_what_is_owed_stays_owed_when_the_reader_moves_to_a_replica_that_c
     assert await reading.ingest.take(cursor, [(ADDRESS, last)], ())
     await reading.ingest.catch_up(ADDRESS)
     assert [message.key for message in await reading.inbox()] == ["0", "1"]
+
+
+@pytest.mark.parametrize("fields", [{"writer": "w"}, {}], ids=["counted", "keyed"])
+async def test_a_step_that_the_readers_replica_lacks_is_taken_from_the_leader(reading, fields):
+    async def send(kind, number):
+        await reading.send(type=kind, key=str(number), **(fields and fields | {"seq": number}))
+
+    await send("start", 1)
+    await reading.read()
+    await send("step", 2)
+    await reading.read(lacks=True)
+    if fields:
+        await send("step", 3)
+        await reading.read()
+    await reading.ingest.catch_up(ADDRESS)
+    assert [message.key for message in await reading.inbox()] == list("123" if fields else "12")
+
+
+async def test_a_refused_step_is_not_refused_again_when_its_gap_is_looked_into(reading, own):
+    async with publisher(own) as client:
+        await client.client.flush()
+        await reading.send(type="start", writer="w", seq=1)
+        await reading.send(type="step", writer="w", seq=2, agent=1)
+        await reading.send(type="step", writer="w", seq=3)
+        await reading.read()
+        await reading.ingest.catch_up(ADDRESS)
+        await refuse(reading.stream._connection, ADDRESS, ERASED)
+        await client.reply(type="error", code="erased")
+    assert [reply["code"] for reply in client.replies] == ["malformed", "erased"]
 
 
 async def test_the_cursor_moves_with_a_batch_that_held_an_erased_writers_step(reading):

@@ -11,7 +11,7 @@ from memcoach.errors import StoreError
 from memcoach.server.bus.stream import START, Place, Stored, Stream
 from memcoach.server.ingest.batch import Batch
 from memcoach.server.store import cursors
-from memcoach.server.store.cursors import Cursor
+from memcoach.server.store.cursors import Cursor, ReadThrough
 from memcoach.server.store.keys import shard_of
 from memcoach.server.store.lessons import RedisLessons
 from memcoach.server.store.sessions import Store
@@ -92,14 +92,14 @@ class Ingest:
         subject, shard = address.subject(STEPS), shard_of(address)
         # In this order, the cursor trails the mark only if Redis has lost writes.
         mark = await self._stream.mark(shard)
-        read, owed, lost = await self._where_it_stopped(address, mark)
+        read, owed, unread, _, lost = await self._read_through(address, mark)
         last = await self._stream.last(subject)
         end = last.seq if last and not read.covers(last) else 0
         position = await self._stream.position_before(read, end)
         while position < end or owed:
             cursor, count = Cursor(shard, read, read, mark), 0
-            # The reader reports on every message that it does not leave.
-            with Batch(reports=bool(owed)) as batch:
+            # The reader reports on every message that it does not leave unread.
+            with Batch(reports=unread) as batch:
                 # Each is masked as it comes, so that other tenants' work can run in between.
                 while position < end and count < _PORTION:
                     stored = await self._stream.next(subject, position)
@@ -117,17 +117,15 @@ class Ingest:
                 return
             read = cursor.reached
 
-    async def _where_it_stopped(
-        self, address: Address, mark: Place
-    ) -> tuple[Place, Place | None, Place]:
-        """What the session has read and is owed, and up to where its messages are recovered."""
+    async def _read_through(self, address: Address, mark: Place) -> ReadThrough:
+        """If Redis has lost writes, the session's erasure may be one, and is applied first."""
         held = await cursors.read_through(self._store, address)
-        if held.cursor.time < mark.time and (
-            erasure := await self._stream.last(address.subject(ERASURES))
-        ):
+        if held.cursor.time >= mark.time:
+            return held
+        if erasure := await self._stream.last(address.subject(ERASURES)):
             await self.take(Cursor(shard_of(address), START, START, mark), [(address, erasure)], ())
             held = await cursors.read_through(self._store, address)
-        return held.read, held.owed, mark if held.cursor.time < mark.time else held.lost
+        return held._replace(lost=mark)
 
     def _fill(
         self,

@@ -43,8 +43,9 @@ class ReadThrough(NamedTuple):
 
     # The store has all of its messages up to here.
     read: Place
-    # Its last message that the reader left in the stream.
+    # Its last message that the reader left in the stream, and whether it left any unchecked.
     owed: Place | None
+    unread: bool
     # Its shard's cursor, and the end of what Redis is known to have lost there.
     cursor: Place
     lost: Place
@@ -69,12 +70,11 @@ async def share(store: Store, worker: str, seconds: float) -> list[Cursor | Stor
 
 
 async def read_through(store: Store, address: Address) -> ReadThrough:
-    places = await store.run_on_shard("read_through", shard_of(address), str(address))
+    unread, *places = await store.run_on_shard("read_through", shard_of(address), str(address))
     own, owed, cursor, lost = map(Place.parse, places)
-    if owed != START:
-        return ReadThrough(own, owed, cursor, lost)
-    read = max(own, cursor, key=lambda place: (place.time, place.position))
-    return ReadThrough(read, None, cursor, lost)
+    # The cursor may be from a replica that lacked a message, so the session's own place is surer.
+    read = cursor if own == owed == START else own
+    return ReadThrough(read, None if owed == START else owed, bool(unread), cursor, lost)
 
 
 async def ingest(store: Store, cursor: Cursor, entries: Iterable[Entry]) -> Refusals:

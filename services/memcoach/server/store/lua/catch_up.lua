@@ -17,7 +17,7 @@ if not covers(before.read, through) then
   keep_alive(before.key, before.erased and {} or { '' })
 end
 if before.owed and (before.owed == paid or covers(through, before.owed)) then
-  call('HDEL', before.key, 'owed', 'ripe')
+  call('HDEL', before.key, 'owed', 'ripe', 'unread')
   call('ZREM', shard .. 'behind', address)
 elseif before.owed then
   call('HSET', before.key, 'ripe', now)

@@ -45,10 +45,13 @@ local function leave(s, m, ripe)
   if covers(s.owed, m.place) then
     return
   elseif not s.owed then
-    call('HSET', s.key, 'read', covers(after, s.read or after) and after or s.read, 'ripe', ripe)
+    call('HSET', s.key, 'read', s.read or after, 'ripe', ripe)
     add(shard .. 'behind', ripe, m.address)
   end
   call('HSET', s.key, 'owed', m.place)
+  if m.kind == 'unread' then
+    call('HSET', s.key, 'unread', 1)
+  end
   keep_alive(s.key, s.erased and {} or { '' })
 end
 

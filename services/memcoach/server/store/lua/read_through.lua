@@ -1,6 +1,5 @@
--- Returns four places (see sequence.lua): the session's `read` and `owed`, and its shard's `cursor`
--- and `lost`.
+-- Returns the session's `unread`, `read` and `owed`, and its shard's `cursor` and `lost`
+-- (see sequence.lua).
 
-local own = call('HMGET', shard .. 's:' .. ARGV[2], 'read', 'owed')
-local shared = call('HMGET', shard .. 'reading', 'cursor', 'lost')
-return { own[1], own[2], shared[1], shared[2] }
+local own = call('HMGET', shard .. 's:' .. ARGV[2], 'unread', 'read', 'owed')
+return { own[1], own[2], own[3], unpack(call('HMGET', shard .. 'reading', 'cursor', 'lost')) }

@@ -12,6 +12,7 @@
 --
 --   read        the place up to which it has every message
 --   owed, ripe  its last message that was left in the stream, and when it may catch up
+--   unread      set if any that was left has not been checked
 --   barred_until  the stream's time before which an erased id is not started again
 --   w:<writer>  the counter expected next, or -1 if the writer was erased
 --   m:<writer>  the counters that the writer skipped
