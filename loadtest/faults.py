@@ -5,6 +5,7 @@ import signal
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from uuid import uuid4
 
 import anyio
 from anyio.to_thread import run_sync
@@ -119,6 +120,9 @@ class Target(AsyncExitStack):
         self._bus = Connection(self.deployment.settings, inbox="chaos")
         await self._bus.open(required=True)
         self.push_async_callback(self._bus.close)
+        # As it fills, NATS may delete a few of its oldest messages. No recovery could bring those
+        # back, so they must not be the checked agents'.
+        await self._publish(Address("other", "oldest"), 100, text=b"Old. " * 400)
 
     async def _behind_proxy(self, name: str, server: Nats | Redis) -> str:
         proxy = Proxy(server.port)
@@ -174,10 +178,10 @@ class Target(AsyncExitStack):
         self._any_store().client().set(session_key(address), "not a hash", ex=600)
         await self._publish(address, 3)
 
-    async def _publish(self, address: Address, count: int) -> None:
+    async def _publish(self, address: Address, count: int, text: bytes = b"") -> None:
         await self._bus.wait_until_up()
         for _ in range(count):
-            step = b'{"type":"step","key":"%d"}' % self._chance.getrandbits(64)
+            step = b'{"type":"step","key":"%s","agent":"%s"}' % (uuid4().hex.encode(), text)
             await self._bus.publish(address.subject(STEPS), step)
 
     async def _expect(self, metric: str, at_least: float) -> None:
