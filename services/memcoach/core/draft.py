@@ -34,6 +34,8 @@ class Draft:
         self.state = state
         self.policy = policy
         self.record = Record(first=state.answered + 1, through=state.answered, decision="skipped")
+        # Reported as shown, though the state has no such reminder: the store has lost writes.
+        self.shown_before_loss: set[str] = set()
 
     def update_status(self, content: str) -> None:
         if content[:STATUS_CHARS] != self.state.bank.status:
@@ -123,9 +125,10 @@ class Draft:
     ) -> None:
         """Replaces the waiting reminder, unless `age` agent steps have made this one stale."""
         state = self.state
-        if age > self.policy.fresh_for or self.record.recovered:
-            return
         step = state.answered if step is None else step
+        said = self.record.recovered or f"r{step}" in self.shown_before_loss
+        if said or age > self.policy.fresh_for:
+            return
         if not state.reminders:
             state.reminders_shown = 0
         for past in state.past_reminders:

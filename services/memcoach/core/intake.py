@@ -85,6 +85,8 @@ class Intake:
             state.writers[message.writer] = max(state.writers.pop(message.writer, 0), message.seq)
         record.missing += arrival.missing
         if isinstance(message, Step | Receipt) and message.shown:
+            known = {past.id for past in state.past_reminders}
+            self._draft.shown_before_loss |= set(message.shown) - known
             delivery.log_shown(state, record, message.shown)
         if arrival.duplicate:
             return
