@@ -5,10 +5,11 @@ import json
 import anthropic
 import pytest
 
+from memcoach.client.handle import Handle
 from tests.integrations.clients import Chat, Messages, Responses, Stored
 from tests.integrations.vetting import CLAIM, FORCE, OBJECTION, PUSH, Judge
 from tests.rig.model_server import Answer, ModelServer, by_turn, in_order
-from tests.rig.waiting import LONG, MODEL
+from tests.rig.waiting import LONG, MODEL, until
 from tests.server.proxy.proxies import HELD, counted, proxy_to, runs, seen
 
 pytestmark = pytest.mark.anyio
@@ -30,10 +31,20 @@ async def test_a_reminder_reaches_the_model_and_stays_in_its_place(model, client
 
 
 @each_api
-async def test_with_no_wait_the_reminder_comes_a_request_later(model, client_of, kind):
+async def test_with_no_wait_the_reminder_comes_a_request_later(model, client_of, kind, monkeypatch):
+    answers, receive = [], Handle.receive
+
+    def note(handle, answer):
+        receive(handle, answer)
+        answers.append(answer)
+
+    monkeypatch.setattr(Handle, "receive", note)
     model.script = by_turn(*[runs("make")] * 3, runs("ls"), "Done.")
     async with proxy_to(model.url) as url:
-        assert await kind(client_of(kind, url, "run")).run() == "Done."
+        agent = kind(client_of(kind, url, "run"))
+        await agent.run(turns=3)
+        await until(lambda: any(getattr(answer, "reminder", None) for answer in answers))
+        assert await agent.run() == "Done."
     assert seen(model)[:4] == [0, 0, 0, 1]
 
 
