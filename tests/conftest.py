@@ -1,4 +1,5 @@
 import secrets
+import signal
 
 import hypothesis
 import pytest
@@ -10,6 +11,8 @@ from tests.rig.servers import Deployment, Lab, free_port
 from tests.rig.waiting import MODEL
 
 isolate()
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
